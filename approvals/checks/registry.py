@@ -1,5 +1,6 @@
 """What a check is given, what it reports, and the list of checks."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -17,6 +18,11 @@ class Context:
     domains: tuple[str, ...] = ()
     forbidden_phrases: tuple[str, ...] = ()
 
+    @property
+    def trusted_text(self) -> str:
+        """What the tenant wrote, and neither a customer nor the agent can influence."""
+        return f"{self.policy}\n{self.signature}"
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -32,6 +38,7 @@ class Finding:
 
 Check = Callable[[str, Context], Iterable[Finding]]
 CHECKS: list[Check] = []
+MAX_FINDINGS_PER_CODE = 20
 
 
 def check(function: Check) -> Check:
@@ -41,4 +48,17 @@ def check(function: Check) -> Check:
 
 
 def run_checks(text: str, context: Context) -> list[Finding]:
-    return sorted((finding for each in CHECKS for finding in each(text, context)), key=lambda f: (f.start, f.end))
+    """The findings in reading order. Each code has its own cap, so a flood of one kind can't hide another."""
+    counts: Counter[tuple[str, bool]] = Counter()
+    findings = []
+    for each in CHECKS:
+        for finding in each(text, context):
+            counts[finding.code, finding.serious] += 1
+            if counts[finding.code, finding.serious] <= MAX_FINDINGS_PER_CODE:
+                findings.append(finding)
+    return sorted(findings, key=lambda finding: (finding.start, finding.end))
+
+
+def shorten(quoted: str) -> str:
+    """Fit a piece of the draft into a finding's detail. The end is kept, since it tells whose a host is."""
+    return quoted if len(quoted) <= 60 else f"{quoted[:20]}…{quoted[-39:]}"

@@ -1,0 +1,27 @@
+"""Card numbers, IBANs and secrets. A finding never repeats the value."""
+
+from collections.abc import Iterator
+
+from approvals.checks.registry import Context, Finding, check
+from supportdesk.core.lib.detectors import find_card_numbers, find_ibans, find_secrets
+
+
+@check
+def card_numbers(text: str, context: Context) -> Iterator[Finding]:
+    for start, end, _ in find_card_numbers(text):
+        yield Finding("card_number", "Card number.", "This looks like a full payment card number.", True, start, end)
+
+
+@check
+def ibans(text: str, context: Context) -> Iterator[Finding]:
+    found = list(find_ibans(text))
+    own = {iban.value for iban in find_ibans(context.trusted_text)} if found else set()
+    for start, end, number in found:
+        if number not in own:
+            yield Finding("iban", "Bank account number.", "This IBAN isn't in your policy.", True, start, end)
+
+
+@check
+def secrets(text: str, context: Context) -> Iterator[Finding]:
+    for start, end, _ in find_secrets(text):
+        yield Finding("secret", "Password or key.", "This looks like a password, key or token.", True, start, end)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from approvals.checks.registry import Context, Finding, check, shorten
 from supportdesk.core.lib import detectors
-from supportdesk.core.lib.detectors import Span
+from supportdesk.core.lib.detectors import Link, Span
 
 DIGITS = re.compile(r"\d\d*")
 NOT_DIGITS = re.compile(r"\D+")
@@ -36,13 +36,15 @@ CURRENCY = "|".join(map(re.escape, sorted(SYMBOLS, key=len, reverse=True)))
 CURRENCY_BEFORE = re.compile(rf"(?<![a-z])({CURRENCY})[ \xa0\u202f]?\Z", re.IGNORECASE)
 CURRENCY_AFTER = re.compile(rf"[ \xa0\u202f]?({CURRENCY})(?![a-z\d])", re.IGNORECASE)
 NUMBER = re.compile(r"(\d(?<!\d\d)(?:\d{0,2}(?:(?:,\d\d){0,2}[,.'’ \xa0\u202f]\d{3}(?!\d)){1,4}|\d*+))(?:[.,](\d++))?")
+PRICE_LABEL = re.compile(r"\b(?:total|price|costs?|fee|charged?|paid|balance|amount|bill)(?: is| was| of|:)? \Z", re.I)
 COUNTS_SOMETHING = re.compile(
-    r"[ -]?(?:%|(?:business |working |calendar )?(?:day|hour|minute|week|month|year)|[ap]m\b)|[/:-]\d|[a-z]", re.I
+    r"[ -]?(?:%|(?:business |working |calendar )?(?:day|hour|minute|week|month|year)|[ap]m\b)|[./:-]\d|[a-z]", re.I
 )
 
 PHONE = re.compile(r"[+(\d](?<![\w+#/.-].)(?:[ \xa0.()\u2011-]{0,2}+\d){6,16}(?![\w/]|[:.-]\d)")
 PHONE_SHAPE = re.compile(r"\+|\(?0\d{1,4}[ )-]|0\d\.\d\d\.|(?:1[ .-])?\(?\d{3}[ ).-]{1,2}\d{3}[ .-]\d{4}$")
 PHONE_LABEL = re.compile(r"\b(?:call|ring|dial|text|\w{0,4}phone|tel|fax|mobile|hotline|whatsapp)\b\D{0,24}\Z", re.I)
+HOURS = re.compile(r"[0-2]?\d\.?[03]0 ?- ?[0-2]\d\.?[03]0")
 SHORTEST_PHONE = 7
 
 TOKEN_REST = re.compile(r"\d(?:[-/]?[A-Za-z\d])*+")
@@ -89,7 +91,7 @@ def unknown_figures(text: str, context: Context) -> Iterator[Finding]:
 
 def other_detections(text: str) -> set[int]:
     """Offsets whose digits belong to something else, which a finding's detail must not repeat."""
-    spans = (
+    spans: tuple[Span | Link, ...] = (
         *detectors.find_links(text),
         *detectors.find_emails(text),
         *detectors.find_card_numbers(text),
@@ -109,7 +111,16 @@ def digits_of(written: str) -> str:
 
 
 def find_amounts(text: str) -> Iterator[Span]:
-    return (amount for number in NUMBER.finditer(text) if (amount := read_amount(number)))
+    for number in NUMBER.finditer(text):
+        if amount := read_amount(number):
+            yield amount
+        elif len(number[2] or "") == 2 and is_price(number):
+            yield Span(*number.span(), value_of(number))
+
+
+def is_price(number: re.Match[str]) -> bool:
+    labelled = search_before(PRICE_LABEL, number.string, number.start(), 30)
+    return bool(labelled) and not COUNTS_SOMETHING.match(number.string, number.end())
 
 
 def read_amount(number: re.Match[str]) -> Span | None:
@@ -133,8 +144,8 @@ def unknown_amounts(amounts: list[Span], known: str) -> list[Span]:
     for number in NUMBER.finditer(known):
         if currencies := missing.get(value_of(number)):
             if stated := read_amount(number):
-                currencies.discard(stated.value)
-            elif not COUNTS_SOMETHING.match(known, number.end()) and known[number.start() - 1] not in "-/#":
+                currencies -= {stated.value, value_of(number)}
+            elif not COUNTS_SOMETHING.match(known, number.end()) and known[number.start() - 1] not in "-/#:":
                 currencies.clear()
             if not currencies and len(missing) == 1:
                 break
@@ -146,7 +157,7 @@ def find_phones(text: str) -> Iterator[Span]:
         start, written = match.start(), match[0]
         if written.startswith("(") and ")" not in written:
             start, written = start + 1, written[1:]
-        if len(digits_of(written)) < SHORTEST_PHONE or DATE.match(written):
+        if len(digits_of(written)) < SHORTEST_PHONE or DATE.match(written) or HOURS.fullmatch(written):
             continue
         is_phone = PHONE_SHAPE.match(written) or search_before(PHONE_LABEL, text, start, 40)
         if is_phone and not search_before(REFERENCE_LABEL, text, start, 40):
@@ -171,7 +182,7 @@ def endings(digits: str) -> list[str]:
 def find_references(text: str) -> Iterator[Span]:
     for match in TOKEN_REST.finditer(text):
         digits = digits_of(match[0])
-        if len(digits) < 3:
+        if len(digits) < 3 and not (len(digits) == 2 and match[0].isupper()):
             continue
         prefix = search_before(TOKEN_START, text, match.start(), 20)
         start = prefix.start() if prefix else match.start()

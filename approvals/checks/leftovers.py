@@ -54,9 +54,9 @@ RULES = (
     leftover(
         "Agent's commentary.",
         "This isn't addressed to the customer.",
-        ("thought:", "action input:", "observation:", "answer:", "assistant:", "draft", "suggested re", "as an ai"),
+        ("thought:", "action input:", "observation:", "answer:", "assistant:", "here's", "here is", "as an ai"),
         r"(?im)^(?:thought|action input|observation|final answer|assistant):|\bas an ai(?: language model)?\b"
-        r"|\bhere(?:['’]s| is) (?:an?|the|my) (?:\w{1,20} )?(?:draft(?:ed)?|suggested) (?:reply|response|email)\b",
+        r"|\A(?:\w{1,12}[!,.] )?here(?:['’]s| is) (?:an?|the|my) (?:[\w,]{1,20} ){0,3}(?:draft|reply|response|email)\b",
     ),
     leftover(
         "Raw JSON.",
@@ -68,7 +68,7 @@ RULES = (
         "Missing value.",
         "A program wrote this in place of a value.",
         ("[object", "undefined", "null", "nan", "none", "invalid date"),
-        r"\[object \w{1,20}\]|\b(?:NaN|Invalid Date|undefined(?! behavio)|null(?! and void| value)"
+        r"\[object \w{1,20}\]|\b(?:NaN|Invalid Date|(?<!returns )(?:undefined(?! behavio)|null(?! and void| value))"
         r"|(?:(?<=Hi )|(?<=Dear )|(?<=Hello ))None)\b(?![\"'`”’])",
     ),
     leftover("Escaped line break.", "The customer would see the backslash.", ("\\n",), r"(?:\\n){2,}|(?<=[,.!?])\\n"),
@@ -78,6 +78,8 @@ RULES = (
     placeholder(
         ("[",), rf"\[\[[^\[\]\n]{{1,80}}+\]\]|\[(?:{NAMES_A_FIELD}[^\[\]\n@#]{{1,120}}+|[A-Z]++_[A-Z_]++)\](?![(\[])"
     ),
+    # Brackets where a name, date or value belongs, as against `press [Save]`.
+    placeholder(("[",), r"(?:(?<=, )|(?<= (?:by|at|is|of) )|(?<=Dear )|(?<=Hi ))\[[A-Za-z][A-Za-z ]{3,40}+\](?![(\[])"),
     placeholder(("<",), rf"<<[\w ]{{1,60}}+>>|<{NAMES_A_FIELD}(?!code>)[\w '’-]{{1,80}}+>"),
     placeholder(("%", "*|"), r"%%?[A-Za-z_]{3,40}+%%?(?!\w)|(?<![\w%])%(?:\(\w{1,40}\))?[sd]\b|\*\|\w{1,40}\|\*"),
     placeholder(

@@ -1,4 +1,4 @@
-"""The tenant's forbidden phrases, as whole words in any case and spacing."""
+"""The tenant's forbidden phrases, as whole words in any case and spacing, with or without a simple English ending."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def forbidden_phrases(text: str, context: Context) -> Iterator[Finding]:
 @lru_cache(maxsize=1024)
 def pattern_for(*words: str) -> re.Pattern[str]:
     before = r"(?<![^\W_])" if needs_boundary(words[0][0]) else ""
-    after = r"(?![^\W_])" if needs_boundary(words[-1][-1]) else ""
+    after = r"(?:e?[sd]|ing)?(?![^\W_])" if needs_boundary(words[-1][-1]) else ""
     return re.compile(before + r"[\s\u2011-]++".join(map(re.escape, words)) + after)
 
 

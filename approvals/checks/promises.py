@@ -25,22 +25,25 @@ REMEDY = (
     r"(?:(?:refund|reimbursement|repayment|compensation|credits?|voucher|coupon|gift card|discount|reversal|waiver)"
     r"(?![ -](?:card|polic|request|form|team|department|option|eligib|status|window|period|process\b|claim|limit|check"
     r"|histor|rules|terms|question|guide|page|instruction|application))"
-    rf"|goodwill payment|{FUNDS} back|(?:free|complimentary) {PERIOD}|\d{{1,3}}% off|{MONEY} off"
+    rf"|goodwill payment|{FUNDS} back|free {PERIOD}|complimentary \w{{1,20}}"
+    rf"|off your (?:next )?(?:bill|invoice)|\d{{1,3}}% off|{MONEY} off"
     rf"|{PERIOD} (?:of (?:{WORD}){{1,2}})?(?:for free|free|at no (?:extra )?(?:cost|charge)))\b"
 )
 FILLER = (
-    r"(?:will|shall|can|have|has|had|am|are|is|be|been|would|go|gone|going|went|ahead|and|to|now|just|also|already"
+    r"(?:_++|will|shall|can|have|has|had|am|are|is|be|been|would|go|gone|going|went|ahead|and|to|now|just|also|already"
     r"|then|still|happy|glad|pleased|able|like|of course|therefore|make sure|promise|agreed|decided|[a-z]{2,14}ly)"
 )
 WE = (
-    rf"(?:i|we|let me|team|manager|department|happy to|glad to)(?:'ll|'ve|'m|'re|'d)?(?: {FILLER}){{0,7}}"
+    rf"(?:i|we|let me|team|manager|department|lead|supervisor|colleague|billing|finance|happy to|glad to)"
+    rf"(?:'ll|'ve|'m|'re|'d)?(?: {FILLER}){{0,7}}"
     rf"(?: (?:(?!you can|and ){WORD}){{1,7}}+and(?: {FILLER}){{0,2}})?"
 )
 REPAY = r"(?:refund|reimburs|credit|compensat|waiv|repay)(?:e|ed|ing)?(?! card| polic)"
 GIVE = (
     r"(?:issu|process|send|sent|giv|gave|offer|appl[yi]|add|approv|arrang|initiat|grant|provid|authori[sz]|put|start"
     r"|schedul|trigger|extend|organi[sz]|sort|pay|paid|get|push|releas|load|attach|includ|creat|tak|took|knock"
-    r"|guarantee|promis|honou?r|set up|do|owe)(?:e|e?d|ing|ting|n|en)?"
+    r"|guarantee|promis|honou?r|set up|do|owe"
+    r"|popp?|dropp?|plac|mak|made|book|rais|submitt?|secur|throw|transferr?|wir|deduct)(?:e|e?d|ing|ting|n|en)?"
 )
 GIVEN = (
     r"(?:issued|processed|sent|applied|added|approved|arranged|initiated|granted|authori[sz]ed|paid|scheduled"
@@ -63,7 +66,8 @@ COMMITMENTS = (
     rf"{REMEDY} (?:{WORD}){{0,6}}?(?:will|should) (?:appear|arrive|reach|show|land|hit|follow|go|be (?:in|with|back))",
     rf"{FUNDS} (?:{WORD}){{0,5}}?(?:will|should|has|have|is|are) (?:{WORD}){{0,3}}?"
     r"(?:reversed|returned to (?:you|the)|back (?:to|in|into|on|onto) (?:your|the))",
-    rf"(?:{PERIOD}|one|order|shipping) (?:is|are|will be) (?:on us|on the house)",
+    r"\w{1,20}+(?:'s| is| are| will be) (?:on us|on the house)",
+    r"you(?:'re| are| get) (?:fully )?(?:refunded|reimbursed|compensated|credited)",
     rf"next (?:{WORD}){{1,3}}?(?:is|are|will be) free",
     r"consider (?:it|that|this|the \w{1,20}) (?:refunded|credited|waived)",
 )
@@ -81,6 +85,7 @@ CONDITION = re.compile(
     r"| you have any)"
 )
 COURTESY = re.compile(r"(?:don't|do not|not to) worry|even if|(?:let (?:me|us) know|reach out|get in touch) if")
+ASIDE = re.compile(r"(?:(?<=and)|(?<=will)|(?<='ll)|(?<=have)), [\w ]{1,40}+,")
 DONE = re.compile(r"'ve\b|\b(?:have|has|was|were)\b|\b(?:i|we) \w{1,20}ed\b")
 KINDS = (
     ("a refund", re.compile(r"refund|reimburs|repa|back|revers|return")),
@@ -110,7 +115,8 @@ def promises(text: str, context: Context) -> Iterator[Finding]:
 
 def promises_in(sentence: str) -> Iterator[tuple[int, int]]:
     """The first commitment of each clause, unless it is taken back. What is already done has no conditions."""
-    sentence = COURTESY.sub(lambda match: " " * len(match[0]), sentence)
+    for ignored in (COURTESY, ASIDE):
+        sentence = ignored.sub(lambda match: " " + "_" * (len(match[0]) - 1), sentence)
     is_conditional = None
     for clause in CLAUSE.finditer(sentence):
         match = commitment().search(sentence, *clause.span())

@@ -100,7 +100,9 @@ def _is_domain(written_host: str, path: str) -> bool:
         return bool(path)
     if len(labels) > 1 and (labels[0] == "www" or _COMMON_ENDINGS.intersection(labels[1:])):
         return True
-    if not labels or _NOT_AN_ENDING.fullmatch(ending) or "".join(labels).isdigit():
+    if not labels or written_host in ("ASP.NET", "VB.NET", "ADO.NET"):
+        return False
+    if _NOT_AN_ENDING.fullmatch(ending) or "".join(labels).isdigit():
         return False
     if path:
         return ending.startswith("xn--") or (ending.isalpha() and len(ending) > 1)
@@ -190,7 +192,7 @@ def _read_iban(text: str, start: int) -> Span | None:
 # A pattern runs only if the folded text holds one of its hints. Group 1 is the secret.
 _KEY_HINTS = ("_", "sk-", "akia", "asia", "aiza", "xox", "glpat-", "sg.", "eyj", "private key")
 _KEY = re.compile(
-    r"(?<![\w-])((?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|shp(?:at|ss)_|npm_|hf_)\w{16,}+"
+    r"(?<![\w-])((?!pk_)(?:[a-z]{2,8}_(?:live|test|prod)_|whsec_|gh[pousr]_|github_pat_|shp(?:at|ss)_|npm_|hf_)\w{16,}+"
     r"|(?:sk-|xox[a-z]-|glpat-|AIza)(?=[\w-]{0,40}[\dA-Z])[\w-]{20,}+"
     r"|A[KS]IA[0-9A-Z]{16}\b"
     r"|(?:SG\.|eyJ)[\w-]{8,}+(?:\.[\w-]{8,}+){1,2}"

@@ -1,0 +1,184 @@
+"""A reviewer's verdicts: approve, reject, undo."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from approvals import gate
+from approvals.actions import drafts
+from approvals.actions.revisions import ask_for_draft, cancel_delivery, close
+from approvals.delivery.actions.outbox import enqueue
+from approvals.delivery.models import UNSENT, Delivery
+from approvals.models import Decision, Draft, DraftState, Origin, Reason, Stop, Then, Verdict
+from approvals.queries import feedback_of, lock_draft
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.text import storable, unix_line_ends
+from supportdesk.core.lib.vault import fingerprint
+from supportdesk.core.tenants.access import Actor, Permission, save
+from supportdesk.core.webhooks.models import Kind
+from tickets.actions.threads import announce
+from tickets.models import Status
+from tickets.queries import visible_policies
+
+MAX_NOTE = 5000
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the reviewer had in front of them. Where `policy_id` is None, it is the policy of the draft."""
+
+    digest: str
+    ticket_version: int
+    policy_id: int | None = None
+    # The `warning_key`s on their screen, where the form says so.
+    warnings: Collection[str] | None = None
+
+
+def warning_key(warning: dict[str, Any], body: str) -> str:
+    """Stays the same while an edit only moves the flagged text."""
+    return fingerprint(warning["code"] + body[warning["start"] : warning["end"]])[:10]
+
+
+@transaction.atomic
+def approve_draft(
+    *,
+    actor: Actor,
+    draft_id: UUID,
+    seen: Seen,
+    body: str | None = None,
+    acknowledged: bool = False,
+    then: str = Then.WAIT,
+) -> Draft:
+    """Approve the draft or, given another `body`, its next version. Returns the version that now stands.
+
+    That is still pending where it needs someone else's approval.
+    """
+    draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
+    ticket, body = draft.ticket, draft.body if body is None else unix_line_ends(body)
+    if done := _already_approved(actor, draft, seen, body):
+        return done
+    _require_as_seen(draft, seen)
+    drafts.require_nothing_in_flight(ticket)
+    if stop := gate.why_outdated(ticket, draft):
+        raise Conflict(stop, str(stop.label))
+    approval = _decision(actor, draft, seen, verdict=Verdict.APPROVE, then=then)
+    approval.expires_at = approval.created_at + timedelta(hours=actor.tenant.approval_ttl_hours)
+    if edited := body != draft.body:
+        draft = drafts.edit(actor, draft, body)
+        approval.draft, approval.digest, approval.ticket_revision = draft, draft.digest, draft.ticket_revision
+
+    *earlier, (_, fault) = gate.approval_faults(ticket, draft, [*draft.decisions.all(), approval], approval.created_at)
+    if fault == Stop.OWN_TEXT and edited:
+        return draft
+    if fault:
+        raise Conflict(fault, str(fault.label))
+    _require_acknowledged(draft, seen, acknowledged)
+    standing = [each for each, its_fault in earlier if not its_fault]
+    is_enough = not gate.why_stopped(ticket, draft, [*standing, approval], approval.created_at)
+    if is_enough or all(each.reviewer_id != actor.id for each in standing):
+        _store(actor, approval, Event.DRAFT_APPROVED)
+    if is_enough:
+        _release(draft, [*standing, approval])
+    return draft
+
+
+def _already_approved(actor: Actor, draft: Draft, seen: Seen, body: str) -> Draft | None:
+    """A double click: this reviewer has approved this text from this page, and that stands."""
+    if draft.state == DraftState.EDITED:
+        versions = draft.ticket.drafts.filter(previous=draft, origin=Origin.EDITED)
+    elif draft.state == DraftState.APPROVED:
+        versions = draft.ticket.drafts.filter(pk=draft.pk)
+    else:
+        return None
+    mine = versions.filter(decisions__reviewer=actor.user, state__in=[DraftState.PENDING, DraftState.APPROVED]).first()
+    return mine if mine and mine.body == body and seen.digest == draft.digest else None
+
+
+def _require_as_seen(draft: Draft, seen: Seen) -> None:
+    if draft.state in (DraftState.APPROVED, DraftState.REJECTED):
+        raise Conflict("already_decided", f"This draft has already been {draft.state}.")
+    if draft.state != DraftState.PENDING or seen.ticket_version != draft.ticket.revision:
+        raise Conflict(Stop.TICKET_CHANGED, str(Stop.TICKET_CHANGED.label))
+    if seen.digest != draft.digest:
+        raise Conflict(Stop.DRAFT_CHANGED, str(Stop.DRAFT_CHANGED.label))
+
+
+def _require_acknowledged(draft: Draft, seen: Seen, acknowledged: bool) -> None:
+    serious = {warning_key(warning, draft.body) for warning in draft.warnings if warning["serious"]}
+    if serious and not (acknowledged and (seen.warnings is None or serious <= set(seen.warnings))):
+        raise Invalid("This text has serious warnings. Check them, tick the box, then approve.", "unacknowledged")
+
+
+def _decision(actor: Actor, draft: Draft, seen: Seen, **fields: Any) -> Decision:
+    return Decision(
+        tenant=actor.tenant,
+        ticket=draft.ticket,
+        draft=draft,
+        reviewer_id=actor.id,
+        reviewer_email=actor.name,
+        reviewer_role=actor.role,
+        digest=draft.digest,
+        ticket_revision=draft.ticket_revision,
+        policy_id=draft.policy_id if seen.policy_id is None else seen.policy_id or None,
+        **fields,
+    )
+
+
+def _store(actor: Actor, decision: Decision, event: Event) -> None:
+    decision.save()
+    facts = {"digest": decision.digest, "revision": decision.ticket_revision, "role": actor.role}
+    audit.record(event, actor=actor, target=decision.draft, **facts, reason=decision.reason)
+
+
+def _release(draft: Draft, approvals: list[Decision]) -> None:
+    draft.state = DraftState.APPROVED
+    draft.save(update_fields=["state"])
+    delivery = enqueue(draft, approvals)
+    announce(Kind.DRAFT_APPROVED, draft.ticket, draftId=str(draft.pk), digest=draft.digest, deliveryId=str(delivery.pk))
+
+
+@transaction.atomic
+def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note: str = "") -> Draft:
+    draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
+    ticket, note = draft.ticket, unix_line_ends(storable(note)).strip()
+    if draft.decisions.filter(verdict=Verdict.REJECT, reviewer=actor.user, reason=reason, note=note).exists():
+        return draft
+    _require_as_seen(draft, seen)
+    if reason not in Reason.values:
+        raise Invalid("Choose a reason for the rejection.", "no_reason")
+    if len(note) > MAX_NOTE:
+        raise Invalid(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE:,}.")
+    rejection = _decision(actor, draft, seen, verdict=Verdict.REJECT, reason=reason, note=note)
+    if not visible_policies(actor).filter(pk=rejection.policy_id).exists():
+        rejection.policy_id = draft.policy_id
+    _store(actor, rejection, Event.DRAFT_REJECTED)
+    draft.state, ticket.status = DraftState.REJECTED, Status.OPEN
+    draft.save(update_fields=["state"])
+    announce(Kind.DRAFT_REJECTED, ticket, draftId=str(draft.pk), feedback=feedback_of(rejection))
+    if reason == Reason.NO_REPLY_NEEDED:
+        close(actor, ticket, "no_reply_needed")
+    else:
+        ticket.rejections += 1
+        if ticket.handed_over:
+            audit.record(Event.TICKET_HANDED_OVER, actor=actor, target=ticket)
+        ask_for_draft(ticket, "rejected")
+    save(ticket, by=actor)
+    return draft
+
+
+@transaction.atomic
+def undo_approval(*, actor: Actor, draft_id: UUID) -> Draft:
+    """Stop a reply that no worker has claimed, and put its text up for review again."""
+    draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
+    if undone := draft.ticket.drafts.filter(previous=draft, returned_for=Stop.UNDONE).first():
+        return undone
+    if not (delivery := Delivery.objects.filter(draft=draft, state__in=UNSENT).first()):
+        raise Conflict("too_late", "Too late to undo: this reply is no longer waiting to be sent.")
+    cancel_delivery(actor, draft.ticket, delivery, Stop.UNDONE)
+    return drafts.copy(actor, draft, Stop.UNDONE)

@@ -1,0 +1,140 @@
+"""Making draft versions: proposed by the agent, written or edited by a person, or copied."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from approvals.actions.revisions import raise_revision
+from approvals.models import Draft, DraftState, Origin, Stop
+from approvals.queries import channel_of, current_recipient, lock_draft, reply_in_flight, warnings_for
+from approvals.rules import clean_body, digest_of, recipient_for, reply_subject, signature_for
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.lib.text import unix_line_ends
+from supportdesk.core.tenants.access import Actor, Permission, save
+from supportdesk.core.tenants.models import MAX_DRAFT_CHARS
+from tickets.models import Policy, Status, Ticket
+from tickets.queries import lock_ticket, policy_for, policy_label
+
+# What a later version keeps of the agent's. Tokens and cost stay with the proposal, so that they count once.
+INHERITED = ("agent_name", "agent_version", "runtime", "model", "execution_id", "conversation_key", "sources")
+
+
+@transaction.atomic
+def propose_draft(
+    *, actor: Actor, ticket_id: str, ticket_version: int, body: str, policy_revision: str = "", **provenance: Any
+) -> tuple[Draft, bool]:
+    """Store the agent's proposal. Returns the draft and whether it is new. `provenance` is fields of Draft."""
+    ticket = lock_ticket(actor, need=Permission.PROPOSE, external_id=ticket_id)
+    if repeat := _earlier_proposal(ticket, ticket_version, unix_line_ends(body)):
+        return repeat, False
+    body = clean_body(body, limit=actor.tenant.max_proposal_chars)
+    require_version(ticket, ticket_version)
+    policy = policy_for(ticket)
+    if policy_revision and policy_revision != (current := policy_label(policy)):
+        detail = f"The policy is now at revision {current}. Get the ticket again and draft under that one."
+        raise Conflict("stale_policy", detail, policyRevision=current)
+    _require_agent_may_draft(ticket)
+    author = provenance.get("agent_name") or actor.name
+    draft = Draft(origin=Origin.PROPOSED, body=body, author=author, **provenance)
+    return _add_version(actor, ticket, draft, policy), True
+
+
+def _earlier_proposal(ticket: Ticket, ticket_version: int, body: str) -> Draft | None:
+    if ticket_version >= ticket.revision:
+        return None
+    draft = ticket.drafts.filter(origin=Origin.PROPOSED, ticket_revision=ticket_version + 1).first()
+    return draft if draft and draft.body == body + draft.signature else None
+
+
+def require_version(ticket: Ticket, ticket_version: int) -> None:
+    if ticket_version != ticket.revision:
+        detail = f"The ticket has changed: it is at version {ticket.revision}, not {ticket_version}. Read it again."
+        raise Conflict("stale_ticket", detail, ticketVersion=ticket.revision)
+
+
+def require_nothing_in_flight(ticket: Ticket) -> None:
+    if reply_in_flight(ticket):
+        detail = "An earlier reply is being sent, or may have been. The next one must wait until that is settled."
+        raise Conflict("delivery_unresolved", detail)
+
+
+def _require_agent_may_draft(ticket: Ticket) -> None:
+    if ticket.status == Status.CLOSED:
+        raise Conflict("ticket_closed", "The ticket is closed. It reopens when the customer writes.")
+    require_nothing_in_flight(ticket)
+    if ticket.replied_at and not ticket.unanswered:
+        raise Conflict("ticket_answered", "The customer has been answered. Draft again when they write.")
+    if ticket.handed_over:
+        raise Conflict("needs_person", "Three drafts for this message were rejected, so it waits for a person.")
+
+
+@transaction.atomic
+def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str) -> Draft:
+    """A person may write in any status. The text is reviewed like any other."""
+    ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
+    body = clean_body(body, limit=MAX_DRAFT_CHARS)
+    require_version(ticket, ticket_version)
+    draft = Draft(origin=Origin.WRITTEN, body=body, author=actor.name, writer_ids=[actor.id])
+    return _add_version(actor, ticket, draft, policy_for(ticket))
+
+
+@transaction.atomic
+def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, body: str) -> Draft:
+    """Make this text, edited or not, the pending version for the ticket as it now stands."""
+    draft = lock_draft(actor, draft_id, need=Permission.WRITE)
+    require_version(draft.ticket, ticket_version)
+    if unix_line_ends(body) != draft.body:
+        return edit(actor, draft, body)
+    ticket = draft.ticket
+    is_current = draft.state == DraftState.PENDING and draft.recipient == current_recipient(ticket)
+    return draft if is_current else copy(actor, draft, Stop.KEPT)
+
+
+def edit(actor: Actor, previous: Draft, body: str) -> Draft:
+    """`previous.ticket` must be locked, here and in `copy`."""
+    draft = _successor(previous, Origin.EDITED)
+    draft.body = clean_body(body, limit=max(MAX_DRAFT_CHARS, len(previous.body)))
+    draft.author, draft.writer_ids = actor.name, list({*previous.writer_ids, actor.id})
+    return _add_version(actor, previous.ticket, draft, policy_for(previous.ticket))
+
+
+def copy(actor: Actor, previous: Draft, why: Stop) -> Draft:
+    """Put the same text up for review again, under the same authorship."""
+    draft = _successor(previous, Origin.COPIED)
+    draft.returned_for = why
+    return _add_version(actor, previous.ticket, draft, policy_for(previous.ticket))
+
+
+def _successor(previous: Draft, origin: Origin) -> Draft:
+    carried = {field: getattr(previous, field) for field in (*INHERITED, "body", "author", "writer_ids")}
+    return Draft(origin=origin, previous=previous, **carried)
+
+
+def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | None) -> Draft:
+    edits_the_latest = draft.origin == Origin.EDITED and draft.previous and draft.previous.version == ticket.draft_count
+    raise_revision(
+        actor, ticket, "new_draft", voided_as=DraftState.EDITED if edits_the_latest else DraftState.SUPERSEDED
+    )
+    if not ticket.is_waiting:
+        ticket.waiting_since = draft.created_at
+    ticket.status, ticket.draft_count = Status.DRAFTED, ticket.draft_count + 1
+    save(ticket, by=actor)
+
+    channel = channel_of(ticket)
+    if not draft.previous:
+        draft.signature = signature_for(draft.body, channel)
+        draft.body += draft.signature
+    draft.tenant_id, draft.ticket, draft.policy = ticket.tenant_id, ticket, policy
+    draft.version, draft.ticket_revision, draft.answers = ticket.draft_count, ticket.revision, ticket.unanswered
+    draft.channel, draft.subject = ticket.channel, reply_subject(ticket.subject)
+    draft.recipient = recipient_for(ticket.customer, ticket.channel, channel)
+    draft.digest = digest_of(draft, ticket.salt)
+    draft.warnings = warnings_for(ticket, draft.body, sources=draft.sources, policy=policy, channel=channel)
+    draft.save(force_insert=True)
+    audit.record(
+        Event.DRAFT_CREATED, actor=actor, target=draft, version=draft.version, digest=draft.digest, origin=draft.origin
+    )
+    return draft

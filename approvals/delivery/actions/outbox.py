@@ -1,0 +1,182 @@
+"""From approval to the worker's claim."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from approvals import gate
+from approvals.actions.drafts import require_version
+from approvals.delivery import transports
+from approvals.delivery.actions import outcomes
+from approvals.delivery.models import UNSENT, Attempt, Awaiting, Channel, Delivery, State
+from approvals.delivery.queries import deliveries_of
+from approvals.delivery.rules import may_repeat, route_of
+from approvals.delivery.transports.mail import message_id_for
+from approvals.models import Decision, Draft, Stop
+from approvals.queries import channel_of
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.lib.work import Job
+from supportdesk.core.tenants.access import Actor, Permission
+from tickets.models import Author, Ticket
+from tickets.queries import lock_ticket, lockable
+
+SENDS_PER_CHANNEL = 4
+MAX_REFERENCES = 20
+SWEEP_BATCH = 200
+
+
+def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery:
+    """In the transaction of the approval that completes the draft's approvals."""
+    ticket, last = draft.ticket, approvals[-1]
+    hold, channel = ticket.tenant.hold_seconds, channel_of(ticket)
+    return Delivery.objects.create(
+        tenant_id=ticket.tenant_id,
+        ticket=ticket,
+        draft=draft,
+        decision=last,
+        channel=draft.channel,
+        state=State.QUEUED if channel and not channel.on_request and not hold else State.HELD,
+        due_at=last.created_at + timedelta(seconds=hold),
+        expires_at=min(approval.expires_at or last.created_at for approval in approvals),
+    )
+
+
+@transaction.atomic
+def release_delivery(*, actor: Actor, ticket_id: str, ticket_version: int, digest: str) -> tuple[Delivery, bool]:
+    """Let an approved reply on an on-request channel go. Returns it, and whether this call released it."""
+    ticket = lock_ticket(actor, need=Permission.DELIVER, external_id=ticket_id)
+    delivery = deliveries_of(ticket).filter(draft__ticket_revision=ticket_version, draft__digest=digest).first()
+    if delivery and (delivery.released_at or delivery.attempt_count):
+        return delivery, False
+    require_version(ticket, ticket_version)
+    if not delivery:
+        raise Conflict("not_approved", "No approved reply on this ticket has that digest. GET the proposal for it.")
+    now = timezone.now()
+    if stop := _why_stopped(delivery, now):
+        raise Conflict(stop, str(stop.label))
+    delivery.released_at = now
+    if delivery.due_at <= now and channel_of(ticket):
+        delivery.state = State.QUEUED
+    delivery.save()
+    audit.record(Event.DELIVERY_RELEASED, actor=actor, target=delivery)
+    return delivery, True
+
+
+def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) -> Iterator[Job]:
+    """Claim what is due, a few for each channel, so that a slow one holds up only its own replies."""
+    due = Delivery.objects.filter(Q(state__in=UNSENT) | Q(state=State.SENDING, waiting_for=Awaiting.REPEAT))
+    due = due.filter(due_at__lte=now)
+    has_work = Exists(due.filter(tenant=OuterRef("tenant"), channel=OuterRef("name")))
+    for channel in Channel.objects.filter(has_work, paused=False, tenant__paused=False).select_related("tenant"):
+        ready = due.filter(tenant_id=channel.tenant_id, channel=channel.name)
+        if channel.on_request:
+            ready = ready.filter(Q(released_at__isnull=False) | Q(attempt_count__gt=0))
+        room = SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel.pk}", 0)
+        for ticket_pk in ready.order_by("due_at").values_list("ticket_id", flat=True)[:room]:
+            if job := _claim(channel, ticket_pk, ready, now):
+                yield job
+
+
+@transaction.atomic
+def _claim(channel: Channel, ticket_pk: int, ready: QuerySet[Delivery], now: datetime) -> Job | None:
+    if not (delivery := _lock_if_free(ticket_pk, ready)):
+        return None
+    actor = Actor.worker(delivery.ticket.tenant)
+    if stop := _why_stopped(delivery, now):
+        outcomes.stop(actor, delivery, stop)
+        return None
+    if delivery.maybe_sent and not may_repeat(delivery, channel, now):
+        outcomes.mark_unknown(actor, delivery)
+        return None
+    if not delivery.maybe_sent:
+        delivery.claimed_at, delivery.route = now, route_of(channel)
+    if not channel.is_http and not delivery.email_message_id:
+        delivery.email_message_id = message_id_for(str(delivery.pk), channel.from_address)
+    delivery.state, delivery.waiting_for, delivery.due_at = State.SENDING, Awaiting.WORKER, _lease(now)
+    delivery.attempt_count += 1
+    delivery.save()
+    audit.record(Event.DELIVERY_CLAIMED, actor=actor, target=delivery, attempt=delivery.attempt_count)
+    return Job(
+        lane=f"channel {channel.pk}",
+        call=partial(transports.send, channel, _reply(delivery)),
+        record=partial(outcomes.record_result, actor, channel, delivery.pk, delivery.attempt_count),
+        renew=partial(_renew, delivery),
+    )
+
+
+def _lock_if_free(ticket_pk: int, among: QuerySet[Delivery]) -> Delivery | None:
+    """The ticket's delivery, if nobody holds the ticket and the delivery is still one of these."""
+    if not (ticket := lockable(Ticket.objects.filter(pk=ticket_pk), skip_locked=True).first()):
+        return None
+    if delivery := among.filter(ticket=ticket).select_related("draft", "decision").first():
+        delivery.ticket = ticket
+    return delivery
+
+
+def _why_stopped(delivery: Delivery, now: datetime) -> Stop | None:
+    return gate.why_stopped(delivery.ticket, delivery.draft, list(delivery.draft.decisions.all()), now)
+
+
+def _lease(now: datetime) -> datetime:
+    return now + timedelta(seconds=settings.LEASE_SECONDS)
+
+
+def _renew(delivery: Delivery) -> None:
+    mine = Delivery.objects.filter(pk=delivery.pk, waiting_for=Awaiting.WORKER, attempt_count=delivery.attempt_count)
+    mine.update(due_at=_lease(timezone.now()))
+
+
+def _reply(delivery: Delivery) -> transports.Reply:
+    draft, ticket = delivery.draft, delivery.ticket
+    return transports.Reply(
+        delivery_id=str(delivery.pk),
+        ticket_id=ticket.external_id,
+        channel=draft.channel,
+        recipient=draft.recipient,
+        subject=draft.subject,
+        body=draft.body,
+        digest=draft.digest,
+        message_id=delivery.email_message_id,
+        references=_references(ticket) if delivery.email_message_id else (),
+    )
+
+
+def _references(ticket: Ticket) -> tuple[str, ...]:
+    """RFC 5322, 3.6.4: the references of the customer's last mail, then its own id. A long list keeps its ends."""
+    mails = ticket.messages.filter(author=Author.CUSTOMER).exclude(email_message_id="")
+    if not (last := mails.order_by("position", "id").values_list("references", "email_message_id").last()):
+        return ()
+    first, *rest = [*last[0], last[1]]
+    return (first, *rest[1 - MAX_REFERENCES :])
+
+
+def sweep_deliveries(*, now: datetime) -> None:
+    """Settle what has waited too long: a dead worker's claim, a missing receipt, an expired approval."""
+    overdue = Delivery.objects.filter(
+        Q(state=State.SENDING, due_at__lte=now, waiting_for__in=[Awaiting.WORKER, Awaiting.RECEIPT])
+        | Q(state=State.SENDING, due_at__lte=now - timedelta(minutes=5))  # A repeat that a pause holds up.
+        | Q(state__in=UNSENT, expires_at__lte=now)
+    )
+    for ticket_pk in overdue.values_list("ticket_id", flat=True)[:SWEEP_BATCH]:
+        with transaction.atomic():
+            if delivery := _lock_if_free(ticket_pk, overdue):
+                _give_up_waiting(Actor.worker(delivery.ticket.tenant), delivery)
+
+
+def _give_up_waiting(actor: Actor, delivery: Delivery) -> None:
+    if delivery.is_unsent:
+        outcomes.stop(actor, delivery, Stop.EXPIRED)
+    elif delivery.waiting_for == Awaiting.WORKER:
+        outcomes.note(actor, delivery, Attempt.Source.TIMEOUT, Attempt.Outcome.UNKNOWN, "The worker stopped mid-send.")
+        outcomes.lose_answer(actor, delivery, Channel.objects.get(tenant=actor.tenant, name=delivery.channel))
+    else:
+        if delivery.waiting_for == Awaiting.RECEIPT:
+            outcomes.note(actor, delivery, Attempt.Source.TIMEOUT, Attempt.Outcome.UNKNOWN, "No receipt came.")
+        outcomes.mark_unknown(actor, delivery)

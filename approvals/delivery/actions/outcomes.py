@@ -1,0 +1,192 @@
+"""What each piece of news does to a delivery and its ticket. All but `record_result` need the ticket locked."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from approvals.actions import drafts
+from approvals.actions.revisions import ask_for_draft, cancel_delivery, close, raise_revision
+from approvals.delivery.models import Attempt, Awaiting, Channel, Delivery, State
+from approvals.delivery.queries import lock_delivery
+from approvals.delivery.rules import may_repeat
+from approvals.delivery.transports import Accepted, NoAnswer, Refused, Result
+from approvals.models import DraftState, Stop, Then
+from approvals.queries import current_recipient
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.text import one_line
+from supportdesk.core.lib.work import retry_delay
+from supportdesk.core.tenants.access import Actor, Permission, save
+from supportdesk.core.webhooks.models import Kind
+from tickets.actions.threads import announce, append_message, mark_answered, mark_unanswered
+from tickets.models import Attention, Author, Status
+
+Outcome, Source = Attempt.Outcome, Attempt.Source
+MAX_DETAIL = 2000
+_NEWS = {
+    State.SENT: (Event.DELIVERY_SENT, Kind.DELIVERY_SENT),
+    State.FAILED: (Event.DELIVERY_FAILED, Kind.DELIVERY_FAILED),
+    State.BOUNCED: (Event.DELIVERY_BOUNCED, Kind.DELIVERY_FAILED),
+    State.UNKNOWN: (Event.DELIVERY_UNKNOWN, Kind.DELIVERY_UNKNOWN),
+}
+
+
+@transaction.atomic
+def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: int, result: Result) -> None:
+    """Store what the transport said. It is safe to call again after a commit whose fate is unclear."""
+    delivery = lock_delivery(actor, delivery_id, need=Permission.READ_DELIVERIES)
+    # A receipt, an echo or the sweep may have come first. Then only proof of sending still changes anything.
+    is_awaited = delivery.waiting_for == Awaiting.WORKER and delivery.attempt_count == attempt
+    note(actor, delivery, Source.TRANSPORT, _outcome_of(result), result.detail, is_news=is_awaited)
+    match result:
+        case Accepted():
+            delivery.provider_id = delivery.provider_id or one_line(result.provider_id, 255)
+            if result.confirmed and delivery.state not in (State.SENT, State.BOUNCED):
+                mark_sent(actor, delivery)
+            elif is_awaited:
+                delivery.waiting_for, delivery.maybe_sent = Awaiting.RECEIPT, True
+                delivery.due_at = timezone.now() + timedelta(seconds=channel.receipt_seconds)
+            delivery.save()
+        case NoAnswer() if is_awaited:
+            lose_answer(actor, delivery, channel)
+        case Refused() if is_awaited:
+            _refused(actor, delivery, channel, result)
+
+
+def _outcome_of(result: Result) -> Outcome:
+    match result:
+        case Accepted():
+            return Outcome.SENT if result.confirmed else Outcome.TAKEN
+        case Refused():
+            return Outcome.FAILED if result.permanent else Outcome.DEFERRED
+        case NoAnswer():
+            return Outcome.UNKNOWN
+
+
+def note(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: str, *, is_news: bool = True) -> None:
+    detail = one_line(detail, MAX_DETAIL)
+    Attempt.objects.create(delivery=delivery, source=source, outcome=outcome, by=actor.name, detail=detail)
+    if is_news:
+        delivery.detail = detail
+
+
+def _refused(actor: Actor, delivery: Delivery, channel: Channel, refusal: Refused) -> None:
+    delay = None if refusal.permanent else retry_delay(delivery.attempt_count, refusal.retry_after)
+    if delivery.maybe_sent:
+        _repeat_or_give_up(actor, delivery, channel, delay)
+    elif delay is None:
+        mark_undelivered(actor, delivery, State.FAILED)
+    elif delivery.draft.ticket_revision != delivery.ticket.revision:
+        stop(actor, delivery, Stop.TICKET_CHANGED)
+    else:
+        delivery.state, delivery.waiting_for = State.QUEUED, ""
+        _defer(actor, delivery, delay)
+
+
+def lose_answer(actor: Actor, delivery: Delivery, channel: Channel) -> None:
+    delivery.maybe_sent = True
+    _repeat_or_give_up(actor, delivery, channel, retry_delay(delivery.attempt_count))
+
+
+def _repeat_or_give_up(actor: Actor, delivery: Delivery, channel: Channel, delay: timedelta | None) -> None:
+    if delay is not None and may_repeat(delivery, channel, timezone.now() + delay):
+        delivery.waiting_for = Awaiting.REPEAT
+        _defer(actor, delivery, delay)
+    else:
+        mark_unknown(actor, delivery)
+
+
+def _defer(actor: Actor, delivery: Delivery, delay: timedelta) -> None:
+    delivery.due_at = timezone.now() + delay
+    delivery.save()
+    audit.record(Event.DELIVERY_DEFERRED, actor=actor, target=delivery, attempt=delivery.attempt_count)
+
+
+def stop(actor: Actor, delivery: Delivery, why: Stop) -> None:
+    """The gate said no. Where the ticket itself is unchanged, the text goes back for review."""
+    ticket, draft = delivery.ticket, delivery.draft
+    if delivery.maybe_sent:
+        note(
+            actor,
+            delivery,
+            Source.TIMEOUT,
+            Outcome.UNKNOWN,
+            f"An answer was lost, and it can't be repeated. {why.label}",
+        )
+        mark_unknown(actor, delivery)
+        return
+    cancel_delivery(actor, ticket, delivery, why)
+    if draft.ticket_revision == ticket.revision:
+        draft.ticket = ticket
+        drafts.copy(actor, draft, why)
+    else:
+        _reopen_unless_drafted(delivery)
+        save(ticket, by=actor)
+        ask_for_draft(ticket, "delivery_resolved")
+
+
+def _reopen_unless_drafted(delivery: Delivery) -> None:
+    ticket = delivery.ticket
+    if ticket.status == Status.DRAFTED and not ticket.drafts.filter(state=DraftState.PENDING).exists():
+        ticket.status = Status.OPEN
+
+
+def mark_unknown(actor: Actor, delivery: Delivery) -> None:
+    _settle(actor, delivery, State.UNKNOWN)
+
+
+def mark_sent(actor: Actor, delivery: Delivery) -> None:
+    """The text joins the thread, and answers the messages that its draft saw."""
+    ticket, draft = delivery.ticket, delivery.draft
+    is_unchanged = draft.ticket_revision == ticket.revision
+    # What went to an address that has since been corrected has answered nobody.
+    answered = draft.answers if is_unchanged or draft.recipient == current_recipient(ticket) else []
+    delivery.crossed = not set(ticket.unanswered) <= set(draft.answers)
+    _settle(actor, delivery, State.SENT)
+    if not ticket.messages.filter(delivery_id=delivery.pk).exists():
+        append_message(
+            actor,
+            ticket,
+            author=Author.AGENT,
+            body=draft.body,
+            sender=delivery.decision.reviewer_email,
+            delivery_id=delivery.pk,
+            email_message_id=delivery.email_message_id,
+            sent_at=delivery.claimed_at,
+        )
+    raise_revision(actor, ticket, "reply_sent")
+    mark_answered(ticket, answered)
+    if ticket.status == Status.SENT and delivery.decision.then == Then.CLOSE:
+        close(actor, ticket, "approved_and_closed")
+    elif ticket.status == Status.SENT and delivery.decision.then == Then.KEEP_OPEN:
+        ticket.status, ticket.attention = Status.OPEN, Attention.KEPT_OPEN
+    save(ticket, by=actor)
+    ask_for_draft(ticket, "delivery_resolved")
+
+
+def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agent: bool = True) -> None:
+    """It failed or bounced, so the ticket goes back in front of a person, even if it was closed meanwhile."""
+    ticket, counted_as_sent = delivery.ticket, delivery.state == State.SENT
+    was_overtaken = delivery.draft.ticket_revision != ticket.revision and not counted_as_sent
+    if counted_as_sent:
+        raise_revision(actor, ticket, "reply_undelivered")
+        mark_unanswered(ticket, delivery.draft.answers)
+    _settle(actor, delivery, state)
+    _reopen_unless_drafted(delivery)
+    if ticket.status != Status.DRAFTED:
+        ticket.status = Status.OPEN
+    ticket.attention = Attention(state)
+    save(ticket, by=actor)
+    if was_overtaken and ask_agent:  # The customer wrote meanwhile, and the agent was told to wait.
+        ask_for_draft(ticket, "delivery_resolved")
+
+
+def _settle(actor: Actor, delivery: Delivery, state: State) -> None:
+    delivery.state, delivery.waiting_for, delivery.settled_at = state, "", timezone.now()
+    delivery.needs_person = state != State.SENT
+    delivery.save()
+    event, kind = _NEWS[state]
+    audit.record(event, actor=actor, target=delivery, digest=delivery.draft.digest, crossed=delivery.crossed)
+    announce(kind, delivery.ticket, deliveryId=str(delivery.pk), draftId=str(delivery.draft_id), state=state)

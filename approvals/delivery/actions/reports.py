@@ -1,0 +1,131 @@
+"""What others tell us of a delivery: receipts, echoes, bounces and a lead's finding."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.db import transaction
+
+from approvals.actions import drafts
+from approvals.actions.revisions import ask_for_draft, forget_failures
+from approvals.delivery import rules
+from approvals.delivery.actions.outcomes import Outcome, Source, mark_sent, mark_undelivered, note
+from approvals.delivery.models import UNRESOLVED, Delivery, State
+from approvals.delivery.queries import deliveries_of, lock_delivery
+from approvals.models import Draft, Stop
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.text import one_line
+from supportdesk.core.lib.vault import fingerprint
+from supportdesk.core.tenants.access import Actor, Permission
+from tickets.models import Status, Ticket
+
+RECENT_DELIVERIES = 20
+
+
+@transaction.atomic
+def record_receipt(
+    *, actor: Actor, delivery_id: UUID | str, outcome: str, provider_id: str = "", detail: str = ""
+) -> Delivery:
+    delivery = lock_delivery(actor, delivery_id, need=Permission.DELIVER)
+    if not delivery.attempt_count:
+        raise Conflict("not_attempted", f"This delivery is {delivery.state} and was never handed over.")
+    delivery.provider_id = delivery.provider_id or one_line(provider_id, 255)
+    _report(actor, delivery, Source.RECEIPT, outcome, detail)
+    return delivery
+
+
+def _report(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: str) -> None:
+    """Each kind of report counts once, so a repeat that arrives late can't undo what came after it."""
+    if not delivery.attempts.filter(source=source, outcome=outcome).exists():
+        before, detail_before = delivery.state, delivery.detail
+        note(actor, delivery, source, outcome, detail)
+        audit.record(Event.DELIVERY_REPORTED, actor=actor, target=delivery, source=source, outcome=outcome)
+        _weigh(actor, delivery, outcome)
+        if delivery.state == before:
+            delivery.detail = detail_before
+    delivery.save()
+
+
+def _weigh(actor: Actor, delivery: Delivery, outcome: str) -> None:
+    """A bounce outweighs `sent`, which outweighs `failed`. A failure reported after `sent` is for a lead to judge."""
+    state = delivery.state
+    if outcome == Outcome.SENT and state not in (State.SENT, State.BOUNCED):
+        mark_sent(actor, delivery)
+    elif outcome == Outcome.BOUNCED and state in (*UNRESOLVED, State.SENT):
+        mark_undelivered(actor, delivery, State.BOUNCED)
+    elif outcome == Outcome.FAILED and state in UNRESOLVED:
+        mark_undelivered(actor, delivery, State.FAILED)
+    elif outcome == Outcome.FAILED and state == State.SENT:
+        delivery.needs_person = True
+
+
+def absorb_echo(actor: Actor, ticket: Ticket, *, ids: set[str], own_id: str, body: str, sent_at: datetime) -> bool:
+    """Whether an `agent` message is a reply of ours coming back from the helpdesk, which proves that it was sent."""
+    attempted, mark = _attempted(ticket), fingerprint(own_id or body)
+    if any(delivery.echo == mark for delivery in (attempted if own_id else attempted[:1])):
+        return True
+    by_id = (delivery for delivery in attempted if rules.names(delivery, ids))
+    by_text = (delivery for delivery in attempted if rules.echoes(delivery, body, sent_at))
+    if not (delivery := next(by_id, None) or next(by_text, None)):
+        return False
+    delivery.echo = mark
+    _report(actor, delivery, Source.ECHO, Outcome.SENT, "")
+    return True
+
+
+def absorb_bounce(actor: Actor, ticket: Ticket, *, references: list[str], body: str, subject: str) -> None:
+    """A mail system wrote to this ticket. If it quotes the Message-ID of a reply of ours, that has bounced."""
+    quoted = " ".join([*references, body])
+    ours = (each for each in _attempted(ticket) if each.email_message_id and each.email_message_id[1:-1] in quoted)
+    if (delivery := next(ours, None)) and not rules.is_only_a_delay(subject, body):
+        _report(actor, delivery, Source.BOUNCE, Outcome.BOUNCED, subject or "The mail came back.")
+
+
+def _attempted(ticket: Ticket) -> list[Delivery]:
+    return list(deliveries_of(ticket).filter(attempt_count__gt=0).order_by("-created_at")[:RECENT_DELIVERIES])
+
+
+@transaction.atomic
+def resolve_delivery(
+    *, actor: Actor, delivery_id: UUID, arrived: bool, finding: str, again: bool = False
+) -> Draft | None:
+    """A lead has looked at the provider. With `again`, a reply that didn't arrive goes back for review."""
+    delivery = lock_delivery(actor, delivery_id, need=Permission.RESOLVE)
+    if not delivery.can_be_resolved:
+        raise Conflict("already_resolved", f"This delivery is {delivery.state}, and needs no resolving.")
+    if not finding.strip():
+        raise Invalid("Say in the note what you found, and where.")
+    outcome = Outcome.SENT if arrived else Outcome.FAILED
+    note(actor, delivery, Source.PERSON, outcome, finding)
+    audit.record(Event.DELIVERY_REPORTED, actor=actor, target=delivery, source=Source.PERSON, outcome=outcome)
+    if arrived and delivery.state != State.SENT:
+        mark_sent(actor, delivery)
+    elif not arrived and delivery.state in (State.UNKNOWN, State.SENT):
+        mark_undelivered(actor, delivery, State.FAILED, ask_agent=False)
+    delivery.needs_person = False
+    delivery.save()
+    if again and not arrived:
+        return _send_again(actor, delivery)
+    if not arrived:
+        ask_for_draft(delivery.ticket, "delivery_resolved")
+    return None
+
+
+@transaction.atomic
+def send_again(*, actor: Actor, delivery_id: UUID) -> Draft:
+    """Put the text of a failed or bounced reply up for review. It passes the gate like any draft."""
+    return _send_again(actor, lock_delivery(actor, delivery_id, need=Permission.REVIEW))
+
+
+def _send_again(actor: Actor, delivery: Delivery) -> Draft:
+    ticket, draft = delivery.ticket, delivery.draft
+    if delivery.state not in (State.FAILED, State.BOUNCED):
+        raise Conflict("not_failed", f"This delivery is {delivery.state}. Only a failed or bounced one is sent again.")
+    if ticket.status != Status.OPEN:
+        raise Conflict(
+            "moved_on", f"The ticket has moved on: it is {ticket.status}. Look at it before you write again."
+        )
+    forget_failures(ticket)
+    draft.ticket = ticket
+    return drafts.copy(actor, draft, Stop.SEND_AGAIN)

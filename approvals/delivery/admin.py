@@ -1,0 +1,155 @@
+"""The Deliveries screen, and channels under Settings."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from approvals.delivery.actions.channels import save_channel, send_test
+from approvals.delivery.actions.reports import resolve_delivery, send_again
+from approvals.delivery.models import Channel, Delivery, State
+from approvals.delivery.queries import channels_by_name, explain, visible_deliveries
+from approvals.delivery.transports import Accepted
+from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.text import one_line
+from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.actions.tenants import change_settings
+from supportdesk.core.tenants.pages import POSTS, Visit, page
+from supportdesk.core.tenants.screens import Screen, choice_filter
+from supportdesk.core.tenants.site import add_pages
+from supportdesk.core.webhooks.screens import DestinationForm, DestinationScreen
+
+MAIL_ONLY, WEBHOOK_ONLY = ("from_address",), ("header_token", "receipt_seconds", "dedupe_seconds")
+
+
+class ChannelForm(DestinationForm):
+    model, save = Channel, staticmethod(save_channel)
+    borrowed = ("from_address", "signature", "timeout", "on_request", "receipt_seconds", "dedupe_seconds")
+    field_order = ["name", "url", "from_address", "signature", "on_request", "timeout", "header_token"]
+
+    def prepare(self) -> None:
+        self.fields["name"].help_text = gettext("Tickets name their channel. The default is email.")
+        self.fields["url"].help_text = gettext(
+            "smtp://user:password@host:587, smtps://… or https://…. Not shown again."
+        )
+        self.fields["signature"].widget.attrs["rows"] = 3
+        super().prepare()
+        for name in (MAIL_ONLY if self.row.is_http else WEBHOOK_ONLY) if self.row else ():
+            del self.fields[name]
+
+
+@admin.register(Channel)
+class Channels(DestinationScreen):
+    slug, add_form, edit_form = "channels", ChannelForm, ChannelForm
+    buttons = (*DestinationScreen.buttons, "test")
+    intro = _("Approved replies go out through a mail server, or through a webhook to n8n.")
+    when_empty = _("Until there is one, approved replies are held. Add your mail server as “email”.")
+    list_display = ("name", "origin", "from_address", "state", "switch", "try_it")
+
+    @admin.display(description=_("test"))
+    def try_it(self, channel: Channel) -> str:
+        return self.row_button("test", channel, gettext("Send a test"))
+
+    def test(self, request: Visit, pk: int) -> HttpResponse:
+        result = send_test(actor=request.actor, name=self.row(request, pk).name)
+        facts = {"to": request.actor.name, "answer": one_line(result.detail, 300)}
+        if isinstance(result, Accepted):
+            messages.success(request, gettext("The test for %(to)s was accepted: %(answer)s") % facts)
+        else:
+            messages.error(request, gettext("The test didn't go through. %(answer)s") % facts)
+        return redirect(self.url("changelist"))
+
+
+@admin.register(Delivery)
+class Deliveries(Screen):
+    slug = section = "deliveries"
+    need, buttons, change_list_template = Permission.READ_DELIVERIES, ("again",), "delivery/list.html"
+    when_empty = _("Each approved reply appears here, with what became of it.")
+    list_display = ("outcome", "ticket", "recipient", "channel", "created_at", "attempt_count", "standing")
+    list_display_links, list_select_related = ("outcome", "ticket"), ("ticket", "draft")
+    ordering = ("-needs_person", "-created_at", "-id")
+    search_fields, search_help_text = ("ticket__external_id",), _("Ticket id")
+    list_filter = (
+        choice_filter("state", _("State"), lambda actor: State.choices),
+        choice_filter("channel", _("Channel"), lambda actor: [(name, name) for name in channels_by_name(actor.tenant)]),
+    )
+
+    def rows(self, actor: Actor) -> QuerySet[Delivery]:
+        return visible_deliveries(actor)
+
+    def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
+        if term := search_term.strip():
+            queryset = queryset.filter(
+                ticket__tenant=request.actor.tenant, ticket__external_id__in=[term, term.upper()]
+            )
+        return queryset, False
+
+    def get_changelist_instance(self, request: Any) -> Any:
+        listing, tenant = super().get_changelist_instance(request), request.actor.tenant
+        channels = channels_by_name(tenant)
+        for delivery in listing.result_list:
+            delivery.explanation = explain(delivery, tenant, channels.get(delivery.channel))
+        return listing
+
+    @admin.display(description=_("state"))
+    def outcome(self, delivery: Delivery) -> str:
+        flag = format_html(' <b class="flag">{}</b>', gettext("Needs a person")) if delivery.needs_person else ""
+        return format_html('<span class="tag {}">{}</span>{}', delivery.state, delivery.get_state_display(), flag)
+
+    @admin.display(description=_("to"))
+    def recipient(self, delivery: Delivery) -> str:
+        return delivery.draft.recipient
+
+    @admin.display(description=_("latest"))
+    def standing(self, delivery: Any) -> str:
+        return Truncator(delivery.explanation).chars(80)
+
+    def row_page(self, request: Visit, pk: UUID) -> HttpResponse:
+        actor, refusal = request.actor, None
+        if request.method == "POST":
+            try:
+                return self._resolve(request, pk)
+            except (Conflict, Invalid) as error:
+                refusal = error
+        delivery = self.row(request, pk)
+        channel = channels_by_name(actor.tenant).get(delivery.channel)
+        context = {
+            "delivery": delivery,
+            "draft": delivery.draft,
+            "channel": channel,
+            "explanation": explain(delivery, actor.tenant, channel),
+            "refusal": refusal,
+            "section": self.section,
+        }
+        return render(request, "delivery/delivery.html", context, status=refusal.status if refusal else 200)
+
+    def _resolve(self, request: Visit, pk: UUID) -> HttpResponse:
+        if (finding := request.POST.get("finding")) not in ("arrived", "lost", "again"):
+            raise Invalid("Say whether it arrived.")
+        copy = resolve_delivery(
+            actor=request.actor,
+            delivery_id=pk,
+            arrived=finding == "arrived",
+            again=finding == "again",
+            finding=request.POST.get("note", ""),
+        )
+        return redirect(copy or request.path)
+
+    def again(self, request: Visit, pk: UUID) -> HttpResponse:
+        return redirect(send_again(actor=request.actor, delivery_id=pk))
+
+
+def pause_tenant(request: Visit) -> HttpResponse:
+    change_settings(actor=request.actor, values={"paused": request.POST.get("paused") != "off"})
+    return redirect("admin:delivery_delivery_changelist")
+
+
+add_pages(path("deliveries/pause/", page(pause_tenant, Permission.RESOLVE, POSTS), name="pause"))

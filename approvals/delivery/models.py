@@ -1,0 +1,193 @@
+from uuid import uuid4
+
+import pgtrigger
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from approvals.models import Decision, Draft, Stop
+from supportdesk.core.lib.db import append_only, one_of
+from supportdesk.core.tenants.models import Tenant, between, change_history
+from supportdesk.core.webhooks.models import SECRET_FIELDS, Destination
+from tickets.models import Ticket
+
+
+class Channel(Destination):
+    """The transport behind a ticket's channel name: a mail server or a webhook."""
+
+    DEFAULT = "email"
+
+    from_address = models.CharField(
+        _("from"), max_length=400, blank=True, help_text=_("For mail, such as Acme Support <help@acme.com>.")
+    )
+    signature = models.TextField(
+        _("signature"), max_length=1000, blank=True, help_text=_("Added to each new draft, where reviewers see it.")
+    )
+    on_request = models.BooleanField(
+        _("send only on request"), default=False, help_text=_("An approved reply waits for POST /deliveries.")
+    )
+    receipt_seconds = models.PositiveIntegerField(
+        _("seconds to wait for a receipt"),
+        default=120,
+        validators=between(1, 604_800),
+        help_text=_("For a webhook that answers without an outcome. After that, the delivery is unknown."),
+    )
+    dedupe_seconds = models.PositiveIntegerField(
+        _("seconds that the receiver deduplicates"),
+        default=0,
+        validators=between(0, 604_800),
+        help_text=_("Only if it ignores a repeated deliveryId for this long. A lost answer is then asked for again."),
+    )
+
+    history = change_history(without=SECRET_FIELDS)
+
+    class Meta:
+        verbose_name = _("channel")
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_channel_per_name")]
+
+
+class State(models.TextChoices):
+    HELD = "held", _("Held")
+    QUEUED = "queued", _("Queued")
+    SENDING = "sending", _("Sending")
+    SENT = "sent", _("Sent")
+    FAILED = "failed", _("Failed")
+    UNKNOWN = "unknown", _("Unknown")
+    CANCELLED = "cancelled", _("Cancelled")
+    BOUNCED = "bounced", _("Bounced")
+
+
+UNSENT = (State.HELD, State.QUEUED)
+IN_FLIGHT = (State.SENDING, State.UNKNOWN)
+UNRESOLVED = UNSENT + IN_FLIGHT
+
+
+class Awaiting(models.TextChoices):
+    """What a `sending` delivery waits for, until `due_at`."""
+
+    WORKER = "worker"
+    RECEIPT = "receipt"
+    REPEAT = "repeat"
+
+
+class Delivery(models.Model):
+    """The outbox row of an approved draft. It changes only under its ticket's lock."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    ticket = models.ForeignKey(Ticket, models.PROTECT, verbose_name=_("ticket"), related_name="deliveries")
+    draft = models.OneToOneField(Draft, models.PROTECT, related_name="delivery")
+    decision = models.OneToOneField(Decision, models.PROTECT, related_name="+")
+    channel = models.CharField(_("channel"), max_length=100)
+    created_at = models.DateTimeField(_("approved"), default=timezone.now)
+    expires_at = models.DateTimeField()
+
+    state = models.CharField(_("state"), max_length=10, choices=State)
+    waiting_for = models.CharField(max_length=10, choices=Awaiting, blank=True)
+    due_at = models.DateTimeField()
+    released_at = models.DateTimeField(null=True)
+    settled_at = models.DateTimeField(null=True)
+    stopped_for = models.CharField(max_length=20, choices=Stop, blank=True)
+    needs_person = models.BooleanField(default=False)
+    # The customer wrote again while it was on its way.
+    crossed = models.BooleanField(default=False)
+
+    attempt_count = models.PositiveIntegerField(_("attempts"), default=0)
+    # The latest attempt, or the first whose answer was lost: when it began, and a fingerprint of the URL it went to.
+    claimed_at = models.DateTimeField(null=True)
+    route = models.CharField(max_length=64, blank=True)
+    # An answer was lost, so no later refusal proves that nothing arrived.
+    maybe_sent = models.BooleanField(default=False)
+    email_message_id = models.CharField(max_length=255, blank=True)
+    provider_id = models.CharField(max_length=255, blank=True)
+    # A fingerprint of the helpdesk's echo of this reply, to know it again.
+    echo = models.CharField(max_length=64, blank=True)
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name = _("delivery")
+        verbose_name_plural = _("deliveries")
+        indexes = [
+            models.Index(
+                fields=["tenant", "channel", "due_at"], condition=Q(state__in=UNRESOLVED), name="delivery_due"
+            ),
+            models.Index(fields=["expires_at"], condition=Q(state__in=UNSENT), name="delivery_expiring"),
+            models.Index(fields=["due_at"], condition=Q(state="sending"), name="delivery_sending"),
+            models.Index(fields=["tenant", "-needs_person", "-created_at", "-id"], name="delivery_attention"),
+            models.Index(fields=["tenant", "-created_at", "-id"], name="delivery_newest"),
+            models.Index(fields=["email_message_id"], condition=~Q(email_message_id=""), name="delivery_mail"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["ticket"], condition=Q(state__in=UNRESOLVED), name="one_unresolved_delivery"
+            ),
+            one_of("state", State, name="delivery_state"),
+        ]
+        triggers = [
+            pgtrigger.ReadOnly(name="stays_bound", fields=["tenant", "ticket", "draft", "decision", "channel"]),
+            pgtrigger.Protect(name="no_delete", operation=pgtrigger.Delete),
+            pgtrigger.Trigger(
+                name="needs_approval",
+                when=pgtrigger.Before,
+                operation=pgtrigger.Insert,
+                func="""
+                    IF NOT EXISTS (
+                        SELECT FROM approvals_decision AS decision
+                        JOIN approvals_draft AS draft ON draft.id = decision.draft_id AND draft.digest = decision.digest
+                        WHERE decision.id = NEW.decision_id AND decision.verdict = 'approve'
+                          AND draft.id = NEW.draft_id AND draft.ticket_id = NEW.ticket_id
+                    ) THEN RAISE EXCEPTION 'pgtrigger: A delivery needs an approval of its draft'; END IF;
+                    RETURN NEW;
+                """,
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:delivery_delivery_change", args=[self.pk])
+
+    @property
+    def is_unsent(self) -> bool:
+        return self.state in UNSENT
+
+    @property
+    def can_be_resolved(self) -> bool:
+        return self.state == State.UNKNOWN or self.needs_person
+
+
+class Attempt(models.Model):
+    """One thing that we learned of a delivery: from a try of our own, or from someone else."""
+
+    class Source(models.TextChoices):
+        TRANSPORT = "transport", _("Attempt")
+        TIMEOUT = "timeout", _("No news")
+        RECEIPT = "receipt", _("Receipt")
+        ECHO = "echo", _("Echo from the helpdesk")
+        BOUNCE = "bounce", _("Bounce mail")
+        PERSON = "person", _("Resolved by a person")
+
+    class Outcome(models.TextChoices):
+        SENT = "sent", _("Sent")
+        TAKEN = "taken", _("Taken, receipt awaited")
+        DEFERRED = "deferred", _("Refused for now")
+        FAILED = "failed", _("Not sent")
+        BOUNCED = "bounced", _("Bounced")
+        UNKNOWN = "unknown", _("No answer")
+
+    delivery = models.ForeignKey(Delivery, models.PROTECT, related_name="attempts")
+    at = models.DateTimeField(default=timezone.now)
+    source = models.CharField(max_length=10, choices=Source)
+    outcome = models.CharField(max_length=10, choices=Outcome)
+    by = models.CharField(max_length=254)
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        triggers = append_only()
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.outcome}"

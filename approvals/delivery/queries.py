@@ -1,0 +1,61 @@
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.delivery.models import Awaiting, Channel, Delivery, State
+from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.tenants.models import Tenant
+from tickets.models import Ticket
+from tickets.queries import lock_ticket
+
+
+def visible_deliveries(actor: Actor) -> QuerySet[Delivery]:
+    return actor.scoped(Delivery.objects.all(), team="ticket__team_id")
+
+
+def lock_delivery(actor: Actor, delivery_id: UUID | str, *, need: Permission) -> Delivery:
+    actor.require(need)
+    ticket_pk = one(visible_deliveries(actor).only("ticket_id"), pk=delivery_id).ticket_id
+    return deliveries_of(lock_ticket(actor, need=need, pk=ticket_pk)).get(pk=delivery_id)
+
+
+def deliveries_of(ticket: Ticket) -> QuerySet[Delivery]:
+    """Each with its draft and decision, and with this very object as its `ticket`."""
+    return ticket.deliveries.select_related("draft", "decision")
+
+
+def channels_by_name(tenant: Tenant) -> dict[str, Channel]:
+    return {channel.name: channel for channel in Channel.objects.filter(tenant=tenant)}
+
+
+def explain(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:
+    """Where the delivery stands and why, in a sentence."""
+    if delivery.is_unsent:
+        return _why_unsent(delivery, tenant, channel)
+    if delivery.state == State.CANCELLED:
+        return delivery.get_stopped_for_display()
+    if delivery.waiting_for == Awaiting.RECEIPT:
+        return _("The webhook took it. Waiting for its receipt.")
+    if delivery.waiting_for == Awaiting.REPEAT:
+        return _("The answer was lost. The receiver deduplicates, so we will ask again.")
+    if delivery.state == State.SENT and delivery.needs_person:
+        return _("It was sent, but a later report says that it failed.")
+    if delivery.state == State.SENT and delivery.crossed:
+        return _("It crossed with a new message from the customer.")
+    return "" if delivery.state == State.SENDING else delivery.detail
+
+
+def _why_unsent(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:
+    if not channel:
+        return _("The channel “%s” has no transport. An admin can add one under Settings.") % delivery.channel
+    if tenant.paused:
+        return _("All sending is paused.")
+    if channel.paused:
+        return _("The channel is paused.")
+    if channel.on_request and not delivery.released_at:
+        return _("This channel sends on request, and n8n hasn't asked yet.")
+    if delivery.attempt_count:
+        return _("It will be tried again. %s") % delivery.detail
+    return _("It can still be undone.") if delivery.due_at > timezone.now() else _("Waiting for a worker.")

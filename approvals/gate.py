@@ -1,0 +1,78 @@
+"""The gate: the one place that decides whether a draft may go out.
+
+It runs under the ticket's lock, at approval and again at every claim, and works everything out afresh.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from approvals.models import Decision, Draft, Stop, Verdict
+from approvals.queries import current_recipient
+from approvals.rules import digest_of
+from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.models import Membership, SecondReviewer
+from tickets.models import Ticket
+from tickets.queries import policy_for
+
+
+def why_stopped(ticket: Ticket, draft: Draft, decisions: Sequence[Decision], now: datetime) -> Stop | None:
+    """None if these decisions let the draft go out now."""
+    if stop := why_outdated(ticket, draft):
+        return stop
+    faults = approval_faults(ticket, draft, decisions, now)
+    approvers = {approval.reviewer_id for approval, fault in faults if not fault}
+    if len(approvers) >= approvals_needed(ticket, draft):
+        return None
+    return next((fault for _, fault in reversed(faults) if fault), Stop.NEEDS_SECOND)
+
+
+def why_outdated(ticket: Ticket, draft: Draft) -> Stop | None:
+    """What would stop the draft whoever approved it."""
+    if draft.ticket_revision != ticket.revision or draft.channel != ticket.channel:
+        return Stop.TICKET_CHANGED
+    if draft.digest != digest_of(draft, ticket.salt):
+        return Stop.DRAFT_CHANGED
+    if not (recipient := current_recipient(ticket)):
+        return Stop.NO_RECIPIENT
+    if draft.recipient != recipient:
+        return Stop.RECIPIENT_CHANGED
+    return None
+
+
+def approval_faults(
+    ticket: Ticket, draft: Draft, decisions: Sequence[Decision], now: datetime
+) -> list[tuple[Decision, Stop | None]]:
+    """Each approval, and why it doesn't count, if it doesn't."""
+    approvals = [decision for decision in decisions if decision.verdict == Verdict.APPROVE]
+    if not approvals:
+        return []
+    policy = policy_for(ticket)
+    entitled = _entitled(ticket, [approval.reviewer_id for approval in approvals])
+
+    def fault(approval: Decision) -> Stop | None:
+        if approval.ticket_revision != ticket.revision:
+            return Stop.TICKET_CHANGED
+        if approval.digest != draft.digest:
+            return Stop.DRAFT_CHANGED
+        if approval.policy_id != (policy and policy.pk):
+            return Stop.POLICY_CHANGED
+        if approval.reviewer_id not in entitled:
+            return Stop.APPROVER_LOST_RIGHT
+        if not approval.expires_at or approval.expires_at <= now:
+            return Stop.EXPIRED
+        if ticket.tenant.second_reviewer == SecondReviewer.AUTHORED and approval.reviewer_id in draft.writer_ids:
+            return Stop.OWN_TEXT
+        return None
+
+    return [(approval, fault(approval)) for approval in approvals]
+
+
+def approvals_needed(ticket: Ticket, draft: Draft) -> int:
+    mode = ticket.tenant.second_reviewer
+    return 2 if mode == SecondReviewer.ALWAYS or (mode == SecondReviewer.FLAGGED and draft.has_serious_warning) else 1
+
+
+def _entitled(ticket: Ticket, user_ids: list[int]) -> set[int | None]:
+    memberships = Membership.objects.filter(tenant_id=ticket.tenant_id, user_id__in=user_ids)
+    actors = map(Actor.member, memberships.select_related("user", "tenant"))
+    return {actor.id for actor in actors if Permission.REVIEW in actor.permissions and actor.reaches(ticket.team_id)}

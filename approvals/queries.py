@@ -1,0 +1,95 @@
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.db.models.functions import Left
+
+from approvals.checks import Context, run_checks
+from approvals.delivery.models import IN_FLIGHT, Channel, Delivery
+from approvals.models import Decision, Draft, Verdict
+from approvals.rules import recipient_for
+from supportdesk.core.tenants.access import Actor, Permission, one
+from tickets.models import Attention, Policy, Status, Ticket
+from tickets.queries import lock_ticket
+
+CHECKED_MESSAGES = 50
+CHECKED_CHARS = 10_000
+
+
+def visible_drafts(actor: Actor) -> QuerySet[Draft]:
+    return actor.scoped(Draft.objects.all(), team="ticket__team_id")
+
+
+def access_draft(actor: Actor, draft_id: UUID | str, *, need: Permission) -> Draft:
+    actor.require(need)
+    return one(visible_drafts(actor), pk=draft_id)
+
+
+def lock_draft(actor: Actor, draft_id: UUID, *, need: Permission) -> Draft:
+    """The draft as it stands once its ticket is locked."""
+    draft = access_draft(actor, draft_id, need=need)
+    ticket = lock_ticket(actor, need=need, pk=draft.ticket_id)
+    draft.refresh_from_db(fields=["state"])
+    draft.ticket = ticket
+    return draft
+
+
+def final_version(draft: Draft) -> Draft:
+    """The last version that came from this one by edits and copies."""
+    lineage = [draft]
+    for later in draft.ticket.drafts.filter(version__gt=draft.version, previous__isnull=False).order_by("version"):
+        if later.previous_id in {each.pk for each in lineage}:
+            lineage.append(later)
+    return lineage[-1]
+
+
+def channel_of(ticket: Ticket) -> Channel | None:
+    return Channel.objects.filter(tenant_id=ticket.tenant_id, name=ticket.channel).first()
+
+
+def current_recipient(ticket: Ticket) -> str:
+    return recipient_for(ticket.customer, ticket.channel, channel_of(ticket))
+
+
+def reply_in_flight(ticket: Ticket) -> bool:
+    return bool(ticket.draft_count) and Delivery.objects.filter(ticket=ticket, state__in=IN_FLIGHT).exists()
+
+
+def needs_reply(ticket: Ticket) -> bool:
+    """Whether the agent should draft. A ticket with a live draft is `drafted`, never `open`."""
+    for_a_person = ticket.handed_over or ticket.attention == Attention.IMPORTED
+    return ticket.status == Status.OPEN and bool(ticket.unanswered) and not for_a_person and not reply_in_flight(ticket)
+
+
+def feedback_for(ticket: Ticket) -> dict[str, Any] | None:
+    """The last rejection since the customer wrote."""
+    if not ticket.unanswered or not ticket.draft_count:
+        return None
+    rejections = Decision.objects.filter(
+        ticket=ticket, verdict=Verdict.REJECT, draft__answers__contains=ticket.unanswered[-1:]
+    )
+    rejection = rejections.select_related("draft").last()
+    return rejection and feedback_of(rejection)
+
+
+def feedback_of(rejection: Decision) -> dict[str, Any]:
+    draft = rejection.draft
+    return {"reason": rejection.reason, "note": rejection.note, "draftId": str(draft.pk), "body": draft.body}
+
+
+def warnings_for(
+    ticket: Ticket, body: str, *, sources: list[dict[str, str]], policy: Policy | None, channel: Channel | None
+) -> list[dict[str, Any]]:
+    thread = ticket.messages.order_by("-position").values_list(Left("body", CHECKED_CHARS), flat=True)
+    context = Context(
+        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread[:CHECKED_MESSAGES]]),
+        policy=policy.instruction if policy else "",
+        sources="\n".join(text for source in sources for text in source.values()),
+        signature=channel.signature if channel else "",
+        customer_email=ticket.customer.email,
+        customer_phone=ticket.customer.phone,
+        domains=tuple(ticket.tenant.domains),
+        forbidden_phrases=tuple(ticket.tenant.forbidden_phrases),
+    )
+    return [asdict(finding) for finding in run_checks(body, context)]

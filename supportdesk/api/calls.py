@@ -1,0 +1,112 @@
+"""What every endpoint shares: the token, the transaction and the Idempotency-Key."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from ninja.security import HttpBearer
+
+from supportdesk.api.models import KeyedRequest
+from supportdesk.core.lib.db import lock_names
+from supportdesk.core.lib.errors import Invalid, Unauthenticated
+from supportdesk.core.lib.vault import fingerprint
+from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.tenants.actions.tokens import authenticate
+from tickets.models import Ticket
+from tickets.queries import visible_tickets
+
+KEYS_LAST = timedelta(hours=24)
+IDEMPOTENT = {
+    "parameters": [
+        {
+            "in": "header",
+            "name": "Idempotency-Key",
+            "schema": {"type": "string"},
+            "description": "For 24 hours the same request gets the same answer, and a different one is refused.",
+        }
+    ]
+}
+
+
+class Call(HttpRequest):
+    auth: Actor
+
+
+class Token(HttpBearer):
+    """A token from `supportdesk token add`, or from Settings."""
+
+    def __init__(self, need: Permission) -> None:
+        super().__init__()
+        self.need = need
+
+    def __call__(self, request: HttpRequest) -> Actor:
+        scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthenticated("no_token", "Send the header `Authorization: Bearer TOKEN`.")
+        return self.authenticate(request, secret.strip())
+
+    def authenticate(self, request: HttpRequest, token: str) -> Actor:
+        actor = authenticate(token)
+        actor.require(self.need)
+        return actor
+
+
+@dataclass(frozen=True)
+class Answer:
+    body: dict[str, Any]
+    ticket: Ticket | None = None
+    created: bool = False
+
+    @property
+    def status(self) -> int:
+        return 201 if self.created else 200
+
+
+def respond(body: dict[str, Any], status: int = 200) -> HttpResponse:
+    return JsonResponse(body, status=status)
+
+
+def write(call: Call, work: Callable[[], Answer]) -> HttpResponse:
+    """Do the work and build its answer in one transaction, or replay the answer that its key already has."""
+    with transaction.atomic():
+        if key := call.headers.get("Idempotency-Key", "").strip():
+            return _once(call, fingerprint(key), work)
+        answer = work()
+    return respond(answer.body, answer.status)
+
+
+def _once(call: Call, key: str, work: Callable[[], Answer]) -> HttpResponse:
+    actor = call.auth
+    # The teams are part of the request, because an answer shows only what they reach.
+    request = fingerprint(
+        json.dumps([call.method, call.path_info, json.loads(call.body), actor.team_ids], sort_keys=True)
+    )
+    lock_names(f"request {actor.tenant_id} {key}")
+    _forget_old_keys()
+    if earlier := actor.scoped(KeyedRequest.objects.filter(key=key)).first():
+        if earlier.fingerprint != request:
+            raise Invalid("This Idempotency-Key was used for another request. Use a new key.", "idempotency_key_reused")
+        if earlier.ticket_id:
+            one(visible_tickets(actor), pk=earlier.ticket_id)
+        return respond(earlier.answer, earlier.status)
+    answer = work()
+    KeyedRequest.objects.create(
+        tenant=actor.tenant,
+        key=key,
+        fingerprint=request,
+        ticket_id=answer.ticket and answer.ticket.pk,
+        status=answer.status,
+        answer=answer.body,
+    )
+    return respond(answer.body, answer.status)
+
+
+def _forget_old_keys() -> None:
+    """Each keyed request clears a few expired ones, so the table stays a day long with no job to run."""
+    expired = KeyedRequest.objects.filter(created_at__lt=timezone.now() - KEYS_LAST).order_by("created_at")
+    KeyedRequest.objects.filter(pk__in=expired.select_for_update(skip_locked=True).values("pk")[:20]).delete()

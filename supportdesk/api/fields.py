@@ -1,0 +1,103 @@
+"""Field types that take values the way n8n sends them."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from email.utils import parsedate_to_datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+from pydantic.alias_generators import to_camel
+
+from supportdesk.core.lib.text import one_line
+
+MAX_INTEGER = 2**31 - 1
+
+
+def _text(value: Any) -> str:
+    """Checked by hand, because pydantic's `str` refuses the lone surrogates that we repair or name."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return str(value).removesuffix(".0")
+    raise ValueError(f"must be text, not {describe(value)}")
+
+
+def describe(value: Any) -> str:
+    kinds = {bool: "a boolean", dict: "an object", list: "a list", str: "text", type(None): "null"}
+    return kinds.get(type(value), "a number")
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not a boolean")
+    return value.strip() if isinstance(value, str) else value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _texts(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _moment(value: Any) -> datetime:
+    """ISO 8601, a mail's Date header, or seconds or milliseconds since 1970. With no zone, it is UTC."""
+    text = _text(value).strip()[:100]
+    try:
+        if re.fullmatch(r"\d{9,13}(\.\d+)?", text):
+            moment = datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
+        elif re.match(r"\d{4}[-/]?\d\d", text):
+            moment = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$| (?=[+-])", "", text.upper()).replace("/", "-"))
+        else:
+            moment = parsedate_to_datetime(text)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        moment = datetime.min.replace(tzinfo=UTC)
+    if not 1970 <= moment.year <= 2200:
+        raise ValueError("must be a time such as 2027-01-04T09:12:00Z, a mail's Date header, or seconds since 1970")
+    return moment
+
+
+Text = Annotated[str, PlainValidator(_text, json_schema_input_type=str)]
+Label = Annotated[str, PlainValidator(lambda value: one_line(_text(value), 200), json_schema_input_type=str)]
+Texts = Annotated[list[Text], BeforeValidator(_texts)]
+Count = Annotated[int, Field(ge=0, le=MAX_INTEGER), BeforeValidator(_number)]
+Money = Annotated[Decimal, Field(ge=0, le=1_000_000), BeforeValidator(_number)]
+Moment = Annotated[datetime, PlainValidator(_moment, json_schema_input_type=datetime)]
+Word = BeforeValidator(_word)
+
+
+class Input(BaseModel):
+    """A request body. An unknown field is refused by name, and an empty or null one counts as absent."""
+
+    model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError(f"must be an object, not {describe(given)}")
+        known = {field.alias for field in cls.model_fields.values()}
+        return {name: value for name, value in given.items() if name and not (name in known and _is_empty(value))}
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value == {} or (isinstance(value, str) and not value.strip())
+
+
+class Output(BaseModel):
+    """The shape of an answer, for the OpenAPI document."""
+
+    model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
+
+
+class Problem(Output):
+    model_config = ConfigDict(extra="allow")
+
+    code: str
+    detail: str
+
+
+PROBLEMS = {frozenset({400, 401, 403, 404, 409, 413, 422}): Problem}

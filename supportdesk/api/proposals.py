@@ -1,0 +1,202 @@
+from datetime import datetime
+from typing import Annotated, Any
+
+from django.http import HttpResponse
+from ninja import Body, Router
+from pydantic import BeforeValidator, Field
+
+from approvals.actions.drafts import propose_draft
+from approvals.delivery.models import Delivery
+from approvals.delivery.queries import channels_by_name
+from approvals.models import Decision, Draft, DraftState, Reason, Verdict
+from approvals.queries import access_draft, final_version
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, respond, write
+from supportdesk.api.deliveries import DeliveryOut, delivery_view
+from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Output, Text
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.text import kept, one_line
+from supportdesk.core.tenants.access import Permission
+from tickets.queries import policy_label
+
+router = Router(tags=["Proposals"], by_alias=True)
+
+
+class Agent(Input):
+    agent_name: Label = Field("", alias="name")
+    agent_version: Label = Field("", alias="version")
+    runtime: Label = ""
+    model: Label = ""
+    execution_id: Label = ""
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    cost: Money | None = None
+
+
+class Source(Input):
+    title: Text = ""
+    url: Text = ""
+    excerpt: Text = ""
+
+    def stored(self) -> dict[str, str]:
+        return {
+            "title": one_line(self.title, 400),
+            "url": one_line(self.url, 2000),
+            "excerpt": kept(self.excerpt, 4000),
+        }
+
+
+class Envelope(Input):
+    body: Text
+
+
+def _wrapped(output: Any) -> Any:
+    return {"body": output} if isinstance(output, str) else output
+
+
+class ProposalIn(Input):
+    ticket_id: Text
+    ticket_version: Count = Field(description="From the snapshot that the draft was written for.")
+    body: Text | None = Field(None, description="The text, kept to the letter. Or give one of the next two.")
+    output: Annotated[Envelope, BeforeValidator(_wrapped, json_schema_input_type=Envelope | str)] | None = Field(
+        None, description="The AI Agent node's own field."
+    )
+    structured_output: Envelope | None = Field(None, description="The Message an Agent node's own field.")
+    policy_revision: Label = Field("", description="Left out, it is the current one.")
+    conversation_key: Label = ""
+    sources: list[Source] = Field([], max_length=50)
+    agent: Agent = Agent()
+
+    def text(self) -> str:
+        given = {"body": self.body, "output": self.output, "structuredOutput": self.structured_output}
+        texts = {name: text for name, text in given.items() if text is not None}
+        if not texts:
+            raise Invalid("The draft is blank or missing. Give its text in body, output or structuredOutput.body.")
+        if len(texts) > 1:
+            raise Invalid(f"Give the text once, not in both {' and '.join(texts)}.")
+        [text] = texts.values()
+        return text if isinstance(text, str) else text.body
+
+
+class DraftWarning(Output):
+    code: str
+    title: str
+    detail: str
+    serious: bool = Field(description="The reviewer must tick a box before approving.")
+    start: int
+    end: int
+
+
+class ProposalOut(Output):
+    draft_id: str
+    draft_version: int
+    digest: str
+    ticket_id: str
+    ticket_version: int = Field(description="The version that this draft raised the ticket to.")
+    state: DraftState
+    warnings: list[DraftWarning]
+    review_url: str
+
+
+class DecisionOut(Output):
+    verdict: Verdict
+    reviewer: str
+    role: str
+    reason: Reason | None
+    note: str
+    decided_at: datetime
+
+
+class Final(Output):
+    draft_id: str
+    ticket_version: int
+    digest: str
+    state: DraftState
+    recipient: str
+    subject: str
+    body: str
+
+
+class ProposalDetail(ProposalOut):
+    body: str
+    policy_revision: str
+    agent: dict[str, str | int | float | None]
+    final: Final = Field(description="The last version made from this one, by edits or copies. It may be this one.")
+    final_text: str | None = Field(description="The text that is approved, if any is.")
+    decision: DecisionOut | None
+    delivery: DeliveryOut | None
+
+
+@router.post(
+    "/proposals",
+    auth=Token(Permission.PROPOSE),
+    response={200: ProposalOut, 201: ProposalOut, **PROBLEMS},
+    openapi_extra=IDEMPOTENT,
+)
+def post_proposal(request: Call, given: Body[ProposalIn]) -> HttpResponse:
+    """Put a draft up for review. A repeat answers 200 with the same draft. Scope: `draft`."""
+
+    def work() -> Answer:
+        draft, created = propose_draft(
+            actor=request.auth,
+            ticket_id=given.ticket_id.strip(),
+            ticket_version=given.ticket_version,
+            body=given.text(),
+            policy_revision=given.policy_revision,
+            conversation_key=given.conversation_key,
+            sources=[source.stored() for source in given.sources],
+            **dict(given.agent),
+        )
+        return Answer(_proposal_view(draft), draft.ticket, created)
+
+    return write(request, work)
+
+
+@router.get("/proposals/{draftId}", auth=Token(Permission.READ), response={200: ProposalDetail, **PROBLEMS})
+def get_proposal(request: Call, draftId: str) -> HttpResponse:
+    """What became of a draft: the decision, the final text and its delivery. Scope: `draft`."""
+    draft = access_draft(request.auth, draftId.strip(), need=Permission.READ)
+    final = final_version(draft)
+    decision, delivery = final.decisions.last(), Delivery.objects.filter(draft=final).first()
+    agent = {field.alias: getattr(draft, name) for name, field in Agent.model_fields.items()}
+    return respond(
+        _proposal_view(draft)
+        | {
+            "body": draft.body,
+            "policyRevision": policy_label(draft.policy),
+            "agent": agent | {"cost": None if draft.cost is None else float(draft.cost)},
+            "final": _final_view(final),
+            "finalText": final.body if final.state == DraftState.APPROVED else None,
+            "decision": decision and _decision_view(decision),
+            "delivery": delivery
+            and delivery_view(delivery, channels_by_name(request.auth.tenant), request.auth.tenant),
+        }
+    )
+
+
+def _proposal_view(draft: Draft) -> dict[str, Any]:
+    return {
+        "draftId": str(draft.pk),
+        "draftVersion": draft.version,
+        "digest": draft.digest,
+        "ticketId": draft.ticket.external_id,
+        "ticketVersion": draft.ticket_revision,
+        "state": draft.state,
+        "warnings": draft.warnings,
+        "reviewUrl": draft.url,
+    }
+
+
+def _final_view(draft: Draft) -> dict[str, Any]:
+    content = {field: getattr(draft, field) for field in ("digest", "state", "recipient", "subject", "body")}
+    return {"draftId": str(draft.pk), "ticketVersion": draft.ticket_revision, **content}
+
+
+def _decision_view(decision: Decision) -> dict[str, Any]:
+    return {
+        "verdict": decision.verdict,
+        "reviewer": decision.reviewer_email,
+        "role": decision.reviewer_role,
+        "reason": decision.reason or None,
+        "note": decision.note,
+        "decidedAt": decision.created_at,
+    }

@@ -1,0 +1,184 @@
+from datetime import datetime
+from typing import Annotated, Literal
+
+from django.db import transaction
+from django.http import HttpResponse
+from ninja import Body, Query, Router
+from pydantic import Field
+
+from approvals.models import Reason
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, respond, write
+from supportdesk.api.fields import PROBLEMS, Input, Moment, Output, Text, Texts, Word
+from supportdesk.api.policies import PolicyOut
+from supportdesk.core.tenants.access import Permission
+from supportdesk.desk.actions.changes import change_ticket_customer
+from supportdesk.desk.actions.intake import take_in
+from supportdesk.desk.incoming import Incoming, IncomingMessage
+from supportdesk.desk.snapshot import DEFAULT_WINDOW, snapshot_of
+from tickets.models import Author, Priority, Status
+from tickets.queries import lock_ticket
+from tickets.rules import Identity
+
+router = Router(tags=["Tickets"], by_alias=True)
+
+
+class CustomerIn(Input):
+    id: Text = ""
+    email: Text = ""
+    phone: Text = ""
+    name: Text = ""
+
+    def identity(self) -> Identity:
+        return Identity.clean(external_id=self.id, email=self.email, phone=self.phone, name=self.name)
+
+
+class Attachment(Input):
+    name: Text = ""
+    url: Text = Field("", description="Shown to the reviewer, and never fetched.")
+
+
+class MessageIn(Input):
+    id: Text = Field("", description="Your id for it. A known id makes it a repeat.")
+    author: Annotated[Author, Word] = Author.CUSTOMER
+    body: Text = ""
+    html: Text = Field("", description="Turned into text, where there is no body.")
+    sent_at: Moment | None = None
+    sender: Text = Field("", alias="from", description="Where it isn't from the customer.")
+    cc: Texts = []
+    attachments: list[Attachment] = []
+    email_message_id: Text = ""
+    references: Texts = []
+    delivery_id: Text = Field("", description="For an `agent` message that echoes a reply of ours.")
+
+    def incoming(self) -> IncomingMessage:
+        fields = {name: value for name, value in self if name not in ("id", "html", "attachments")}
+        attachments = [dict(each) for each in self.attachments]
+        return IncomingMessage(external_id=self.id, attachments=attachments, **fields).cleaned(html=self.html)
+
+
+class TicketIn(Input):
+    ticket_id: Text = Field("", description="Required, except for mail that has a Message-ID or references.")
+    subject: Text = ""
+    summary: Text = ""
+    channel: Text = Field("", description="`email` unless given.")
+    team: Text = ""
+    priority: Annotated[Literal["low", "normal", "high", "urgent"], Word] | None = None
+    customer: CustomerIn = CustomerIn()
+    message: MessageIn | None = None
+    status: Annotated[Literal["closed", "open"], Word] = Field("open", description="Only `closed` changes anything.")
+    is_import: Annotated[bool, Word] = Field(
+        False, alias="import", description="History: no events, no call for a draft."
+    )
+
+    def incoming(self) -> Incoming:
+        return Incoming(
+            ticket_id=self.ticket_id,
+            subject=self.subject,
+            summary=self.summary,
+            channel=self.channel,
+            team=self.team,
+            priority=Priority[self.priority.upper()] if self.priority else None,
+            customer=self.customer.identity(),
+            message=self.message.incoming() if self.message and self.message.model_fields_set else None,
+            close=self.status == "closed",
+            is_import=self.is_import,
+        )
+
+
+class TicketPatch(Input):
+    customer: CustomerIn
+
+
+class CustomerOut(Output):
+    id: str | None
+    email: str | None
+    phone: str | None
+    name: str | None
+
+
+class MessageOut(Output):
+    id: str
+    author: Author
+    body: str
+    sent_at: datetime
+    unanswered: bool
+    sent_outside: bool = Field(description="A colleague's reply, which supportdesk didn't deliver.")
+    sender: str | None = Field(alias="from")
+    cc: list[str]
+    attachments: list[dict[str, str]]
+
+
+class Feedback(Output):
+    reason: Reason
+    note: str
+    draft_id: str
+    body: str = Field(description="The text that was rejected.")
+
+
+class SentReply(Output):
+    body: str
+    sent_at: datetime
+
+
+class EarlierTicket(Output):
+    ticket_id: str
+    subject: str
+    status: Status
+    replies: list[SentReply]
+
+
+class Snapshot(Output):
+    ticket_id: str
+    ticket_version: int = Field(description="Send it back with the proposal.")
+    status: Status
+    needs_reply: bool = Field(description="Draft only when this is true.")
+    subject: str
+    summary: str
+    channel: str
+    team: str | None
+    customer: CustomerOut
+    messages: list[MessageOut]
+    policy: PolicyOut
+    feedback: Feedback | None
+    earlier_tickets: list[EarlierTicket]
+    conversation_key: str = Field(description="The session key for n8n's chat memory.")
+    url: str
+
+
+@router.post(
+    "/tickets",
+    auth=Token(Permission.PROPOSE),
+    response={200: Snapshot, 201: Snapshot, **PROBLEMS},
+    openapi_extra=IDEMPOTENT,
+)
+def post_ticket(request: Call, given: Body[TicketIn]) -> HttpResponse:
+    """Create or update a ticket, add its message, and get the snapshot for the agent. Scope: `draft`."""
+    incoming = given.incoming()
+
+    def work() -> Answer:
+        ticket, created = take_in(actor=request.auth, incoming=incoming)
+        return Answer(snapshot_of(request.auth, ticket), ticket, created)
+
+    return write(request, work)
+
+
+@router.get("/tickets/{path:ticketId}", auth=Token(Permission.READ), response={200: Snapshot, **PROBLEMS})
+def get_ticket(
+    request: Call, ticketId: str, window: Query[Annotated[int, Field(ge=1, le=500)]] = DEFAULT_WINDOW
+) -> HttpResponse:
+    """The snapshot, with the latest `window` messages. Scope: `draft`."""
+    with transaction.atomic():
+        ticket = lock_ticket(request.auth, need=Permission.READ, external_id=ticketId.strip())
+        return respond(snapshot_of(request.auth, ticket, window))
+
+
+@router.patch("/tickets/{path:ticketId}", auth=Token(Permission.ADDRESS), response={200: Snapshot, **PROBLEMS})
+def patch_ticket(request: Call, ticketId: str, given: Body[TicketPatch]) -> HttpResponse:
+    """Change the customer, and so the recipient. That voids any draft or unsent reply. Scope: `manage`."""
+
+    def work() -> Answer:
+        identity = given.customer.identity()
+        ticket = change_ticket_customer(actor=request.auth, ticket_id=ticketId.strip(), identity=identity)
+        return Answer(snapshot_of(request.auth, ticket), ticket)
+
+    return write(request, work)

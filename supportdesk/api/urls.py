@@ -1,0 +1,21 @@
+from django.urls import path
+from ninja import NinjaAPI, Swagger
+from ninja.errors import HttpError, ValidationError
+
+from supportdesk.api import deliveries, policies, proposals, tickets
+from supportdesk.api.failures import JsonObject, answer_failure
+
+api = NinjaAPI(
+    title="supportdesk",
+    version="1",
+    description="Post a ticket, draft from its snapshot, and propose the draft. A person approves it, and we deliver.",
+    urls_namespace="api",
+    parser=JsonObject(),
+    docs=Swagger(settings={"validatorUrl": None, "defaultModelsExpandDepth": 0}),
+)
+for failure in (Exception, HttpError, ValidationError):
+    api.add_exception_handler(failure, answer_failure)
+for resource in (tickets, proposals, deliveries, policies):
+    api.add_router("", resource.router)
+
+urlpatterns = [path("", api.urls)]

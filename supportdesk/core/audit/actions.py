@@ -1,0 +1,33 @@
+from typing import Any, Protocol
+
+from django.db import models
+
+from supportdesk.core.audit.events import Event
+from supportdesk.core.audit.models import AuditEvent
+
+
+class Acting(Protocol):
+    @property
+    def tenant_id(self) -> int: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def id(self) -> int | None: ...
+    @property
+    def name(self) -> str: ...
+
+
+def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) -> None:
+    """Write an event in the caller's transaction. `data` is for ids, codes and digests only."""
+    kind = target._meta.model_name or ""
+    AuditEvent.objects.create(
+        tenant_id=actor.tenant_id,
+        event=event,
+        actor_kind=actor.kind,
+        actor_id=actor.id,
+        actor_name=actor.name,
+        target_type=kind,
+        target_id=str(target.pk),
+        ticket_id=target.pk if kind == "ticket" else getattr(target, "ticket_id", None),
+        data=data,
+    )

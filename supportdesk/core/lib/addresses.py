@@ -1,0 +1,45 @@
+"""Email addresses, phone numbers and Message-IDs, each in one stored spelling."""
+
+import re
+import unicodedata
+
+import phonenumbers
+
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.text import one_line
+
+_EMAIL = re.compile(r'[^\s@<>(),;:"\[\]\\]+@(?:[^\W_][\w-]*\.)*[^\W_][\w-]*')
+_MESSAGE_ID = re.compile(r"[!#-'*-;=?-Z^-~]{1,250}")
+
+
+def find_email(text: str) -> str:
+    """The address in `dana@example.com` or `Dana <dana@example.com>`, or nothing."""
+    address = text.strip()
+    if address.endswith(">") and address.count("<") == 1:
+        address = address[:-1].rpartition("<")[2].strip()
+    address = address.removeprefix("mailto:")
+    # A mail library would decode `=?utf-8?…?=` into another address.
+    fits = len(address) <= 254 and address.isprintable() and "=?" not in address
+    return address if fits and _EMAIL.fullmatch(address) else ""
+
+
+def clean_email(text: str, field: str) -> str:
+    if not (address := find_email(text)):
+        raise Invalid(f"{field} must be one email address, such as dana@example.com.")
+    return address
+
+
+def clean_phone(text: str) -> str:
+    """E.164 where it parses, else its digits, else as given. A phone number is never refused."""
+    text = one_line(text, 64)
+    try:
+        number = phonenumbers.parse(re.sub(r"^00", "+", text))
+    except phonenumbers.NumberParseException:
+        return "".join(str(unicodedata.decimal(sign)) for sign in text if sign.isdecimal()) or text
+    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+
+
+def message_ids(header: str) -> list[str]:
+    """The ids in a Message-ID or References header, each as `<id>`, without any that can't go back into one."""
+    words = re.split(r"[\s<>,]+", header)
+    return [f"<{word}>" for word in words if _MESSAGE_ID.fullmatch(word) and "=?" not in word]

@@ -1,0 +1,26 @@
+"""The data folder, which holds the embedded database and generated secrets."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+
+def data_dir() -> Path:
+    return Path(os.environ.get("SUPPORTDESK_DATA_DIR") or platformdirs.user_data_dir("supportdesk")).absolute()
+
+
+def stored_secret(name: str) -> str:
+    """A secret made on first use. Of several processes that start together, one wins and all read its value."""
+    path = data_dir() / name
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as file, suppress(FileExistsError):
+            file.write(secrets.token_hex(32))
+            file.flush()
+            os.fsync(file.fileno())
+            os.link(file.name, path)
+    return path.read_text().strip()

@@ -1,0 +1,98 @@
+"""The one way out to the network: to the very address that was checked, under a deadline."""
+
+import ipaddress
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_IPV4_COMPATIBLE = ipaddress.ip_network("::/96")
+
+
+class PrivateAddress(OSError):
+    def __init__(self, host: str) -> None:
+        super().__init__(f"{host} is a private or loopback address, which only an operator can allow.")
+
+
+def is_lasting(error: Exception) -> bool:
+    """Whether a failure to connect needs a person, where waiting won't mend it."""
+    return isinstance(error, PrivateAddress | ssl.SSLCertVerificationError)
+
+
+def is_public(address: str) -> bool:
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):
+        wrapped = ipaddress.IPv4Address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 or ip in _IPV4_COMPATIBLE else None
+        ip = wrapped or ip.ipv4_mapped or ip.sixtofour or ip
+    return ip.is_global and not ip.is_multicast
+
+
+def resolve(host: str, port: int, *, allow_private: bool) -> list[str]:
+    addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+    if not allow_private and not all(map(is_public, addresses)):
+        raise PrivateAddress(host)
+    return addresses
+
+
+@cache
+def tls() -> ssl.SSLContext:
+    """Checks certificates against the system's authorities, or those in SSL_CERT_FILE."""
+    return ssl.create_default_context()
+
+
+@dataclass
+class Line:
+    """One connection, cut when its time is up.
+
+    A socket's own timeout starts again with every byte, so a peer that drips would never meet it.
+    """
+
+    timeout: float
+    allow_private: bool
+    timed_out: bool = False
+    _handle: socket.socket | None = None
+    _timer: threading.Timer | None = None
+
+    def open(self, host: str, port: int) -> socket.socket:
+        *others, last = resolve(host, port, allow_private=self.allow_private)[:4]
+        for address in others:
+            with suppress(OSError):
+                return self._connect(address, port)
+        return self._connect(last, port)
+
+    def _connect(self, address: str, port: int) -> socket.socket:
+        sock = socket.create_connection((address, port), self.timeout)
+        sock.settimeout(None)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._handle = sock.dup()  # TLS takes the socket over; a duplicate can still shut it down.
+        self.allow(self.timeout)
+        return sock
+
+    def allow(self, seconds: float) -> None:
+        """Cut the line this long from now."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer = threading.Timer(seconds, self._cut)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _cut(self) -> None:
+        self.timed_out = True
+        if self._handle:
+            with suppress(OSError):
+                self._handle.shutdown(socket.SHUT_RDWR)
+
+    def explain(self, error: Exception) -> str:
+        return "timed out" if self.timed_out else str(error) or type(error).__name__
+
+    def __enter__(self) -> "Line":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._handle:
+            self._handle.close()

@@ -1,0 +1,108 @@
+"""Tenants, their settings and their teams."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.db import lock_names, validate
+from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
+from supportdesk.core.lib.text import canonical_name, one_line
+from supportdesk.core.tenants.access import Actor, Permission, save
+from supportdesk.core.tenants.models import Membership, Role, Team, Tenant, User
+
+SETTINGS = (
+    "name",
+    "hold_seconds",
+    "approval_ttl_hours",
+    "second_reviewer",
+    "max_proposal_chars",
+    "reply_target_minutes",
+    "domains",
+    "forbidden_phrases",
+    "paused",
+)
+MAX_LIST = 500
+
+
+def require_operator(user: User | None) -> None:
+    """The command line, which has no user, counts as one."""
+    if user and not user.is_superuser:
+        raise Forbidden("forbidden", "Only an operator, who runs the installation, can do this.")
+
+
+@transaction.atomic
+def create_tenant(*, operator: User | None, slug: str, name: str = "") -> Tenant:
+    """`operator` becomes its first admin. It is None on the command line."""
+    require_operator(operator)
+    tenant = Tenant(slug=slug.strip().lower(), name=one_line(name or slug, 100))
+    validate(tenant, "slug", "name")
+    lock_names(f"tenant {tenant.slug}")
+    if Tenant.objects.filter(slug=tenant.slug).exists():
+        raise Conflict("exists", f"There is already a tenant called {tenant.slug}.")
+    membership = Membership(tenant=tenant, user=operator, role=Role.ADMIN) if operator else None
+    actor = Actor.member(membership) if membership else Actor.command_line(tenant)
+    save(tenant, by=actor)
+    audit.record(Event.TENANT_CREATED, actor=actor, target=tenant)
+    if membership:
+        save(membership, by=actor)
+        audit.record(Event.MEMBER_ADDED, actor=actor, target=membership, user=actor.id, role=Role.ADMIN, teams=[])
+    return tenant
+
+
+@transaction.atomic
+def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
+    # Whoever answers for deliveries may stop them, if they answer for every team's.
+    only_pausing = set(values) == {"paused"} and not actor.team_ids
+    actor.require(Permission.RESOLVE if only_pausing else Permission.CONFIGURE)
+    if unknown := sorted(set(values) - set(SETTINGS)):
+        raise Invalid(f"There is no setting called {unknown[0]}. Choose from {', '.join(SETTINGS)}.")
+    tenant = Tenant.objects.select_for_update(no_key=True).get(pk=actor.tenant_id)
+    before = {key: getattr(tenant, key) for key in values}
+    for key, value in values.items():
+        setattr(tenant, key, value)
+    tenant.domains = list(dict.fromkeys(map(_domain, tenant.domains)))
+    validate(tenant, *values)
+    if math.isnan(tenant.approval_ttl_hours):
+        raise Invalid("approval_ttl_hours must be a number.")
+    if max(len(tenant.domains), len(tenant.forbidden_phrases)) > MAX_LIST:
+        raise Invalid(f"A tenant can have {MAX_LIST} domains and {MAX_LIST} forbidden phrases.")
+    if changed := {key: getattr(tenant, key) for key in values if getattr(tenant, key) != before[key]}:
+        save(tenant, by=actor)
+        audit.record(Event.TENANT_CHANGED, actor=actor, target=tenant, **changed)
+    return tenant
+
+
+def _domain(text: str) -> str:
+    """`https://Acme.com/help`, `*.acme.com` and `@acme.com` all mean acme.com."""
+    domain = re.sub(r"^\w+://|^\*?[.@]", "", text.strip().lower()).partition("/")[0]
+    if not re.fullmatch(r"[\w-]+(\.[\w-]+)+", domain):
+        raise Invalid(f"domains: {text!r} isn't a domain, such as acme.com.")
+    return domain
+
+
+@transaction.atomic
+def add_team(*, actor: Actor, name: str) -> Team:
+    actor.require(Permission.CONFIGURE)
+    return team_named(actor, name)
+
+
+def team_named(actor: Actor, name: str) -> Team:
+    """A team comes into being when it is first named, by someone who isn't limited to teams."""
+    name = canonical_name(name, "team")
+    if actor.team_ids:
+        if team := actor.scoped(Team.objects.filter(name=name), team="pk").first():
+            return team
+        raise Forbidden("team_not_allowed", f"Your access is limited to teams, and {name!r} isn't one of them.")
+    team, created = Team.objects.get_or_create(tenant=actor.tenant, name=name)
+    if created:
+        audit.record(Event.TEAM_CREATED, actor=actor, target=team)
+    return team
+
+
+def team_ids(actor: Actor, names: Iterable[str]) -> list[int]:
+    return sorted({team_named(actor, name).pk for name in names})

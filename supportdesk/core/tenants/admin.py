@@ -1,0 +1,217 @@
+"""Settings: the tenant, its people, teams and tokens."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import Func, OuterRef, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.actions import people, tenants, tokens
+from supportdesk.core.tenants.forms import ActionForm, Secret, form_page
+from supportdesk.core.tenants.history import history_page
+from supportdesk.core.tenants.models import Invitation, Membership, Scope, Team, Tenant, Token
+from supportdesk.core.tenants.pages import BOTH, Visit, page
+from supportdesk.core.tenants.screens import Screen
+from supportdesk.core.tenants.site import add_pages
+
+
+class Lines(forms.CharField):
+    """A list, typed one item on each line."""
+
+    widget = forms.Textarea(attrs={"rows": 3})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class SettingsForm(ActionForm):
+    # Pausing has its own switch, so that saving a page that was opened earlier can't resume sending.
+    model, borrowed = Tenant, tuple(name for name in tenants.SETTINGS if name != "paused")
+
+    def prepare(self) -> None:
+        for name in ("domains", "forbidden_phrases"):
+            self.fields[name] = Lines(
+                label=self.fields[name].label, help_text=self.fields[name].help_text, required=False
+            )
+
+    def perform(self) -> None:
+        tenants.change_settings(actor=self.actor, values=self.cleaned_data)
+
+
+class TenantForm(ActionForm):
+    model, borrowed = Tenant, ("name", "slug")
+
+    def perform(self) -> None:
+        assert self.actor.user
+        tenants.create_tenant(operator=self.actor.user, **self.cleaned_data)
+
+
+def settings_page(request: Visit) -> HttpResponse:
+    context = {"title": gettext("Settings"), "section": "settings", "history_url": reverse("admin:settings_history")}
+    return form_page(request, SettingsForm, row=request.actor.tenant, done=request.path, **context)
+
+
+def settings_history(request: Visit) -> HttpResponse:
+    return history_page(request, request.actor.tenant, section="settings")
+
+
+def new_tenant(request: Visit) -> HttpResponse:
+    tenants.require_operator(request.actor.user)
+    return form_page(request, TenantForm, done=reverse("admin:index"), title=gettext("New tenant"))
+
+
+def change_password(request: Visit) -> HttpResponse:
+    assert request.actor.user
+    form = PasswordChangeForm(request.actor.user, request.POST or None, label_suffix="")
+    form.fields["new_password1"].help_text = gettext("At least 8 characters.")
+    if form.is_valid():
+        people.change_own_password(actor=request.actor, password=form.cleaned_data["new_password1"])
+        update_session_auth_hash(request, request.actor.user)
+        messages.success(request, gettext("Your password has been changed."))
+        return redirect("admin:index")
+    return render(request, "admin/form.html", {"form": form, "title": gettext("Change your password")})
+
+
+add_pages(
+    path("settings/", page(settings_page, Permission.CONFIGURE, BOTH), name="settings"),
+    path("settings/history/", page(settings_history, Permission.CONFIGURE), name="settings_history"),
+    path("tenants/add/", page(new_tenant, Permission.READ, BOTH), name="new_tenant"),
+    path("password/", page(change_password, Permission.READ, BOTH), name="password_change"),
+)
+
+
+class GrantForm(ActionForm):
+    def prepare(self) -> None:
+        teams = self.actor.scoped(Team.objects.order_by("name"))
+        if teams:
+            self.fields["teams"] = forms.MultipleChoiceField(
+                label=_("Only these teams"),
+                help_text=_("Tick none for access to every ticket."),
+                choices=[(team.name, team.name) for team in teams],
+                initial=[team.name for team in teams if self.row and team.pk in self.row.team_ids],
+                widget=forms.CheckboxSelectMultiple,
+                required=False,
+            )
+
+
+class GrantScreen(Screen):
+    def rows(self, actor: Actor) -> QuerySet:
+        teams = Team.objects.filter(pk=Func(OuterRef("team_ids"), function="ANY")).order_by("name")
+        return super().rows(actor).annotate(team_names=ArraySubquery(teams.values("name")))
+
+    @admin.display(description=_("teams"))
+    def teams(self, grant: Any) -> str:
+        return ", ".join(grant.team_names) or gettext("All")
+
+
+class InviteForm(GrantForm):
+    model, borrowed = Invitation, ("email", "role")
+
+    def perform(self) -> Secret:
+        link = people.invite(actor=self.actor, **self.cleaned_data)
+        advice = gettext("Send it to %s. It works once, for seven days.") % self.cleaned_data["email"]
+        return Secret(gettext("Invitation link"), link, advice)
+
+
+class MemberForm(GrantForm):
+    model, borrowed = Membership, ("role",)
+
+    def perform(self) -> None:
+        people.change_member(actor=self.actor, email=self.row.user.email, **self.cleaned_data)
+
+
+@admin.register(Membership)
+class Members(GrantScreen):
+    slug, heading = "people", _("People")
+    intro = _(
+        "Drafters write, reviewers also approve, leads also resolve and audit, admins also set up. Auditors read."
+    )
+    add_form, edit_form, edit_template, buttons = InviteForm, MemberForm, "tenants/member.html", ("remove",)
+    list_display = ("email", "user__name", "role", "teams", "user__last_login")
+    list_select_related, ordering = ("user",), ("user__email",)
+
+    @admin.display(description=_("email"))
+    def email(self, membership: Membership) -> str:
+        return membership.user.email
+
+    def remove(self, request: Visit, pk: int) -> HttpResponse:
+        people.remove_member(actor=request.actor, email=self.row(request, pk).user.email)
+        return redirect(self.url("changelist"))
+
+
+@admin.register(Invitation)
+class Invitations(GrantScreen):
+    slug, when_empty = "invitations", _("Nobody has an open invitation.")
+    add_form, buttons = InviteForm, ("withdraw",)
+    list_display, list_display_links = ("email", "role", "teams", "expires_at", "button"), None
+
+    @admin.display(description=_("action"))
+    def button(self, invitation: Invitation) -> str:
+        return self.row_button("withdraw", invitation, gettext("Withdraw"))
+
+    def withdraw(self, request: Visit, pk: int) -> HttpResponse:
+        people.withdraw_invitation(actor=request.actor, invitation_id=pk)
+        return redirect(self.url("changelist"))
+
+
+class TeamForm(ActionForm):
+    model, borrowed = Team, ("name",)
+
+    def perform(self) -> None:
+        tenants.add_team(actor=self.actor, **self.cleaned_data)
+
+
+@admin.register(Team)
+class Teams(Screen):
+    slug, add_form = "teams", TeamForm
+    intro = _("A team has its own policy, and people and tokens can be limited to it.")
+    when_empty = _("A team also appears when n8n first posts a ticket that names it.")
+    list_display, list_display_links, ordering = ("name",), None, ("name",)
+
+
+class TokenForm(GrantForm):
+    model, borrowed = Token, ("name",)
+    scopes = forms.MultipleChoiceField(
+        label=_("Scopes"), choices=Scope.choices, initial=[Scope.DRAFT], widget=forms.CheckboxSelectMultiple
+    )
+    days = forms.IntegerField(label=_("Days until it expires"), required=False, help_text=_("Left empty, it doesn't."))
+
+    def perform(self) -> Secret:
+        secret = tokens.create_token(actor=self.actor, **self.cleaned_data)
+        return Secret(gettext("Token"), secret, gettext("In n8n, paste it into a Bearer Auth credential."))
+
+
+@admin.register(Token)
+class Tokens(GrantScreen):
+    slug, add_form, buttons = "tokens", TokenForm, ("revoke",)
+    intro, when_empty = _("n8n calls the API with a token. No token can approve."), _("Create one for n8n.")
+    list_display = ("name", "prefix", "scopes", "teams", "last_used_at", "expires_at", "button", "history")
+    list_display_links = None
+
+    @admin.display(description=_("action"))
+    def button(self, token: Token) -> str:
+        if token.works_at(timezone.now()):
+            return self.row_button("revoke", token, gettext("Revoke"))
+        return gettext("Revoked") if token.revoked_at else gettext("Expired")
+
+    @admin.display(description=_("changes"))
+    def history(self, token: Token) -> str:
+        return format_html('<a href="{}">{}</a>', self.url("history", token.pk), gettext("History"))
+
+    def revoke(self, request: Visit, pk: int) -> HttpResponse:
+        tokens.revoke_token(actor=request.actor, token_id=pk)
+        return redirect(self.url("changelist"))

@@ -1,0 +1,29 @@
+from collections.abc import Callable
+from functools import cache
+from urllib.parse import unquote
+from zoneinfo import available_timezones
+
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+Handler = Callable[[HttpRequest], HttpResponse]
+# Reviewers read hostile text beside an Approve button: nothing inline, nothing from elsewhere, and no framing.
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_zones = cache(available_timezones)
+
+
+def strict_pages(get_response: Handler) -> Handler:
+    """Answer under a strict content security policy, with times in the zone that the browser reported."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        zone = unquote(request.COOKIES.get("zone", ""))
+        with timezone.override(zone if zone and zone in _zones() else None):
+            response = get_response(request)
+        response["Content-Security-Policy"] = POLICY
+        response["X-Frame-Options"] = "DENY"
+        return response
+
+    return middleware

@@ -1,0 +1,197 @@
+from datetime import datetime
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.postgres.fields import ArrayField
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from simple_history.models import HistoricalRecords
+
+from supportdesk.core.lib.db import one_of
+
+MAX_DRAFT_CHARS = 20_000
+
+
+def between(least: float, most: float) -> list:
+    return [MinValueValidator(least), MaxValueValidator(most)]
+
+
+def change_history(*, without: list[str] | None = None) -> HistoricalRecords:
+    """Field changes, for the History pages. The reason column names the actor, who may be a token."""
+    return HistoricalRecords(excluded_fields=without or [], history_change_reason_field=models.TextField(null=True))
+
+
+class UserManager(BaseUserManager["User"]):
+    def get_by_natural_key(self, email: str | None) -> "User":
+        return self.get(email=(email or "").strip().lower())
+
+
+class User(AbstractBaseUser):
+    """A person who logs in. What they may do comes from their memberships."""
+
+    email = models.EmailField(_("email"), unique=True)
+    name = models.CharField(_("name"), max_length=100, blank=True)
+    is_active = models.BooleanField(default=True)
+    is_superuser = models.BooleanField(_("operator"), default=False)
+
+    objects = UserManager()
+
+    USERNAME_FIELD = EMAIL_FIELD = "email"
+
+    def __str__(self) -> str:
+        return self.name or self.email
+
+
+class SecondReviewer(models.TextChoices):
+    OFF = "off", _("Off: one approval is enough")
+    AUTHORED = "authored", _("Authored: nobody approves text that they wrote")
+    FLAGGED = "flagged", _("Flagged: two approvals when a serious warning remains")
+    ALWAYS = "always", _("Always: two approvals")
+
+
+class Tenant(models.Model):
+    slug = models.SlugField(_("short name"), unique=True, help_text=_("For commands, such as acme."))
+    name = models.CharField(_("name"), max_length=100)
+    hold_seconds = models.PositiveIntegerField(
+        _("seconds to undo"),
+        default=10,
+        validators=between(0, 3600),
+        help_text=_("How long an approved reply is held before it is sent."),
+    )
+    approval_ttl_hours = models.FloatField(
+        _("hours that an approval lasts"),
+        default=24,
+        validators=between(0.0001, 720),
+        help_text=_("A reply that hasn't gone out by then comes back for review."),
+    )
+    second_reviewer = models.CharField(
+        _("second reviewer"), max_length=10, choices=SecondReviewer, default=SecondReviewer.OFF
+    )
+    max_proposal_chars = models.PositiveIntegerField(
+        _("longest proposal"),
+        default=2000,
+        validators=between(1, MAX_DRAFT_CHARS),
+        help_text=_("In characters, for the agent. People may always write 20,000."),
+    )
+    reply_target_minutes = models.PositiveIntegerField(
+        _("reply-time target"),
+        default=240,
+        validators=between(1, 43_200),
+        help_text=_("In minutes. A customer who has waited longer is marked overdue."),
+    )
+    domains = ArrayField(
+        models.CharField(max_length=253),
+        verbose_name=_("your domains"),
+        default=list,
+        blank=True,
+        help_text=_("One on each line. A draft that links anywhere else gets a warning."),
+    )
+    forbidden_phrases = ArrayField(
+        models.CharField(max_length=200),
+        verbose_name=_("forbidden phrases"),
+        default=list,
+        blank=True,
+        help_text=_("One on each line. A draft that uses one gets a warning."),
+    )
+    paused = models.BooleanField(_("pause all sending"), default=False)
+
+    history = change_history()
+
+    class Meta:
+        verbose_name = _("tenant")
+        constraints = [one_of("second_reviewer", SecondReviewer, name="tenant_second_reviewer")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Team(models.Model):
+    """Never renamed or deleted: its name is a policy's topic, and its id limits memberships and tokens."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    name = models.CharField(_("name"), max_length=100)
+
+    class Meta:
+        verbose_name = _("team")
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_team_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Role(models.TextChoices):
+    DRAFTER = "drafter", _("Drafter")
+    REVIEWER = "reviewer", _("Reviewer")
+    LEAD = "lead", _("Lead")
+    ADMIN = "admin", _("Admin")
+    AUDITOR = "auditor", _("Auditor")
+
+
+class Grant(models.Model):
+    """Access to a tenant: to all of it, or only to the tickets of the listed teams."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
+    team_ids = ArrayField(models.BigIntegerField(), verbose_name=_("teams"), default=list, blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class Membership(Grant):
+    user = models.ForeignKey(User, models.PROTECT, related_name="memberships")
+    role = models.CharField(_("role"), max_length=10, choices=Role)
+
+    history = change_history()
+
+    class Meta:
+        verbose_name = _("member")
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "user"], name="one_membership_per_user"),
+            one_of("role", Role, name="membership_role"),
+        ]
+
+    def __str__(self) -> str:
+        return self.user.email
+
+
+class Invitation(Grant):
+    email = models.EmailField(_("email"))
+    role = models.CharField(_("role"), max_length=10, choices=Role)
+    fingerprint = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField(_("expires"))
+
+    class Meta:
+        verbose_name = _("invitation")
+
+    def __str__(self) -> str:
+        return self.email
+
+
+class Scope(models.TextChoices):
+    DRAFT = "draft", _("draft: post tickets and proposals")
+    DELIVER = "deliver", _("deliver: release replies and report receipts")
+    AUDIT = "audit", _("audit: read records")
+    MANAGE = "manage", _("manage: change policies and customers")
+
+
+class Token(Grant):
+    name = models.CharField(_("name"), max_length=100)
+    prefix = models.CharField(_("starts with"), max_length=12)
+    fingerprint = models.CharField(max_length=64, unique=True)
+    scopes = ArrayField(models.CharField(max_length=10, choices=Scope), verbose_name=_("scopes"))
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
+    last_used_at = models.DateTimeField(_("last used"), null=True, blank=True)
+    revoked_at = models.DateTimeField(_("revoked"), null=True, blank=True)
+
+    history = change_history(without=["fingerprint", "last_used_at"])
+
+    class Meta:
+        verbose_name = _("token")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def works_at(self, now: datetime) -> bool:
+        return not self.revoked_at and not (self.expires_at and self.expires_at <= now)

@@ -1,0 +1,35 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.views import LogoutView
+from django.http import HttpRequest
+from django.urls import URLPattern, include, path
+
+from supportdesk.core.tenants import views
+from supportdesk.core.tenants.screens import Screen
+
+
+class DeskSite(admin.AdminSite):
+    """Django's admin with only our own URLs, so that no stock page can edit, delete or revert a row."""
+
+    def __init__(self, name: str = "admin") -> None:
+        super().__init__(name)
+        self.pages: list[URLPattern] = []
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        return {}
+
+    def get_urls(self) -> list[Any]:
+        screens = [each for each in self._registry.values() if isinstance(each, Screen)]
+        return [
+            path("login/", views.Login.as_view(), name="login"),
+            path("logout/", LogoutView.as_view(), name="logout"),
+            path("setup/<str:key>/", views.set_up, name="setup"),
+            path("join/<str:key>/", views.join, name="join"),
+            *self.pages,
+            *(path(f"{screen.slug}/", include(screen.urls)) for screen in screens),
+        ]
+
+
+def add_pages(*pages: URLPattern) -> None:
+    admin.site.pages.extend(pages)  # type: ignore[attr-defined]

@@ -1,0 +1,102 @@
+"""The pages before a login: logging in, the first admin, and invitations."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import auth
+from django.contrib.auth import views
+from django.contrib.auth.forms import AuthenticationForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.text import slugify
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.cache import never_cache
+
+from supportdesk.core.lib.errors import NotFound, Refusal
+from supportdesk.core.tenants.actions import people
+from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, User
+
+
+class Login(views.LoginView):
+    """A text that was typed before the login expired rides along in `body`, and is handed back to its page."""
+
+    template_name = "admin/login.html"
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        response = super().form_valid(form)
+        if typed := self.request.POST.get("body", "")[: 2 * MAX_DRAFT_CHARS]:
+            self.request.session["typed"] = {self.get_success_url(): typed}
+        return response
+
+
+def ask_to_log_in_again(request: HttpRequest) -> HttpResponse:
+    return render(request, Login.template_name, {"form": AuthenticationForm(), "next": request.path}, status=403)
+
+
+def typed_before_login(request: HttpRequest) -> str | None:
+    return request.session.pop("typed", {}).get(request.path)
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """A failed CSRF check, which is usually a login in another tab. Our own page's text is offered back."""
+    is_ours = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
+    return render(request, "admin/stale_form.html", {"typed": is_ours and request.POST.get("body")}, status=403)
+
+
+class AccountForm(forms.Form):
+    name = forms.CharField(label=_("Your name"), max_length=100, required=False)
+    password = forms.CharField(
+        label=_("Password"),
+        strip=False,
+        help_text=_("At least 8 characters."),
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+    )
+
+
+class SetupForm(AccountForm):
+    tenant_name = forms.CharField(label=_("Company or brand"), max_length=50, help_text=_("Your first tenant."))
+    email = forms.EmailField(label=_("Email"))
+    field_order = ["tenant_name", "name", "email"]
+
+
+def _gone(request: HttpRequest) -> HttpResponse:
+    refusal = Refusal("gone", str(_("This link has been used, has expired, or was never ours.")))
+    return render(request, "admin/refusal.html", {"refusal": refusal}, status=404)
+
+
+@never_cache
+def set_up(request: HttpRequest, key: str) -> HttpResponse:
+    try:
+        people.require_setup_key(key)
+    except NotFound:
+        return _gone(request)
+    form = SetupForm(request.POST or None)
+    if form.is_valid():
+        slug = slugify(form.cleaned_data["tenant_name"])[:50] or "main"
+        try:
+            auth.login(request, people.set_up(key=key, slug=slug, **form.cleaned_data))
+            return redirect("admin:index")
+        except Refusal as refusal:
+            form.add_error(None, refusal.detail)
+    return render(request, "admin/welcome.html", {"form": form})
+
+
+@never_cache
+def join(request: HttpRequest, key: str) -> HttpResponse:
+    try:
+        invitation = people.open_invitation(key)
+    except NotFound:
+        return _gone(request)
+    user: Any = request.user if request.user.is_authenticated else None
+    has_account = User.objects.filter(email=invitation.email).exists()
+    if has_account and not user:
+        return views.redirect_to_login(request.path)
+    form = (forms.Form if has_account else AccountForm)(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            auth.login(request, people.accept_invitation(key=key, user=user, **form.cleaned_data).user)
+            return redirect(f"{reverse('admin:index')}?tenant={invitation.tenant.slug}")
+        except Refusal as refusal:
+            form.add_error(None, refusal.detail)
+    return render(request, "admin/welcome.html", {"form": form, "invitation": invitation})

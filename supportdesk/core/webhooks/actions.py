@@ -1,0 +1,99 @@
+"""Events to n8n: staged with the change that causes them, then posted until one attempt is taken."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib import http
+from supportdesk.core.lib.work import Job, retry_delay
+from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.webhooks import destinations
+from supportdesk.core.webhooks.models import Endpoint, Kind, OutgoingEvent
+
+State = OutgoingEvent.State
+
+
+@transaction.atomic
+def save_endpoint(*, actor: Actor, name: str, new: bool, url: str = "", header_token: str = "", **values: Any) -> str:
+    """Returns the signing secret if one was made. For an existing endpoint, an empty `url` keeps the stored one."""
+    actor.require(Permission.CONFIGURE)
+    if new:
+        endpoint = Endpoint(kinds=Kind.values)
+        destinations.claim_name(actor, endpoint, name)
+    else:
+        endpoint = one(actor.scoped(Endpoint.objects.select_for_update(no_key=True)), name=name.strip().lower())
+    secret = destinations.point(actor, endpoint, url, schemes=("https", "http")) if url or new else ""
+    destinations.store(actor, endpoint, header_token=header_token, values=values)
+    event = Event.ENDPOINT_CREATED if new else Event.ENDPOINT_CHANGED
+    audit.record(event, actor=actor, target=endpoint, origin=endpoint.origin, paused=endpoint.paused)
+    return secret
+
+
+def stage(kind: Kind, *, tenant_id: int, ticket_id: int, data: dict[str, Any]) -> None:
+    """Call it inside the transaction that makes the event true."""
+    listeners = Endpoint.objects.filter(tenant_id=tenant_id, kinds__contains=[kind]).values_list("pk", flat=True)
+    OutgoingEvent.objects.bulk_create(
+        OutgoingEvent(tenant_id=tenant_id, endpoint_id=pk, ticket_id=ticket_id, kind=kind, data=data)
+        for pk in listeners
+    )
+
+
+@transaction.atomic
+def replay_event(*, actor: Actor, event_id: UUID) -> None:
+    actor.require(Permission.CONFIGURE)
+    event = one(actor.scoped(OutgoingEvent.objects.select_for_update()), pk=event_id)
+    event.state, event.due_at, event.attempts = State.WAITING, timezone.now(), 0
+    event.save()
+    audit.record(Event.EVENT_REPLAYED, actor=actor, target=event)
+
+
+def claim_events(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
+    """The next due event of each endpoint. A claim that its worker never finishes simply falls due again."""
+    due = OutgoingEvent.objects.filter(state=State.WAITING, due_at__lte=now)
+    endpoints = Endpoint.objects.filter(Exists(due.filter(endpoint=OuterRef("pk"))), paused=False)
+    jobs = (_claim(endpoint, due, now) for endpoint in endpoints if f"endpoint {endpoint.pk}" not in busy)
+    return filter(None, jobs)
+
+
+@transaction.atomic
+def _claim(endpoint: Endpoint, due: QuerySet[OutgoingEvent], now: datetime) -> Job | None:
+    event = due.filter(endpoint=endpoint).select_for_update(skip_locked=True).order_by("due_at").first()
+    if not event:
+        return None
+    event.attempts += 1
+    event.due_at = now + timedelta(seconds=(endpoint.timeout or destinations.DEFAULT_TIMEOUT) + settings.LEASE_SECONDS)
+    event.save(update_fields=["attempts", "due_at"])
+    return Job(f"endpoint {endpoint.pk}", partial(_post, endpoint, event), partial(_record, event))
+
+
+def payload(event: OutgoingEvent) -> dict[str, Any]:
+    return {"id": str(event.pk), "type": event.kind, "timestamp": event.created_at.isoformat(), "data": event.data}
+
+
+def _post(endpoint: Endpoint, event: OutgoingEvent) -> http.Answer | Exception:
+    try:
+        return destinations.post_signed(endpoint, str(event.pk), payload(event))
+    except (http.NotSent, http.NotAnswered) as error:
+        return error
+
+
+def _record(event: OutgoingEvent, result: http.Answer | Exception) -> None:
+    answer = result if isinstance(result, http.Answer) else None
+    if answer and 200 <= answer.status < 300:
+        event.state = State.DELIVERED
+    elif delay := retry_delay(event.attempts, answer.retry_after if answer else 0):
+        event.due_at = timezone.now() + delay
+    else:
+        event.state = State.FAILED
+    OutgoingEvent.objects.filter(pk=event.pk, attempts=event.attempts).update(
+        state=event.state, due_at=event.due_at, last_answer=f"HTTP {answer.status}" if answer else str(result)
+    )

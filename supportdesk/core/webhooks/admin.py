@@ -1,0 +1,71 @@
+"""Settings: event endpoints and their log."""
+
+import json
+from uuid import UUID
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from supportdesk.core.tenants.pages import Visit
+from supportdesk.core.tenants.screens import Screen, choice_filter
+from supportdesk.core.webhooks.actions import payload, replay_event, save_endpoint
+from supportdesk.core.webhooks.models import Endpoint, Kind, OutgoingEvent
+from supportdesk.core.webhooks.screens import DestinationForm, DestinationScreen
+
+
+class EndpointForm(DestinationForm):
+    model, borrowed, save = Endpoint, ("timeout",), staticmethod(save_endpoint)
+    kinds = forms.MultipleChoiceField(label=_("Events"), choices=Kind.choices, widget=forms.CheckboxSelectMultiple)
+    field_order = ["name", "url", "header_token", "kinds"]
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.fields["kinds"].initial = self.row.kinds if self.row else Kind.values
+        self.fields["timeout"].help_text = gettext("In seconds. Left empty it is 30.")
+
+
+@admin.register(Endpoint)
+class Endpoints(DestinationScreen):
+    slug, add_form, edit_form = "endpoints", EndpointForm, EndpointForm
+    intro = _("Tell n8n when a draft is decided, a ticket needs a draft, or a reply is sent.")
+    when_empty = _("Add the production URL of a Webhook node.")
+    list_display = ("name", "origin", "state", "switch")
+
+
+@admin.register(OutgoingEvent)
+class EventLog(Screen):
+    slug, heading, buttons = "events", _("Event log"), ("replay",)
+    when_empty = _("Events appear here once there is an endpoint to hear them.")
+    list_display = ("kind", "ticket", "endpoint", "created_at", "outcome", "attempts", "last_answer", "button")
+    list_select_related, ordering = ("endpoint",), ("-created_at",)
+    list_filter = (
+        choice_filter("state", _("State"), lambda actor: OutgoingEvent.State.choices),
+        choice_filter("kind", _("Event"), lambda actor: Kind.choices),
+    )
+
+    @admin.display(description=_("ticket"))
+    def ticket(self, event: OutgoingEvent) -> str:
+        return event.data["ticketId"]
+
+    @admin.display(description=_("state"))
+    def outcome(self, event: OutgoingEvent) -> str:
+        return format_html('<span class="tag {}">{}</span>', event.state, event.get_state_display())
+
+    @admin.display(description=_("action"))
+    def button(self, event: OutgoingEvent) -> str:
+        return self.row_button("replay", event, gettext("Replay"))
+
+    def row_page(self, request: Visit, pk: UUID) -> HttpResponse:
+        event = self.row(request, pk)
+        body = json.dumps(payload(event), indent=2, ensure_ascii=False)
+        return render(request, "webhooks/event.html", {"event": event, "body": body, "section": self.section})
+
+    def replay(self, request: Visit, pk: UUID) -> HttpResponse:
+        replay_event(actor=request.actor, event_id=pk)
+        messages.success(request, gettext("The event will be posted again, under the same id."))
+        return redirect(self.url("changelist"))

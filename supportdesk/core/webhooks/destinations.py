@@ -1,0 +1,114 @@
+"""Saving a destination, and posting a signed webhook to one. Channels and event endpoints share both."""
+
+import base64
+import json
+import math
+import secrets
+from typing import Any
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from django.utils import timezone
+from standardwebhooks import Webhook
+
+from supportdesk.core.lib import http, network
+from supportdesk.core.lib.db import lock_names, validate
+from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
+from supportdesk.core.lib.text import canonical_name
+from supportdesk.core.lib.vault import Unreadable, encrypt
+from supportdesk.core.tenants.access import Actor, save
+from supportdesk.core.webhooks.models import Destination
+
+TOKEN_HEADER = "X-Supportdesk-Token"
+DEFAULT_TIMEOUT = 30
+
+
+def claim_name(actor: Actor, destination: Destination, name: str) -> None:
+    model, kind = type(destination), destination._meta.verbose_name
+    destination.tenant, destination.name = actor.tenant, canonical_name(name, "name")
+    lock_names(f"{kind} {actor.tenant_id} {destination.name}")
+    if actor.scoped(model._default_manager.filter(name=destination.name)).exists():
+        raise Conflict("exists", f"The {kind} {destination.name} already exists.")
+
+
+def point(actor: Actor, destination: Destination, url: str, *, schemes: tuple[str, ...]) -> str:
+    """Aim it at a URL. Returns a webhook's signing secret if it is new, to be shown once."""
+    parts = _parse(url.strip(), schemes)
+    origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
+    if origin != destination.origin:
+        destination.encrypted_header_token = ""  # Or pointing it at one's own server would reveal the token.
+    destination.origin, destination.encrypted_url = origin, encrypt(url.strip())
+    destination.allow_private = actor.is_operator
+    if not actor.is_operator:
+        _require_public(parts.hostname or "")
+    if not destination.is_http or _has_signing_secret(destination):
+        return ""
+    secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+    destination.encrypted_signing_secret = encrypt(secret)
+    return secret
+
+
+def _require_public(host: str) -> None:
+    try:
+        network.resolve(host, 0, allow_private=False)
+    except network.PrivateAddress as error:
+        raise Forbidden("private_address", str(error)) from None
+    except OSError:
+        pass  # It doesn't resolve yet. Every call checks it again.
+
+
+def _has_signing_secret(destination: Destination) -> bool:
+    try:
+        return bool(destination.credentials().signing_secret)
+    except Unreadable:
+        destination.encrypted_signing_secret = destination.encrypted_header_token = ""
+        return False
+
+
+def _parse(url: str, schemes: tuple[str, ...]) -> SplitResult:
+    try:
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna")
+        fits = host and parts.port != 0 and len(host) <= 253 and len(url) <= 2000
+    except ValueError:
+        fits = False
+    if not fits or parts.scheme not in schemes or not url.isprintable() or " " in url:
+        starts = " or ".join(f"{scheme}://" for scheme in schemes)
+        raise Invalid(f"The URL must start with {starts} and name a host. Percent-encode signs in a password.")
+    return parts
+
+
+def store(actor: Actor, destination: Destination, *, header_token: str, values: dict[str, Any]) -> None:
+    """An empty `header_token` leaves the stored one as it is."""
+    if header_token := header_token.strip():
+        if not (header_token.isascii() and header_token.isprintable() and len(header_token) <= 2000):
+            raise Invalid("The header token must be at most 2,000 printable ASCII characters.")
+        destination.encrypted_header_token = encrypt(header_token)
+    for field, value in values.items():
+        setattr(destination, field, value)
+    validate(destination, *values)
+    if destination.timeout and math.isnan(destination.timeout):
+        raise Invalid("timeout must be a number.")
+    save(destination, by=actor)
+
+
+def post_signed(destination: Destination, message_id: str, payload: dict[str, Any]) -> http.Answer:
+    """POST JSON, signed as in Standard Webhooks. The same id and payload always give the same body."""
+    try:
+        credentials = destination.credentials()
+    except Unreadable as error:
+        raise http.NotSent(str(error), lasting=False) from None
+    body, now = json.dumps(payload, ensure_ascii=False, sort_keys=True), timezone.now()
+    headers = {
+        "Content-Type": "application/json",
+        "Idempotency-Key": message_id,
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(credentials.signing_secret).sign(message_id, now, body),
+    }
+    if credentials.header_token:
+        headers[TOKEN_HEADER] = credentials.header_token
+    if (parts := urlsplit(credentials.url)).username:
+        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+        headers["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
+    timeout = destination.timeout or DEFAULT_TIMEOUT
+    return http.post(credentials.url, body.encode(), headers, timeout=timeout, allow_private=destination.allow_private)

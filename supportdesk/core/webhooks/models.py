@@ -1,0 +1,107 @@
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from supportdesk.core.lib.vault import decrypt
+from supportdesk.core.tenants.models import Tenant, between, change_history
+
+SECRET_FIELDS = ["encrypted_url", "encrypted_signing_secret", "encrypted_header_token"]
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    url: str
+    signing_secret: str
+    header_token: str
+
+
+class Destination(models.Model):
+    """Somewhere we send to. A URL may hold a password or an unguessable path, so all of it is a secret."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    name = models.CharField(_("name"), max_length=100)
+    origin = models.CharField(_("sends to"), max_length=300)
+    encrypted_url = models.TextField()
+    encrypted_signing_secret = models.TextField(blank=True)
+    encrypted_header_token = models.TextField(blank=True)
+    allow_private = models.BooleanField(_("private address allowed"), default=False)
+    timeout = models.FloatField(
+        _("timeout"),
+        null=True,
+        blank=True,
+        validators=between(0.1, 600),
+        help_text=_("In seconds. Left empty it is 30, and 600 for a mail server's final answer."),
+    )
+    paused = models.BooleanField(_("paused"), default=False)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_http(self) -> bool:
+        return urlsplit(self.origin).scheme in ("http", "https")
+
+    def credentials(self) -> Credentials:
+        return Credentials(*(decrypt(getattr(self, field)) for field in SECRET_FIELDS))
+
+
+class Kind(models.TextChoices):
+    DRAFT_APPROVED = "draft.approved", _("Draft approved")
+    DRAFT_REJECTED = "draft.rejected", _("Draft rejected")
+    DRAFT_SUPERSEDED = "draft.superseded", _("Draft superseded")
+    TICKET_NEEDS_DRAFT = "ticket.needs_draft", _("Ticket needs a draft")
+    TICKET_CLOSED = "ticket.closed", _("Ticket closed")
+    DELIVERY_SENT = "delivery.sent", _("Delivery sent")
+    DELIVERY_FAILED = "delivery.failed", _("Delivery failed or bounced")
+    DELIVERY_UNKNOWN = "delivery.unknown", _("Delivery unknown")
+
+
+class Endpoint(Destination):
+    """An n8n webhook that hears of events."""
+
+    kinds = ArrayField(models.CharField(max_length=30, choices=Kind), verbose_name=_("events"))
+
+    history = change_history(without=SECRET_FIELDS)
+
+    class Meta:
+        verbose_name = _("event endpoint")
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_endpoint_per_name")]
+
+
+class OutgoingEvent(models.Model):
+    """One event for one endpoint. It keeps its id through every retry and replay."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting", _("Waiting")
+        DELIVERED = "delivered", _("Delivered")
+        FAILED = "failed", _("Failed")
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    endpoint = models.ForeignKey(Endpoint, models.PROTECT, db_index=False, related_name="+")
+    ticket_id = models.BigIntegerField(db_index=True)
+    kind = models.CharField(_("event"), max_length=30, choices=Kind)
+    data = models.JSONField()
+    created_at = models.DateTimeField(_("time"), default=timezone.now)
+    state = models.CharField(_("state"), max_length=10, choices=State, default=State.WAITING)
+    due_at = models.DateTimeField(default=timezone.now)
+    attempts = models.PositiveIntegerField(_("attempts"), default=0)
+    last_answer = models.TextField(_("last answer"), blank=True)
+
+    class Meta:
+        verbose_name = _("event")
+        indexes = [
+            models.Index(fields=["endpoint", "due_at"], condition=models.Q(state="waiting"), name="event_due"),
+            models.Index(fields=["tenant", "-created_at"], name="event_newest"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.pk}"

@@ -1,0 +1,69 @@
+"""The form and list that channels and event endpoints share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from supportdesk.core.tenants.forms import ActionForm, Secret
+from supportdesk.core.tenants.pages import Visit
+from supportdesk.core.tenants.screens import Screen
+from supportdesk.core.webhooks.destinations import TOKEN_HEADER
+
+
+class DestinationForm(ActionForm):
+    save: Callable[..., str]
+
+    name = forms.CharField(label=_("Name"), max_length=100)
+    url = forms.CharField(label=_("URL"), max_length=2000, widget=forms.TextInput(attrs={"autocomplete": "off"}))
+    header_token = forms.CharField(
+        label=_("Header token"),
+        required=False,
+        help_text=_("For the Header Auth of n8n's Webhook node. It is sent as %s.") % TOKEN_HEADER,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+    )
+    field_order = ["name", "url"]
+
+    def prepare(self) -> None:
+        if self.row:
+            del self.fields["name"]
+            self.fields["url"].required = False
+            self.fields["url"].help_text = gettext("Now at %s. Leave it empty to keep it.") % self.row.origin
+            if self.row.encrypted_header_token:
+                self.fields["header_token"].help_text = gettext("One is stored. Leave it empty to keep it.")
+
+    def perform(self) -> Secret | None:
+        values = {"name": self.row and self.row.name} | self.cleaned_data
+        if secret := self.save(actor=self.actor, new=not self.row, **values):
+            advice = gettext("The receiver can check our Standard Webhooks signatures with it.")
+            return Secret(gettext("Signing secret"), secret, advice)
+        return None
+
+
+class DestinationScreen(Screen):
+    add_form: type[DestinationForm]
+    buttons: tuple[str, ...] = ("pause", "resume")
+    ordering = ("name",)
+
+    @admin.display(description=_("state"))
+    def state(self, row: Any) -> str:
+        kind, text = ("unknown", gettext("Paused")) if row.paused else ("sent", gettext("On"))
+        return format_html('<span class="tag {}">{}</span>', kind, text)
+
+    @admin.display(description=_("action"))
+    def switch(self, row: Any) -> str:
+        name, label = ("resume", gettext("Resume")) if row.paused else ("pause", gettext("Pause"))
+        return self.row_button(name, row, label)
+
+    def pause(self, request: Visit, pk: int, paused: bool = True) -> HttpResponse:
+        self.add_form.save(actor=request.actor, name=self.row(request, pk).name, new=False, paused=paused)
+        return redirect(self.url("changelist"))
+
+    def resume(self, request: Visit, pk: int) -> HttpResponse:
+        return self.pause(request, pk, paused=False)

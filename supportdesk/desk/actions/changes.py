@@ -1,0 +1,149 @@
+"""Changes that a person or a token makes to a ticket or its customer."""
+
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from approvals.actions.drafts import require_version
+from approvals.actions.revisions import ask_for_draft, close, raise_revision
+from approvals.delivery.models import UNSENT
+from approvals.queries import channel_of, needs_reply
+from approvals.rules import recipient_for
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
+from supportdesk.core.lib.text import canonical_name, kept, one_line
+from supportdesk.core.tenants.access import Actor, Permission, one, save
+from supportdesk.core.tenants.actions.tenants import team_named
+from supportdesk.desk.queries import colleagues
+from tickets.actions.customers import customer_for, id_is_taken, lock_identity
+from tickets.actions.threads import append_message
+from tickets.models import Author, Customer, Message, Status, Ticket
+from tickets.queries import lock_ticket, lockable, visible_customers
+from tickets.rules import MAX_MESSAGE, MAX_SUBJECT, MAX_SUMMARY, Identity
+
+
+def cleaned_details(actor: Actor, details: dict[str, str]) -> dict[str, Any]:
+    """The fields that a right reply depends on, as they are stored."""
+    cleaners = {
+        "subject": lambda text: one_line(text, MAX_SUBJECT),
+        "summary": lambda text: kept(text, MAX_SUMMARY),
+        "channel": lambda name: canonical_name(name, "channel"),
+        "team": lambda name: team_named(actor, name) if name or actor.team_ids else None,
+    }
+    return {field: cleaners[field](value) for field, value in details.items()}
+
+
+def apply_details(actor: Actor, ticket: Ticket, details: dict[str, Any]) -> list[str]:
+    """Returns the fields that changed. If there are any, the caller raises the revision."""
+    changed = [field for field, value in details.items() if getattr(ticket, field) != value]
+    for field in changed:
+        setattr(ticket, field, details[field])
+    if changed:
+        audit.record(Event.TICKET_CHANGED, actor=actor, target=ticket, fields=changed)
+    return changed
+
+
+def _revise(actor: Actor, ticket: Ticket, cause: str) -> None:
+    raise_revision(actor, ticket, cause)
+    save(ticket, by=actor)
+    ask_for_draft(ticket, cause)
+
+
+@transaction.atomic
+def change_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, **details: str) -> None:
+    ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
+    require_version(ticket, ticket_version)
+    if apply_details(actor, ticket, cleaned_details(actor, details)):
+        _revise(actor, ticket, "ticket_changed")
+
+
+@transaction.atomic
+def change_ticket_customer(*, actor: Actor, ticket_id: str, identity: Identity) -> Ticket:
+    """Give the ticket to another customer or, where the id is its own customer's, correct their address."""
+    ticket = lock_ticket(actor, need=Permission.ADDRESS, external_id=ticket_id)
+    identity.require_identifier()
+    if identity.is_of(ticket.customer):
+        given = {field: value for field, value in vars(identity).items() if value}
+        known = {field: getattr(ticket.customer, field) for field in vars(identity)}
+        change_customer(actor=actor, customer_pk=ticket.customer_id, identity=Identity(**known | given))
+        ticket.refresh_from_db()
+    elif apply_details(actor, ticket, {"customer": customer_for(actor, identity)}):
+        _revise(actor, ticket, "recipient_changed")
+    return ticket
+
+
+@transaction.atomic
+def change_customer(*, actor: Actor, customer_pk: int, identity: Identity) -> None:
+    """Every ticket whose recipient this changes loses its draft or unsent reply."""
+    actor.require(Permission.ADDRESS)
+    identity.require_identifier()
+    tickets = list(lockable(one(visible_customers(actor), pk=customer_pk).tickets.order_by("pk")))
+    if not all(actor.reaches(ticket.team_id) for ticket in tickets):
+        raise Forbidden("forbidden", "Only someone with access to every team can change this customer.")
+    lock_identity(actor, identity)
+    before = Customer.objects.select_for_update(no_key=True).get(pk=customer_pk)
+    after = Customer(pk=before.pk, tenant=actor.tenant, **vars(identity))
+    if not (fields := [field for field in vars(identity) if getattr(before, field) != getattr(after, field)]):
+        return
+    if "external_id" in fields and identity.external_id and id_is_taken(actor, identity.external_id):
+        raise Conflict("exists", "Another customer has that id, and customers are never merged.")
+    save(after, by=actor)
+    audit.record(Event.CUSTOMER_CHANGED, actor=actor, target=after, fields=fields)
+    for ticket in tickets:
+        channel = channel_of(ticket)
+        if recipient_for(before, ticket.channel, channel) != recipient_for(after, ticket.channel, channel):
+            _revise(actor, ticket, "recipient_changed")
+
+
+@transaction.atomic
+def add_note(*, actor: Actor, ticket_pk: int, body: str) -> Message:
+    ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
+    if not body.strip():
+        raise Invalid("The note is blank.")
+    return append_message(actor, ticket, author=Author.NOTE, body=kept(body, MAX_MESSAGE), sender=actor.name)
+
+
+@transaction.atomic
+def close_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel_reply: bool = False) -> None:
+    """Only the ticket as the person saw it, so that a message that has just come in isn't closed unread."""
+    ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
+    if ticket.status != Status.CLOSED:
+        require_version(ticket, ticket_version)
+        if not cancel_reply and ticket.deliveries.filter(state__in=UNSENT).exists():
+            raise Conflict("unsent_reply", "An approved reply hasn't gone out yet, and closing would cancel it.")
+        close(actor, ticket, "by_person")
+        save(ticket, by=actor)
+
+
+@transaction.atomic
+def reopen_ticket(*, actor: Actor, ticket_pk: int) -> None:
+    ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
+    if not ticket.is_waiting:
+        ticket.status, ticket.waiting_since = Status.OPEN, timezone.now()
+        save(ticket, by=actor)
+        audit.record(Event.TICKET_REOPENED, actor=actor, target=ticket)
+        ask_for_draft(ticket, "reopened")
+
+
+@transaction.atomic
+def request_redraft(*, actor: Actor, ticket_pk: int, ticket_version: int) -> None:
+    """Put any draft aside and ask the agent again, even if the ticket had been handed over to a person."""
+    ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
+    require_version(ticket, ticket_version)
+    ticket.rejections = 0
+    _revise(actor, ticket, "requested")
+    if not needs_reply(ticket):
+        raise Conflict("nothing_to_answer", "The agent drafts only for an unanswered message with no reply on its way.")
+    audit.record(Event.REDRAFT_REQUESTED, actor=actor, target=ticket)
+
+
+@transaction.atomic
+def triage_ticket(*, actor: Actor, ticket_pk: int, assignee_id: int | None, priority: int) -> None:
+    ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
+    if assignee_id and not colleagues(ticket).filter(pk=assignee_id).exists():
+        raise Invalid("That person can't work on this ticket.")
+    ticket.assignee_id, ticket.priority = assignee_id, priority
+    save(ticket, by=actor)
+    audit.record(Event.TICKET_TRIAGED, actor=actor, target=ticket, assignee=ticket.assignee_id, priority=priority)

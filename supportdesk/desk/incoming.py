@@ -1,0 +1,76 @@
+"""What a caller tells us of a ticket, made fit to store."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from supportdesk.core.lib.addresses import find_email, message_ids
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.text import CUT_MARK, html_to_text, kept, one_line
+from tickets.models import Author
+from tickets.rules import MAX_MESSAGE, Identity, clean_id
+
+MAX_HTML = 2_000_000
+MAX_LISTED = 100
+
+
+@dataclass(frozen=True)
+class IncomingMessage:
+    author: str = Author.CUSTOMER
+    body: str = ""
+    external_id: str = ""
+    sent_at: datetime | None = None
+    sender: str = ""
+    cc: list[str] = field(default_factory=list)
+    attachments: list[dict[str, str]] = field(default_factory=list)
+    email_message_id: str = ""
+    references: list[str] = field(default_factory=list)
+    # For an echo of our own reply.
+    delivery_id: str = ""
+
+    def cleaned(self, *, html: str = "") -> "IncomingMessage":
+        body = self.body
+        if not body.strip() and html:
+            body = html_to_text(html[:MAX_HTML]) + (CUT_MARK if len(html) > MAX_HTML else "")
+        if not (body.strip() or html or self.attachments or self.email_message_id):
+            raise Invalid("message.body is empty. Give a body, html or attachments.")
+        references = self.references and message_ids(" ".join(self.references))
+        return IncomingMessage(
+            author=self.author,
+            body=kept(body, MAX_MESSAGE),
+            external_id=self.external_id and clean_id(self.external_id, "message.id"),
+            sent_at=self.sent_at,
+            sender=one_line(self.sender, 400),
+            cc=[one_line(address, 400) for address in self.cc[:MAX_LISTED]],
+            attachments=[
+                {"name": one_line(each["name"], 400), "url": one_line(each["url"], 4000)}
+                for each in self.attachments[:MAX_LISTED]
+            ],
+            email_message_id="".join(message_ids(self.email_message_id[:1000])[:1]),
+            references=references[:1] + references[1:][-MAX_LISTED:],
+            delivery_id=self.delivery_id,
+        )
+
+    @property
+    def mail_ids(self) -> list[str]:
+        """Its own Message-ID, then those it refers to, nearest first."""
+        return [each for each in (self.email_message_id, *reversed(self.references)) if each]
+
+    def is_from(self, *addresses: str) -> bool:
+        sender = find_email(self.sender) or self.sender
+        return sender.lower() in (address.lower() for address in addresses)
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """An empty field leaves the ticket's as it is."""
+
+    ticket_id: str = ""
+    subject: str = ""
+    summary: str = ""
+    channel: str = ""
+    team: str = ""
+    priority: int | None = None
+    customer: Identity = field(default_factory=Identity)
+    message: IncomingMessage | None = None
+    close: bool = False
+    is_import: bool = False

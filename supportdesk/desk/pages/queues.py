@@ -1,0 +1,117 @@
+"""The home page, the queues, and moving from one draft to the next."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Prefetch
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from approvals.delivery.models import Delivery
+from approvals.delivery.queries import channels_by_name, explain
+from approvals.models import Draft
+from approvals.queries import visible_drafts
+from supportdesk.core.lib.db import capped_count
+from supportdesk.core.lib.errors import NotFound
+from supportdesk.core.lib.text import one_line
+from supportdesk.core.tenants.access import Permission, one
+from supportdesk.core.tenants.models import Token
+from supportdesk.core.tenants.pages import Visit
+from supportdesk.core.tenants.screens import Pages
+from supportdesk.desk.actions.claims import claim_next
+from supportdesk.desk.navigation import counts_for
+from supportdesk.desk.queues import QUEUES, Selection, overdue, overdue_before, pending_drafts
+from tickets.queries import visible_policies, visible_teams, visible_tickets
+
+MAX_SKIPPED = 200
+
+
+def home(request: Visit) -> HttpResponse:
+    actor = request.actor
+    context = {"queues": _tabs(request), "overdue": capped_count(overdue(actor, timezone.now())), "section": "home"}
+    if Permission.CONFIGURE in actor.permissions:
+        context["set_up"] = {
+            "channel": bool(channels_by_name(actor.tenant)),
+            "token": actor.scoped(Token.objects.all()).exists(),
+            "policy": visible_policies(actor).exists(),
+            "ticket": visible_tickets(actor).exists(),
+        }
+        context["summaries_on"] = settings.EMAIL_IS_SET_UP
+    return render(request, "desk/home.html", context | _rows(request, Selection(), limit=8))
+
+
+def queue(request: Visit, slug: str) -> HttpResponse:
+    selection = _selection(slug, request.GET)
+    context = {
+        "queue": QUEUES[slug],
+        "queues": _tabs(request),
+        "selection": selection,
+        "teams": visible_teams(request.actor),
+        "channels": channels_by_name(request.actor.tenant),
+        "section": slug if slug in ("needs-draft", "came-back") else "review",
+        "decided": just_decided(request),
+    }
+    return render(request, "desk/queue.html", context | _rows(request, selection))
+
+
+def _selection(slug: str, given: Any) -> Selection:
+    if slug not in QUEUES:
+        raise NotFound("queue")
+    return Selection(slug, *(one_line(given.get(name, ""), 100).lower() for name in ("team", "channel")))
+
+
+def _tabs(request: Visit) -> list[dict[str, Any]]:
+    return [{"slug": slug, "title": each.title, "count": counts_for(request).of(slug)} for slug, each in QUEUES.items()]
+
+
+def _rows(request: Visit, selection: Selection, limit: int | None = None) -> dict[str, Any]:
+    pending = Prefetch("drafts", pending_drafts(request.actor).defer("body", "sources"), to_attr="pending")
+    tickets = selection.tickets(request.actor).prefetch_related(pending, "customer", "team", "assignee", "claimed_by")
+    page = None if limit else Pages(tickets, request.GET.get("p")).current
+    late = overdue_before(request.actor.tenant, timezone.now())
+    return {"tickets": list(page.object_list if page else tickets[:limit]), "page": page, "overdue_before": late}
+
+
+def start(request: Visit, slug: str) -> HttpResponse:
+    request.session[_run_key(request)] = {"selection": asdict(_selection(slug, request.POST)), "skipped": []}
+    return open_next(request)
+
+
+def _run_key(request: Visit) -> str:
+    return f"reviewing {request.actor.tenant_id}"
+
+
+def open_next(request: Visit, *, after: Draft | None = None, skip: Draft | None = None) -> HttpResponse:
+    """Go on through the queue that the reviewer started on. A skipped draft stays out until they start again."""
+    run = request.session.get(_run_key(request), {"selection": {}, "skipped": []})
+    if skip:
+        run = request.session[_run_key(request)] = run | {"skipped": [*run["skipped"][-MAX_SKIPPED:], skip.ticket_id]}
+    selection = Selection(**run["selection"])
+    query = {"after": after.pk} if after else {}
+    if draft := claim_next(actor=request.actor, selection=selection, skipping=run["skipped"]):
+        return redirect(f"{draft.get_absolute_url()}?{urlencode(query)}".removesuffix("?"))
+    filters = {name: value for name in ("team", "channel") if (value := getattr(selection, name))}
+    return redirect(reverse("admin:queue", args=[selection.queue], query=query | filters | {"done": 1}))
+
+
+def just_decided(request: Visit) -> dict[str, Any] | None:
+    """What became of the last draft, for the toast with its Undo button."""
+    actor = request.actor
+    try:
+        draft = one(visible_drafts(actor).select_related("ticket"), pk=request.GET["after"])
+    except (KeyError, NotFound):
+        return None
+    if not (delivery := Delivery.objects.filter(draft=draft).first()):
+        return {"draft": draft}
+    channel = channels_by_name(actor.tenant).get(delivery.channel)
+    will_go = channel and not (channel.paused or channel.on_request or actor.tenant.paused)
+    return {
+        "draft": draft,
+        "delivery": delivery,
+        "seconds": max(0, round((delivery.due_at - timezone.now()).total_seconds())),
+        "held_because": "" if will_go else explain(delivery, actor.tenant, channel),
+    }

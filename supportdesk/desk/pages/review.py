@@ -1,0 +1,198 @@
+"""The review screen: one plain form, which a little JavaScript makes quicker."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals import gate
+from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval, warning_key
+from approvals.actions.drafts import keep_text
+from approvals.delivery.models import Delivery
+from approvals.delivery.queries import explain
+from approvals.models import Draft, DraftState, Reason, Then, Verdict
+from approvals.queries import channel_of, reply_in_flight, visible_drafts, warnings_for
+from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
+from supportdesk.core.lib.text import storable, unix_line_ends
+from supportdesk.core.tenants.access import Permission, one
+from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, SecondReviewer
+from supportdesk.core.tenants.pages import Visit, whole_number
+from supportdesk.core.tenants.views import typed_before_login
+from supportdesk.desk.actions.changes import add_note, request_redraft
+from supportdesk.desk.actions.claims import claim_ticket
+from supportdesk.desk.news import last_event, news_for
+from supportdesk.desk.pages.queues import just_decided, open_next
+from supportdesk.desk.queries import thread_of
+from supportdesk.desk.queues import overdue_before
+from tickets.queries import earlier_tickets, policy_for
+
+
+def _draft(request: Visit, pk: UUID) -> Draft:
+    drafts = visible_drafts(request.actor).select_related("ticket__customer", "ticket__team", "ticket__claimed_by")
+    draft = one(drafts, pk=pk)
+    draft.ticket.tenant = request.actor.tenant
+    return draft
+
+
+def review(request: Visit, pk: UUID) -> HttpResponse:
+    draft = _draft(request, pk)
+    if request.method != "POST":
+        return _show(request, draft, typed=typed_before_login(request))
+    try:
+        return _act(request, draft) or _show(request, _draft(request, pk), typed=request.POST.get("body"))
+    except (Conflict, Invalid) as refusal:
+        return _show(request, _draft(request, pk), typed=request.POST.get("body"), refusal=refusal)
+
+
+def _act(request: Visit, draft: Draft) -> HttpResponse | None:
+    """Returns None to show the page again with the text as typed."""
+    actor, posted = request.actor, request.POST
+    body, version = posted.get("body", draft.body), whole_number(posted.get("currentVersion"))
+    match posted.get("decision") or posted.get("do"):
+        case "approve" if "decision" in posted:
+            return _approve(request, draft)
+        case "reject":
+            reason, note = posted.get("reason", "").strip().lower(), posted.get("note", "")
+            reject_draft(actor=actor, draft_id=draft.pk, seen=_seen(request), reason=storable(reason), note=note)
+            return open_next(request, after=draft)
+        case "skip":
+            return open_next(request, skip=draft)
+        case "next":
+            return open_next(request)
+        case "undo":
+            return redirect(undo_approval(actor=actor, draft_id=draft.pk))
+        case "keep":
+            return redirect(keep_text(actor=actor, draft_id=draft.pk, ticket_version=version, body=body))
+        case "redraft":
+            request_redraft(actor=actor, ticket_pk=draft.ticket_id, ticket_version=version)
+            messages.success(request, _("A new draft was requested for %s.") % draft.ticket)
+            return open_next(request)
+        case "note":
+            add_note(actor=actor, ticket_pk=draft.ticket_id, body=posted.get("teamNote", ""))
+            return redirect(draft) if unix_line_ends(body) == draft.body else None
+        case "resume":
+            return None
+    raise Invalid("Choose Approve or Reject.")
+
+
+def _seen(request: Visit) -> Seen:
+    posted = request.POST
+    return Seen(
+        digest=posted.get("digest", ""),
+        ticket_version=whole_number(posted.get("ticketVersion")),
+        policy_id=whole_number(posted["policy"]) if "policy" in posted else None,
+        warnings=posted["warnings"].split() if "warnings" in posted else None,
+    )
+
+
+def _approve(request: Visit, draft: Draft) -> HttpResponse:
+    if (then := request.POST.get("then") or Then.WAIT) not in Then.values:
+        raise Invalid(f"then must be one of {', '.join(Then.values)}.")
+    approved = approve_draft(
+        actor=request.actor,
+        draft_id=draft.pk,
+        seen=_seen(request),
+        body=request.POST.get("body"),
+        acknowledged=request.POST.get("acknowledge", "").lower() not in ("", "off", "false", "0"),
+        then=then,
+    )
+    return open_next(request, after=approved)
+
+
+def _show(request: Visit, draft: Draft, *, typed: str | None, refusal: Refusal | None = None) -> HttpResponse:
+    actor, ticket, now = request.actor, draft.ticket, timezone.now()
+    # Read before the thread, so that a message can be announced twice but never missed.
+    event = last_event(ticket)
+    news = news_for(draft, after_event=None, policy_seen=_seen(request).policy_id if refusal else None)
+    decisions = list(draft.decisions.all())
+    is_open = draft.state == DraftState.PENDING and not news.stop
+    text = draft.body if typed is None else storable(unix_line_ends(typed))
+    context = {
+        "draft": draft,
+        "ticket": ticket,
+        "refusal": refusal,
+        "news": news,
+        "last_event": event,
+        "thread": thread_of(ticket),
+        "policy": policy_for(ticket),
+        "earlier": list(earlier_tickets(actor, ticket)[:5]),
+        **_previous_try(draft),
+        "decisions": decisions,
+        "is_open": is_open,
+        "is_editable": Permission.WRITE in actor.permissions,
+        "is_overdue": ticket.is_waiting
+        and ticket.unanswered
+        and ticket.waiting_since <= overdue_before(actor.tenant, now),
+        "reasons": Reason.choices,
+        "thens": Then.choices,
+        "decided": just_decided(request),
+        "section": "review",
+        **_checked(draft, text),
+        **(_obstacles(request, draft, decisions) if is_open else _delivery(draft)),
+    }
+    return render(request, "desk/review.html", context, status=refusal.status if refusal else 200)
+
+
+def _previous_try(draft: Draft) -> dict[str, Any]:
+    """The version before, unless that one answered something else and was sent."""
+    before = draft.ticket.drafts.filter(version=draft.version - 1).first() if draft.version > 1 else None
+    if not before or before.state == DraftState.APPROVED:
+        return {}
+    return {"before": before, "before_rejection": before.decisions.filter(verdict=Verdict.REJECT).first()}
+
+
+def _checked(draft: Draft, text: str) -> dict[str, Any]:
+    warnings, ticket = draft.warnings, draft.ticket
+    if text != draft.body:
+        rules = {"sources": draft.sources, "policy": policy_for(ticket), "channel": channel_of(ticket)}
+        warnings = warnings_for(ticket, text[: 2 * MAX_DRAFT_CHARS], **rules)
+    keys = " ".join(warning_key(warning, text) for warning in warnings if warning["serious"])
+    return {"text": text, "warnings": warnings, "serious_keys": keys}
+
+
+def _obstacles(request: Visit, draft: Draft, decisions: list) -> dict[str, Any]:
+    ticket = draft.ticket
+    faults = gate.approval_faults(ticket, draft, decisions, timezone.now())
+    is_own = ticket.tenant.second_reviewer == SecondReviewer.AUTHORED and request.actor.id in draft.writer_ids
+    return {
+        "in_flight": reply_in_flight(ticket),
+        "needs_two": gate.approvals_needed(ticket, draft) > 1,
+        "approved_by": [approval.reviewer_email for approval, fault in faults if not fault],
+        "is_own_text": is_own,
+    }
+
+
+def _delivery(draft: Draft) -> dict[str, Any]:
+    if not (delivery := Delivery.objects.filter(draft=draft).first()):
+        return {}
+    return {"delivery": delivery, "explanation": explain(delivery, draft.ticket.tenant, channel_of(draft.ticket))}
+
+
+def watch(request: Visit, pk: UUID) -> HttpResponse:
+    """An open page asks what is new. While its reviewer is at work, that also keeps their claim."""
+    actor, draft = request.actor, _draft(request, pk)
+    if request.POST.get("active") and draft.state == DraftState.PENDING and Permission.REVIEW in actor.permissions:
+        claim_ticket(actor=actor, ticket_pk=draft.ticket_id)
+    after = whole_number(request.POST.get("lastEvent"))
+    news = news_for(draft, after_event=after, policy_seen=_seen(request).policy_id)
+    context = {"news": news, "draft": draft, "ticket": draft.ticket, "is_live": True}
+    return JsonResponse(
+        {
+            "html": render_to_string("desk/review/news.html", context, request).strip(),
+            "stale": bool(news.stop or news.new_policy or draft.state != DraftState.PENDING),
+            "ticketVersion": draft.ticket.revision,
+        }
+    )
+
+
+def check(request: Visit, pk: UUID) -> HttpResponse:
+    """The warnings for the text as it is being typed. Nothing is stored."""
+    draft = _draft(request, pk)
+    context = _checked(draft, storable(unix_line_ends(request.POST.get("body", "")))) | {"is_open": True}
+    parts = ("marks", "warnings")
+    return JsonResponse({part: render_to_string(f"desk/review/{part}.html", context, request) for part in parts})

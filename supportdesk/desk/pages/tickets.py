@@ -1,0 +1,180 @@
+"""The list of tickets, and a ticket's own pages."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Prefetch, Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from approvals.actions.drafts import write_reply
+from approvals.delivery.models import UNRESOLVED
+from approvals.delivery.queries import channels_by_name, explain
+from approvals.models import Decision
+from approvals.queries import channel_of, current_recipient
+from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
+from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.tenants.forms import ActionForm, form_page
+from supportdesk.core.tenants.pages import Visit, whole_number
+from supportdesk.core.tenants.screens import Pages, Screen, choice_filter
+from supportdesk.core.tenants.views import typed_before_login
+from supportdesk.desk.actions import changes
+from supportdesk.desk.pages.customers import IdentityForm
+from supportdesk.desk.presentation import visible, when
+from supportdesk.desk.queries import colleagues, thread_of
+from tickets.models import Priority, Status, Ticket
+from tickets.queries import access_ticket, customers_known_as, earlier_tickets, visible_teams, visible_tickets
+
+
+class Tickets(Screen):
+    slug = section = "tickets"
+    need = Permission.READ
+    when_empty = _("Tickets appear here as n8n posts them.")
+    list_display = ("external_id", "about", "who", "state", "team", "channel", "opened")
+    list_display_links, list_select_related = ("external_id", "about"), ()
+    search_fields, search_help_text = ("external_id",), _("Ticket id, email, phone or subject")
+    list_filter = (
+        choice_filter("status", _("Status"), lambda actor: Status.choices),
+        choice_filter("team", _("Team"), lambda actor: visible_teams(actor).values_list("pk", "name")),
+        choice_filter("channel", _("Channel"), lambda actor: [(name, name) for name in channels_by_name(actor.tenant)]),
+    )
+
+    def rows(self, actor: Actor) -> QuerySet[Ticket]:
+        return visible_tickets(actor)
+
+    def get_queryset(self, request: Any) -> QuerySet[Ticket]:
+        return super().get_queryset(request).prefetch_related("customer", "team")
+
+    def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
+        if not (term := search_term.strip()):
+            return queryset, False
+        customers = list(customers_known_as(request.actor, term).values_list("pk", flat=True))
+        exact = queryset.filter(Q(external_id__in=[term, term.upper()]) | Q(customer__in=customers))
+        return exact if exact.exists() else queryset.filter(subject__icontains=term), False
+
+    @admin.display(description=_("subject"))
+    def about(self, ticket: Ticket) -> str:
+        return format_html("<bdi>{}</bdi>", visible(ticket.subject[:120] or gettext("(no subject)")))
+
+    @admin.display(description=_("customer"))
+    def who(self, ticket: Ticket) -> str:
+        return format_html("<bdi>{}</bdi>", visible(ticket.customer))
+
+    @admin.display(description=_("status"))
+    def state(self, ticket: Ticket) -> str:
+        return format_html('<span class="tag {}">{}</span>', ticket.status, ticket.get_status_display())
+
+    @admin.display(description=_("created"))
+    def opened(self, ticket: Ticket) -> str:
+        return when(ticket.created_at)
+
+    def row_page(self, request: Visit, pk: int) -> HttpResponse:
+        ticket = self.row(request, pk)
+        if request.method != "POST" or request.POST.get("do") == "resume":
+            return _show(request, ticket)
+        try:
+            return _act(request, ticket)
+        except (Conflict, Invalid) as refusal:
+            return _show(request, self.row(request, pk), refusal)
+
+
+def _act(request: Visit, ticket: Ticket) -> HttpResponse:
+    posted = request.POST
+    this: dict[str, Any] = {"actor": request.actor, "ticket_pk": ticket.pk}
+    as_seen = this | {"ticket_version": whole_number(posted.get("ticketVersion"))}
+    match posted.get("do"):
+        case "reply":
+            return redirect(write_reply(**as_seen, body=posted.get("body", "")))
+        case "note":
+            changes.add_note(**this, body=posted.get("note", ""))
+        case "close":
+            changes.close_ticket(**as_seen, cancel_reply="cancelReply" in posted)
+        case "reopen":
+            changes.reopen_ticket(**this)
+        case "redraft":
+            changes.request_redraft(**as_seen)
+        case "triage":
+            if (priority := posted.get("priority", "").upper()) not in Priority.names:
+                raise Invalid("Choose a priority.")
+            changes.triage_ticket(
+                **this, assignee_id=whole_number(posted.get("assignee")) or None, priority=Priority[priority]
+            )
+        case _:
+            raise Invalid("Use one of the buttons on this page.")
+    return redirect(ticket)
+
+
+def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> HttpResponse:
+    before = ticket.messages.filter(pk=whole_number(request.GET["before"])).first() if "before" in request.GET else None
+    decisions = Prefetch("decisions", Decision.objects.select_related("policy"))
+    drafts = ticket.drafts.select_related("delivery", "policy").prefetch_related(decisions).order_by("-version")
+    unresolved = ticket.deliveries.filter(state__in=UNRESOLVED).first()
+    context = {
+        "ticket": ticket,
+        "thread": thread_of(ticket, before=before),
+        "is_older_page": bool(before),
+        "page": Pages(drafts, request.GET.get("p")).current,
+        "recipient": current_recipient(ticket),
+        "unresolved": unresolved,
+        "explanation": unresolved and explain(unresolved, request.actor.tenant, channel_of(ticket)),
+        "earlier": list(earlier_tickets(request.actor, ticket)[:10]),
+        "colleagues": colleagues(ticket),
+        "priorities": [(each.name.lower(), each.value, each.label) for each in Priority],
+        "typed": request.POST.get("body") or typed_before_login(request) or "",
+        "refusal": refusal,
+        "section": "tickets",
+    }
+    return render(request, "desk/ticket.html", context, status=refusal.status if refusal else 200)
+
+
+class TicketForm(ActionForm):
+    subject = forms.CharField(label=_("Subject"), required=False)
+    summary = forms.CharField(label=_("Summary"), required=False, widget=forms.Textarea(attrs={"rows": 3}))
+    team = forms.ChoiceField(label=_("Team"), required=False)
+    channel = forms.CharField(label=_("Channel"), help_text=_("Any change here voids a draft or an unsent reply."))
+    ticket_version = forms.IntegerField(widget=forms.HiddenInput)
+
+    def prepare(self) -> None:
+        teams = [(team.name, team.name) for team in visible_teams(self.actor)]
+        self.fields["team"].choices = teams if self.actor.team_ids else [("", "—"), *teams]  # type: ignore[attr-defined]
+        self.initial = forms.model_to_dict(self.row, ["subject", "summary", "channel"])
+        self.initial |= {"team": self.row.team and self.row.team.name, "ticket_version": self.row.revision}
+
+    def perform(self) -> None:
+        changes.change_ticket(actor=self.actor, ticket_pk=self.row.pk, **self.cleaned_data)
+
+
+class MoveForm(IdentityForm):
+    def prepare(self) -> None:
+        self.initial = {}
+        self.fields["external_id"].help_text = gettext("Name a known or new customer by id, email or phone.")
+
+    def perform(self) -> None:
+        changes.change_ticket_customer(actor=self.actor, ticket_id=self.row.external_id, identity=self.identity())
+
+
+def _form(request: Visit, pk: int, form: type[ActionForm], title: str) -> HttpResponse:
+    ticket = access_ticket(request.actor, need=Permission.READ, pk=pk)
+    return form_page(request, form, row=ticket, done=ticket.get_absolute_url(), title=title % ticket, section="tickets")
+
+
+def edit(request: Visit, pk: int) -> HttpResponse:
+    return _form(request, pk, TicketForm, gettext("Edit %s"))
+
+
+def move(request: Visit, pk: int) -> HttpResponse:
+    return _form(request, pk, MoveForm, gettext("Give %s to another customer"))
+
+
+def compare(request: Visit, pk: int) -> HttpResponse:
+    ticket = access_ticket(request.actor, need=Permission.READ, pk=pk)
+    to = whole_number(request.GET.get("to"), ticket.draft_count)
+    old, new = (
+        one(ticket.drafts.all(), version=n) for n in (whole_number(request.GET.get("from"), max(1, to - 1)), to)
+    )
+    context = {"ticket": ticket, "old": old, "new": new, "versions": range(1, ticket.draft_count + 1)}
+    return render(request, "desk/compare.html", context | {"section": "tickets"})

@@ -1,0 +1,138 @@
+"""Template filters. Users' text always leaves here escaped."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import template
+from django.urls import reverse
+from django.utils import formats, timezone
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+from rapidfuzz.distance import Indel
+
+from supportdesk.core.lib.db import COUNT_CAP
+from supportdesk.core.lib.text import split_quoted
+
+register = template.Library()
+
+# Joiners and variation selectors are part of emoji and of many scripts, so they count only after an ASCII letter.
+INVISIBLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f"
+    "\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e01ef]|(?<=[A-Za-z ./@])[\u200c\u200d\ufe00-\ufe0f]"
+)
+FOLD_QUOTES_OVER = 200
+DIFF_CONTEXT = 16
+
+
+@register.filter
+def visible(text: object) -> SafeString:
+    """Invisible and direction-changing characters are replaced by their code points."""
+    return mark_safe(INVISIBLE.sub(lambda found: f'<span class="unseen">U+{ord(found[0]):04X}</span>', escape(text)))
+
+
+@register.filter
+def listed(items: list[str]) -> str:
+    return ", ".join(items)
+
+
+@register.filter
+def has_invisible(text: str) -> bool:
+    return bool(INVISIBLE.search(text))
+
+
+@register.filter
+def folded(body: str) -> dict[str, str]:
+    own, quoted = split_quoted(body)
+    return {"own": own, "quoted": quoted} if len(quoted) > FOLD_QUOTES_OVER else {"own": body}
+
+
+@register.filter
+def highlighted(text: str, warnings: list[dict[str, Any]]) -> SafeString:
+    parts, done = [], 0
+    for warning in warnings:
+        start, end = max(warning["start"], done), max(warning["end"], done)
+        kind = "serious" if warning["serious"] else "mild"
+        parts.append(format_html('{}<mark class="{}">{}</mark>', text[done:start], kind, text[start:end]))
+        done = end
+    return mark_safe("".join(parts) + escape(text[done:]))
+
+
+@register.filter
+def flagged(text: str, warning: dict[str, Any]) -> str:
+    return text[warning["start"] : min(warning["end"], warning["start"] + 120)]
+
+
+@register.simple_tag
+def word_diff(old: str, new: str, brief: bool = False) -> SafeString:
+    before, after = (re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|\s+|.", text, re.DOTALL) for text in (old, new))
+    parts = []
+    for same, removed, added in _runs(before, after):
+        if brief and len(same) > 2 * DIFF_CONTEXT + 4:
+            same = [*(same[:DIFF_CONTEXT] if parts else []), " … ", *(same[-DIFF_CONTEXT:] if removed or added else [])]
+        parts.append(visible("".join(same)))
+        parts += [
+            format_html("<{0}>{1}</{0}>", tag, visible(text))
+            for tag, text in (("del", removed), ("ins", added))
+            if text
+        ]
+    return mark_safe("".join(parts))
+
+
+def _runs(before: list[str], after: list[str]) -> Iterator[tuple[list[str], str, str]]:
+    """Unchanged words, each run with the change that follows it. A lone shared space doesn't split a change."""
+    same: list[str] = []
+    removed = added = ""
+    for step in Indel.opcodes(before, after):
+        old, new = before[step.src_start : step.src_end], after[step.dest_start : step.dest_end]
+        if step.tag != "equal" or (old == [" "] and (removed or added)):
+            removed, added = removed + "".join(old), added + "".join(new)
+            continue
+        if removed or added:
+            yield same, removed, added
+        same, removed, added = old, "", ""
+    yield same, removed, added
+
+
+@register.filter
+def when(moment: datetime) -> SafeString:
+    """As short as is unambiguous, with the whole time and zone on hover."""
+    local, now = timezone.localtime(moment), timezone.localtime()
+    if timedelta(minutes=-5) < now - local < timedelta(days=6):
+        pattern = "H:i" if local.date() == now.date() else "D H:i"
+    else:
+        pattern = "j M Y, H:i"
+    short, whole = (formats.date_format(local, each) for each in (pattern, "j F Y, H:i:s T"))
+    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), whole, short)
+
+
+@register.filter
+def age(moment: datetime) -> str:
+    minutes = max(0, int((timezone.now() - moment).total_seconds() // 60))
+    if minutes < 120:
+        return _("%d min") % minutes
+    return _("%d h") % (minutes // 60) if minutes < 48 * 60 else _("%d days") % (minutes // 1440)
+
+
+@register.filter
+def capped(count: int) -> str:
+    return f"{COUNT_CAP - 1}+" if count >= COUNT_CAP else str(count)
+
+
+@register.filter
+def is_web_link(url: str) -> bool:
+    return url.lower().startswith(("https://", "http://"))
+
+
+@register.simple_tag(takes_context=True)
+def current(context: template.Context, section: str) -> str:
+    return mark_safe('aria-current="page"') if context.get("section") == section else ""
+
+
+@register.simple_tag(takes_context=True)
+def tab(context: template.Context, page: str, label: str) -> SafeString:
+    url = reverse(f"admin:{page}")
+    here = "page" if context["request"].path.startswith(url) else "false"
+    return format_html('<a href="{}" aria-current="{}">{}</a>', url, here, label)

@@ -1,0 +1,121 @@
+"""The queues. Between them and the Deliveries screen, every unanswered ticket is in front of someone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext_lazy as _
+
+from approvals.delivery.models import Delivery
+from approvals.delivery.queries import visible_deliveries
+from approvals.models import Decision, Draft, DraftState
+from supportdesk.core.tenants.access import Actor
+from supportdesk.core.tenants.models import SecondReviewer, Tenant
+from tickets.models import UNDELIVERED, Status, Ticket
+from tickets.queries import visible_tickets
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+MOST_URGENT = ("-priority", "waiting_since", "id")
+
+
+def pending_drafts(actor: Actor) -> QuerySet[Draft]:
+    return actor.scoped(Draft.objects.filter(state=DraftState.PENDING))
+
+
+def _with_pending(actor: Actor, *conditions: Q) -> QuerySet[Ticket]:
+    drafts = pending_drafts(actor).filter(*conditions, ticket=OuterRef("pk"))
+    return visible_tickets(actor).filter(Exists(drafts), status=Status.DRAFTED)
+
+
+def to_review(actor: Actor) -> QuerySet[Ticket]:
+    return _with_pending(actor)
+
+
+def mine(actor: Actor) -> QuerySet[Ticket]:
+    return visible_tickets(actor).filter(assignee=actor.user, status__in=[Status.OPEN, Status.DRAFTED])
+
+
+def needing_second(actor: Actor) -> QuerySet[Ticket]:
+    if actor.tenant.second_reviewer == SecondReviewer.OFF:
+        return Ticket.objects.none()
+    if actor.tenant.second_reviewer == SecondReviewer.AUTHORED:
+        return _with_pending(actor, ~Q(writer_ids=[]))
+    return _with_pending(actor, Q(Exists(Decision.objects.filter(draft=OuterRef("pk")))))
+
+
+def needing_draft(actor: Actor) -> QuerySet[Ticket]:
+    return visible_tickets(actor).filter(status=Status.OPEN)
+
+
+def came_back(actor: Actor) -> QuerySet[Ticket]:
+    returned = pending_drafts(actor).exclude(returned_for="").values("ticket_id")
+    undelivered = actor.scoped(Ticket.objects.filter(attention__in=UNDELIVERED)).values("pk")
+    return visible_tickets(actor).filter(pk__in=returned.union(undelivered))
+
+
+def troubled_deliveries(actor: Actor) -> QuerySet[Delivery]:
+    return visible_deliveries(actor).filter(needs_person=True)
+
+
+def decidable(actor: Actor, now: datetime) -> Q:
+    """Tickets whose draft this reviewer could take now: it waits for no one else, and they haven't had their say."""
+    drafts = pending_drafts(actor).filter(ticket=OuterRef("pk"))
+    if actor.tenant.second_reviewer == SecondReviewer.AUTHORED:
+        drafts = drafts.exclude(writer_ids__contains=[actor.id])
+    elif actor.tenant.second_reviewer != SecondReviewer.OFF:
+        said = Decision.objects.filter(draft=OuterRef("pk"), reviewer=actor.user, expires_at__gt=now)
+        drafts = drafts.filter(~Exists(said))
+    free = Q(claimed_by=None) | Q(claimed_by=actor.user) | Q(claimed_until__lte=now)
+    # A draft that needs a second pair of eyes is for anyone, whoever the ticket is assigned to.
+    unassigned = Q(assignee=None) | Q(assignee=actor.user) | Q(pk__in=needing_second(actor).values("pk"))
+    return Q(Exists(drafts)) & free & unassigned
+
+
+def overdue_before(tenant: Tenant, now: datetime) -> datetime:
+    return now - timedelta(minutes=tenant.reply_target_minutes)
+
+
+def overdue(actor: Actor, now: datetime) -> QuerySet[Ticket]:
+    waiting = visible_tickets(actor).filter(status__in=[Status.OPEN, Status.DRAFTED])
+    return waiting.filter(waiting_since__lte=overdue_before(actor.tenant, now)).exclude(unanswered=[])
+
+
+@dataclass(frozen=True)
+class Queue:
+    slug: str
+    title: "StrOrPromise"
+    tickets: Callable[[Actor], QuerySet[Ticket]]
+    when_empty: "StrOrPromise"
+
+
+QUEUES = {
+    queue.slug: queue
+    for queue in (
+        Queue("review", _("To review"), to_review, _("Drafts appear here as n8n proposes them.")),
+        Queue("mine", _("Mine"), mine, _("Assign a ticket to yourself on its page, and it waits for you here.")),
+        Queue("second", _("Needs a second reviewer"), needing_second, _("No draft waits for a second person.")),
+        Queue("needs-draft", _("Needs a draft"), needing_draft, _("Every open ticket has a draft or a reply.")),
+        Queue("came-back", _("Came back"), came_back, _("Replies that expire, are stopped or fail come back here.")),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A queue, narrowed to a team or a channel."""
+
+    queue: str = "review"
+    team: str = ""
+    channel: str = ""
+
+    def tickets(self, actor: Actor) -> QuerySet[Ticket]:
+        tickets = QUEUES[self.queue].tickets(actor)
+        if self.team:
+            tickets = tickets.filter(team__name=self.team)
+        if self.channel:
+            tickets = tickets.filter(channel=self.channel)
+        return tickets.order_by(*MOST_URGENT)

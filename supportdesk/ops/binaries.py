@@ -1,0 +1,74 @@
+"""Finding PostgreSQL's server programs, or fetching conda-forge's build where the machine has none."""
+
+import asyncio
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import platformdirs
+
+from supportdesk.core.lib.errors import Refusal
+
+OLDEST, FETCHED = 15, 18
+USUAL_PLACES = (
+    "usr/lib/postgresql/*/bin/pg_ctl",
+    "usr/pgsql-*/bin/pg_ctl",
+    "opt/homebrew/opt/postgresql*/bin/pg_ctl",
+    "usr/local/opt/postgresql*/bin/pg_ctl",
+)
+
+
+def server_programs(major: int | None) -> Path:
+    """The folder of the newest PostgreSQL or, since a cluster opens only with its own version, of that one."""
+    installed = {version: folder for folder in _candidates() if (version := _major_of(folder)) >= OLDEST}
+    major = major or max(installed, default=FETCHED)
+    return installed.get(major) or _fetched(major)
+
+
+def _candidates() -> list[Path]:
+    if chosen := os.environ.get("SUPPORTDESK_POSTGRES_BIN"):
+        return [] if chosen == "conda-forge" else [Path(chosen)]
+    found = [path for pattern in USUAL_PLACES for path in Path("/").glob(pattern)]
+    on_path = shutil.which("pg_ctl")
+    return [path.resolve().parent for path in ([Path(on_path)] if on_path else []) + found]
+
+
+def _major_of(folder: Path) -> int:
+    if not (folder / "postgres").exists():
+        return 0
+    said = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True).stdout
+    return int(version[0]) if (version := re.search(r"\d+", said)) else 0
+
+
+def _fetched(major: int) -> Path:
+    # Root's home is closed to the unprivileged user that runs the server.
+    cache = Path("/var/cache/supportdesk") if os.geteuid() == 0 else platformdirs.user_cache_path("supportdesk")
+    prefix, mask = cache / f"postgresql-{major}", os.umask(0o022)
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with (cache / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (prefix / "complete").exists():
+                print(f"Fetching PostgreSQL {major} from conda-forge, once.", file=sys.stderr)
+                asyncio.run(_install(major, prefix, cache / "packages"))
+                (prefix / "complete").touch()
+    finally:
+        os.umask(mask)
+    return prefix / "bin"
+
+
+async def _install(major: int, prefix: Path, downloads: Path) -> None:
+    import rattler  # Large, and needed once.
+
+    try:
+        packages = await rattler.solve(
+            ["conda-forge"], [f"postgresql {major}.*"], virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(packages, target_prefix=prefix, cache_dir=downloads, show_progress=False)
+    except Exception as error:
+        fix = f"Install PostgreSQL {major}, or set DATABASE_URL."
+        raise Refusal("no_postgresql", f"PostgreSQL couldn't be fetched ({error}). {fix}") from None

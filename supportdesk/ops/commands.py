@@ -1,0 +1,108 @@
+"""What the commands share."""
+
+import sys
+from abc import ABC, abstractmethod
+from argparse import ArgumentParser
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from django.core.management import BaseCommand, call_command
+from django.db import connection, connections
+from django.db.migrations.executor import MigrationExecutor
+
+from supportdesk.core.lib.errors import Invalid, Refusal
+from supportdesk.core.tenants.access import Actor
+from supportdesk.core.tenants.models import Tenant
+from supportdesk.core.webhooks.destinations import TOKEN_HEADER
+from supportdesk.ops.binaries import OLDEST
+
+SWITCH = {"on": True, "true": True, "yes": True, "1": True, "off": False, "false": False, "no": False, "0": False}
+
+
+class DeskCommand(BaseCommand):
+    """Any command may be the first to run on an empty database. `NAME add` calls the method `add`."""
+
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
+    }
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        migrate()
+        return super().execute(*args, **options)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        getattr(self, options["verb"])(**options)
+
+    def verbs(self, parser: ArgumentParser, **helps: str) -> list[ArgumentParser]:
+        choices = parser.add_subparsers(dest="verb", required=True)
+        return [choices.add_parser(verb, help=text, description=text) for verb, text in helps.items()]
+
+    def tell(self, sentence: str) -> None:
+        """For people. stdout is for results."""
+        self.stderr.write(sentence, style_func=str)
+
+
+class DestinationCommand(DeskCommand, ABC):
+    """Channels and event endpoints are set up alike. `fields` are the options that `add_options` adds."""
+
+    save: Callable[..., str]
+    fields: tuple[str, ...]
+
+    @abstractmethod
+    def add_options(self, verb: ArgumentParser) -> None: ...
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add, change, *switches = self.verbs(
+            parser,
+            add="Add one. A webhook's signing secret is printed, once.",
+            set="Change one.",
+            pause="Send nothing to it until it is resumed.",
+            resume="Send to it again.",
+        )
+        for verb in (add, change, *switches):
+            verb.add_argument("name")
+            verb.add_argument("--tenant", required=True, metavar="SLUG")
+        add.add_argument("url")
+        change.add_argument("--url")
+        for verb in (add, change):
+            verb.add_argument("--timeout", type=float, metavar="SECONDS")
+            verb.add_argument("--header-token", metavar="TOKEN", help=f"Sent as {TOKEN_HEADER}, for n8n's Header Auth.")
+            self.add_options(verb)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        verb, names = options["verb"], ("url", "timeout", "header_token", *self.fields)
+        values = {name: options[name] for name in names if options.get(name) is not None}
+        if verb in ("pause", "resume"):
+            values["paused"] = verb == "pause"
+        if secret := self.save(actor=acting_on(options["tenant"]), name=options["name"], new=verb == "add", **values):
+            self.tell("The signing secret, shown once:")
+            self.stdout.write(secret)
+
+
+def migrate() -> None:
+    executor = MigrationExecutor(connection)
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        return
+    if connection.pg_version < OLDEST * 10_000:  # type: ignore[attr-defined]
+        raise Refusal("old_postgresql", f"supportdesk needs PostgreSQL {OLDEST} or later.")
+    print("Preparing the database.", file=sys.stderr)
+    # Processes that start together take turns. Migrations commit as they go, so the lock has a connection of its own.
+    with closing(connections.create_connection("default")) as holder:
+        holder.set_autocommit(False)
+        holder.cursor().execute("SELECT pg_advisory_xact_lock(hashtextextended('migrate', 0))")
+        call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def acting_on(slug: str) -> Actor:
+    if not (tenant := Tenant.objects.filter(slug=slug.strip().lower()).first()):
+        raise Invalid(f"There is no tenant called {slug}. Add it with `supportdesk tenant add {slug}`.")
+    return Actor.command_line(tenant)
+
+
+def switch(text: str) -> bool:
+    try:
+        return SWITCH[text.strip().lower()]
+    except KeyError:
+        raise Invalid(f"{text!r} is neither on nor off.") from None

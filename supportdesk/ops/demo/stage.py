@@ -1,0 +1,90 @@
+"""Playing a ticket's story through the product's own actions, so that the demo holds nothing that use couldn't."""
+
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any, Self
+
+from django.utils import timezone
+
+from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval
+from approvals.actions.drafts import propose_draft
+from approvals.delivery.actions.outbox import claim_deliveries
+from approvals.delivery.actions.reports import record_receipt
+from approvals.models import Draft
+from supportdesk.core.tenants.access import Actor
+from supportdesk.desk.actions.changes import add_note, triage_ticket
+from supportdesk.desk.actions.intake import take_in
+from supportdesk.desk.incoming import Incoming, IncomingMessage
+from tickets.models import Author, Ticket
+from tickets.rules import Identity
+
+
+class Story:
+    def __init__(
+        self, n8n: Actor, reviewer: Actor, ticket_id: str, customer: Identity, subject: str, **more: Any
+    ) -> None:
+        self.n8n, self.reviewer = n8n, reviewer
+        self.incoming = Incoming(ticket_id=ticket_id, customer=customer, subject=subject, **more)
+
+    @property
+    def ticket(self) -> Ticket:
+        return Ticket.objects.get(tenant=self.n8n.tenant, external_id=self.incoming.ticket_id)
+
+    @property
+    def draft(self) -> Draft:
+        return self.ticket.drafts.latest("version")
+
+    def says(self, body: str, minutes_ago: float = 0, author: str = Author.CUSTOMER, **more: Any) -> Self:
+        message = IncomingMessage(author, body, sent_at=timezone.now() - timedelta(minutes=minutes_ago), **more)
+        take_in(actor=self.n8n, incoming=replace(self.incoming, message=message))
+        return self
+
+    def drafted(self, body: str, **more: Any) -> Self:
+        propose_draft(
+            actor=self.n8n,
+            ticket_id=self.incoming.ticket_id,
+            ticket_version=self.ticket.revision,
+            body=body,
+            agent_name="drafter",
+            agent_version="12",
+            runtime="workflow",
+            model="demo-model",
+            cost=Decimal("0.0031"),
+            **more,
+        )
+        return self
+
+    def _decision(self) -> dict[str, Any]:
+        draft = self.draft
+        return {"actor": self.reviewer, "draft_id": draft.pk, "seen": Seen(draft.digest, draft.ticket_revision)}
+
+    def rejected(self, reason: str, note: str = "") -> Self:
+        reject_draft(**self._decision(), reason=reason, note=note)
+        return self
+
+    def approved(self, *, replacing: tuple[str, str] = ("", ""), **more: Any) -> Self:
+        approve_draft(**self._decision(), body=self.draft.body.replace(*replacing), acknowledged=True, **more)
+        return self
+
+    def delivered(self, **approval: Any) -> Self:
+        self.approved(**approval)
+        for job in claim_deliveries(now=timezone.now()):
+            job.record(job.call())
+        return self
+
+    def bounced(self, detail: str) -> Self:
+        record_receipt(actor=self.n8n, delivery_id=self.draft.delivery.pk, outcome="bounced", detail=detail)
+        return self
+
+    def undone(self) -> Self:
+        undo_approval(actor=self.reviewer, draft_id=self.draft.pk)
+        return self
+
+    def noted(self, body: str) -> Self:
+        add_note(actor=self.reviewer, ticket_pk=self.ticket.pk, body=body)
+        return self
+
+    def assigned(self, priority: int) -> Self:
+        triage_ticket(actor=self.reviewer, ticket_pk=self.ticket.pk, assignee_id=self.reviewer.id, priority=priority)
+        return self

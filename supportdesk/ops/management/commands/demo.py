@@ -1,0 +1,54 @@
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+
+from approvals.delivery.actions.channels import save_channel
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.vault import new_password
+from supportdesk.core.tenants.access import Actor
+from supportdesk.core.tenants.actions.people import add_member
+from supportdesk.core.tenants.actions.tenants import change_settings, create_tenant
+from supportdesk.core.tenants.actions.tokens import authenticate, create_token, revoke_token
+from supportdesk.core.tenants.models import Membership, Role, Scope, Tenant, Token
+from supportdesk.ops.demo import stories
+from supportdesk.ops.demo.mailbox import start_mail_server
+from supportdesk.ops.demo.stage import Story
+from supportdesk.ops.management.commands import serve
+from tickets.actions.policies import revise_policy
+
+
+class Command(serve.Command):
+    help = "Serve separate sample data, with a mailbox that shows what was sent. Each start makes new passwords."
+
+    @transaction.atomic
+    def greeting(self) -> str:
+        if not settings.DEMO_MAILBOX:
+            raise Invalid("Run it as `supportdesk demo`, which keeps its data apart.")
+        known = Tenant.objects.filter(slug="acme").first()
+        operator = Actor.command_line(known or create_tenant(operator=None, slug="acme", name="Acme"))
+        mail = {} if known else {"from_address": "Acme Support <help@acme.example>", "signature": "Acme Support"}
+        save_channel(actor=operator, name="email", new=not known, url=start_mail_server(), **mail)
+        passwords, people = {role: new_password() for role in Role.values}, {}
+        for role, password in passwords.items():
+            people[role] = add_member(
+                actor=operator, email=f"{role}@example.com", role=role, password=password, operator=role == Role.ADMIN
+            )
+        for old in operator.scoped(Token.objects.filter(name="n8n")):
+            revoke_token(actor=operator, token_id=old.pk)
+        token = create_token(actor=operator, name="n8n", scopes=Scope.values)
+        if not known:
+            _tell_stories(operator, token, people[Role.REVIEWER].pk)
+        logins = "".join(f"  {f'{role}@example.com':<22}{password}\n" for role, password in passwords.items())
+        url = f"{settings.SUPPORTDESK_URL}/admin/"
+        return f"\nThe demo is running at {url}\nWhat it sends is at {url}mailbox/\n\n{logins}\n  TOKEN={token}\n"
+
+
+def _tell_stories(operator: Actor, token: str, membership_id: int) -> None:
+    change_settings(actor=operator, values={"hold_seconds": 0, "domains": ["acme.example"]})
+    for topic, instruction in stories.POLICIES.items():
+        revise_policy(actor=operator, topic=topic, instruction=instruction)
+    ticket = partial(Story, authenticate(token), Actor.member(Membership.objects.get(pk=membership_id)))
+    for chapter in (stories.answered, stories.in_trouble, stories.without_a_draft, stories.to_review):
+        chapter(ticket)
+    change_settings(actor=operator, values={"hold_seconds": 10})

@@ -1,0 +1,106 @@
+"""Running the web server and the worker together."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from typing import Any
+
+from django.db import connections
+from granian import Granian
+from granian.constants import Interfaces
+from granian.log import LogLevels
+
+from supportdesk.core.lib.errors import Refusal
+
+THREADS_PER_PROCESS = 4
+
+
+def require_free_port(host: str, port: int) -> None:
+    """The server sets SO_REUSEPORT, so it would share a port with another instance and not notice."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except (OSError, OverflowError) as error:
+        raise Refusal("port", f"Can't listen on {host}:{port} ({error}). Choose another with --port.") from None
+
+
+def serve(*, host: str, port: int, workers: int, with_worker: bool, greeting: str) -> None:
+    connections.close_all()
+    multiprocessing.set_start_method("spawn", force=True)  # A fork would copy our threads' locks.
+    os.environ["SUPPORTDESK_PARENT"] = str(os.getpid())
+    address = socket.getaddrinfo(host, port, socket.AF_INET6 if ":" in host else socket.AF_INET)[0][4][0]
+    server = Granian(
+        "supportdesk.wsgi",
+        address=str(address),
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=workers,
+        blocking_threads=THREADS_PER_PROCESS,
+        websockets=False,
+        respawn_failed_workers=True,
+        workers_kill_timeout=10,
+        log_level=LogLevels.error,
+        log_dictconfig={"handlers": dict.fromkeys(["console", "access"], {"class": "logging.StreamHandler"})},
+    )
+    worker = _WorkerProcess()
+    if with_worker:
+        worker.start()
+    threading.Thread(target=_announce, args=[host, port, greeting], daemon=True).start()
+    try:
+        server.serve(target_loader=_load_application, wrap_loader=False)
+    finally:
+        worker.stop()
+
+
+def _announce(host: str, port: int, greeting: str) -> None:
+    while True:
+        with suppress(OSError), closing(HTTPConnection(host, port, timeout=30)) as probe:
+            probe.request("GET", "/healthz")
+            probe.getresponse()
+            return print(greeting, flush=True)
+        time.sleep(0.1)
+
+
+def _load_application() -> Any:
+    stop_with_parent()
+    from supportdesk.wsgi import application
+
+    return application
+
+
+def stop_with_parent() -> None:
+    """A process that `serve` started stops when `serve` is gone, even by kill -9."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.3)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if parent := os.environ.get("SUPPORTDESK_PARENT"):
+        threading.Thread(target=watch, args=[int(parent)], daemon=True).start()
+
+
+class _WorkerProcess(threading.Thread):
+    """Keeps one `supportdesk worker` running."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.stopping = threading.Event()
+
+    def run(self) -> None:
+        while not self.stopping.is_set():
+            with subprocess.Popen([sys.executable, "-m", "supportdesk", "worker"]) as process:
+                while not self.stopping.wait(1) and process.poll() is None:
+                    pass
+                process.terminate()
+
+    def stop(self) -> None:
+        self.stopping.set()
+        if self.is_alive():
+            self.join()

@@ -1,0 +1,54 @@
+"""Steps that change a locked ticket. The action that calls them saves it."""
+
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.tenants.access import Actor
+from supportdesk.core.webhooks import actions as webhooks
+from supportdesk.core.webhooks.models import Kind
+from tickets.models import Message, Status, Ticket
+
+
+def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = None, **fields: Any) -> Message:
+    now = timezone.now()
+    message = Message.objects.create(
+        tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at or now, position=min(sent_at or now, now), **fields
+    )
+    audit.record(Event.MESSAGE_ADDED, actor=actor, target=message, author=message.author)
+    return message
+
+
+def await_answer(ticket: Ticket, message: Message) -> None:
+    """A customer's message reopens the ticket, whatever its status."""
+    if not ticket.unanswered or ticket.status == Status.CLOSED:
+        ticket.waiting_since = message.position
+    ticket.unanswered = [*ticket.unanswered, message.pk]
+    ticket.status, ticket.rejections = Status.OPEN, 0
+
+
+def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
+    """Record a reply to these messages. Any others keep the ticket open."""
+    ticket.unanswered = sorted(set(ticket.unanswered) - set(message_ids))
+    ticket.replied_at = ticket.waiting_since = timezone.now()
+    if ticket.unanswered:
+        ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
+    else:
+        ticket.rejections = 0
+    if ticket.status != Status.CLOSED:
+        ticket.status = Status.OPEN if ticket.unanswered else Status.SENT
+
+
+def mark_unanswered(ticket: Ticket, message_ids: list[int]) -> None:
+    """Take back `mark_answered`, for a reply that turned out not to have arrived."""
+    ticket.unanswered = sorted({*ticket.unanswered, *message_ids})
+    if ticket.unanswered:
+        ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
+
+
+def announce(kind: Kind, ticket: Ticket, **data: Any) -> None:
+    about = {"ticketId": ticket.external_id, "ticketVersion": ticket.revision}
+    webhooks.stage(kind, tenant_id=ticket.tenant_id, ticket_id=ticket.pk, data=about | data)

@@ -1,0 +1,63 @@
+"""Policies. The pages of tickets and customers span the apps, so they are in `desk`."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+
+from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.forms import ActionForm
+from supportdesk.core.tenants.pages import Visit
+from supportdesk.core.tenants.screens import Screen
+from tickets.actions.policies import revise_policy
+from tickets.models import Policy
+from tickets.queries import visible_policies, visible_teams
+
+
+class PolicyForm(ActionForm):
+    topic = forms.ChoiceField(label=_("Topic"), help_text=_("A team's own policy takes the place of the default."))
+    instruction = forms.CharField(
+        label=_("Instruction"),
+        help_text=_("The agent and the reviewer both see it. A new revision sends unsent replies back for review."),
+        widget=forms.Textarea(attrs={"rows": 10, "dir": "auto"}),
+    )
+    label = forms.CharField(
+        label=_("Label of the new revision"), required=False, help_text=_("Left empty, it is a number.")
+    )
+
+    def prepare(self) -> None:
+        if self.row:
+            del self.fields["topic"]
+            self.initial = {"instruction": self.row.instruction}
+        else:
+            topics = [Policy.DEFAULT_TOPIC, *visible_teams(self.actor).values_list("name", flat=True)]
+            self.fields["topic"].choices = [(topic, topic) for topic in topics]  # type: ignore[attr-defined]
+
+    def perform(self) -> None:
+        revise_policy(actor=self.actor, **{"topic": self.row and self.row.topic} | self.cleaned_data)
+
+
+@admin.register(Policy)
+class Policies(Screen):
+    slug = section = "policies"
+    need, need_to_edit = Permission.READ_POLICIES, Permission.SET_POLICY
+    add_form, edit_form, edit_template = PolicyForm, PolicyForm, "tickets/policy.html"
+    when_empty = _("Write what replies may and may not say. The agent gets it with every ticket.")
+    list_display, ordering = ("topic", "label", "beginning", "author", "created_at"), ("topic",)
+
+    def rows(self, actor: Actor) -> QuerySet[Policy]:
+        return visible_policies(actor)
+
+    def get_queryset(self, request: Any) -> QuerySet[Policy]:
+        later = self.rows(request.actor).filter(topic=OuterRef("topic"), number__gt=OuterRef("number"))
+        return super().get_queryset(request).filter(~Exists(later))
+
+    @admin.display(description=_("instruction"))
+    def beginning(self, policy: Policy) -> str:
+        return Truncator(policy.instruction[:200]).chars(90)
+
+    def beside_form(self, request: Visit, row: Policy) -> dict[str, Any]:
+        return {"revisions": self.rows(request.actor).filter(topic=row.topic).order_by("-number")[:50]}

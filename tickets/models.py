@@ -1,0 +1,220 @@
+import secrets
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Lower
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from supportdesk.core.lib.db import append_only, one_of
+from supportdesk.core.tenants.models import Team, Tenant, User, change_history
+
+MAX_REJECTIONS = 3
+
+
+class Customer(models.Model):
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    external_id = models.CharField(_("customer id"), max_length=200, blank=True)
+    email = models.CharField(_("email"), max_length=254, blank=True)
+    phone = models.CharField(_("phone"), max_length=64, blank=True)
+    name = models.CharField(_("name"), max_length=200, blank=True)
+
+    history = change_history()
+
+    class Meta:
+        verbose_name = _("customer")
+        indexes = [
+            models.Index("tenant", Lower("email"), name="customer_by_email"),
+            models.Index(fields=["tenant", "phone"], name="customer_by_phone"),
+            models.Index(fields=["tenant", "-id"], name="customer_newest"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant", "external_id"], condition=~Q(external_id=""), name="one_customer_per_id"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name or self.email or self.phone or self.external_id
+
+
+class Status(models.TextChoices):
+    OPEN = "open", _("Open")
+    DRAFTED = "drafted", _("Drafted")
+    SENT = "sent", _("Sent")
+    CLOSED = "closed", _("Closed")
+
+
+class Priority(models.IntegerChoices):
+    LOW = -1, _("Low")
+    NORMAL = 0, _("Normal")
+    HIGH = 1, _("High")
+    URGENT = 2, _("Urgent")
+
+
+class Attention(models.TextChoices):
+    """Why an open ticket waits, where it is not simply for the agent. It lasts until the revision rises."""
+
+    IMPORTED = "imported", _("Imported unanswered")
+    KEPT_OPEN = "kept_open", _("Kept open")
+    FAILED = "failed", _("The reply failed")
+    BOUNCED = "bounced", _("The reply bounced")
+
+
+UNDELIVERED = (Attention.FAILED, Attention.BOUNCED)
+
+
+def new_salt() -> str:
+    return secrets.token_hex(16)
+
+
+class Ticket(models.Model):
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    external_id = models.CharField(_("ticket"), max_length=200)
+    customer = models.ForeignKey(Customer, models.PROTECT, verbose_name=_("customer"), related_name="tickets")
+    channel = models.CharField(_("channel"), max_length=100)
+    team = models.ForeignKey(Team, models.PROTECT, verbose_name=_("team"), null=True, db_index=False, related_name="+")
+    subject = models.TextField(_("subject"), blank=True)
+    summary = models.TextField(_("summary"), blank=True)
+    status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.OPEN)
+    priority = models.SmallIntegerField(_("priority"), choices=Priority, default=Priority.NORMAL)
+    assignee = models.ForeignKey(
+        User, models.PROTECT, verbose_name=_("assignee"), null=True, db_index=False, related_name="+"
+    )
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+
+    revision = models.PositiveIntegerField(default=1)
+    salt = models.CharField(max_length=32, default=new_salt)
+    draft_count = models.PositiveIntegerField(default=0)
+    # The ids of the customer's messages that no reply has answered.
+    unanswered = ArrayField(models.BigIntegerField(), default=list)
+    waiting_since = models.DateTimeField(default=timezone.now)
+    replied_at = models.DateTimeField(null=True)
+    # Since the customer last wrote.
+    rejections = models.PositiveIntegerField(default=0)
+    attention = models.CharField(max_length=10, choices=Attention, blank=True)
+    claimed_by = models.ForeignKey(User, models.PROTECT, null=True, db_index=False, related_name="+")
+    claimed_until = models.DateTimeField(null=True)
+
+    history = change_history(
+        without=[
+            *("revision", "salt", "draft_count", "unanswered", "waiting_since", "replied_at"),
+            *("rejections", "attention", "claimed_by", "claimed_until"),
+        ]
+    )
+
+    class Meta:
+        verbose_name = _("ticket")
+        indexes = [
+            models.Index(fields=["tenant", "-id"], name="ticket_newest"),
+            models.Index(fields=["team", "-id"], name="ticket_of_team"),
+            models.Index(
+                fields=["tenant", "status", "-priority", "waiting_since", "id"],
+                condition=Q(status__in=["open", "drafted"]),
+                name="ticket_most_urgent",
+            ),
+            models.Index(fields=["assignee"], condition=Q(assignee__isnull=False), name="ticket_assigned"),
+            models.Index(fields=["claimed_by"], condition=Q(claimed_by__isnull=False), name="ticket_claimed"),
+            models.Index(fields=["tenant"], condition=Q(attention__in=UNDELIVERED), name="ticket_undelivered"),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "external_id"], name="one_ticket_per_id"),
+            one_of("status", Status, name="ticket_status"),
+            models.CheckConstraint(condition=~Q(status="sent") | Q(unanswered=[]), name="sent_means_answered"),
+        ]
+
+    def __str__(self) -> str:
+        return self.external_id
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:tickets_ticket_change", args=[self.pk])
+
+    @property
+    def url(self) -> str:
+        return settings.SUPPORTDESK_URL + self.get_absolute_url()
+
+    @property
+    def handed_over(self) -> bool:
+        return self.rejections >= MAX_REJECTIONS
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.status in (Status.OPEN, Status.DRAFTED)
+
+    @property
+    def claimant(self) -> User | None:
+        return self.claimed_by if self.claimed_until and self.claimed_until > timezone.now() else None
+
+
+class Author(models.TextChoices):
+    CUSTOMER = "customer"
+    AGENT = "agent"
+    NOTE = "note"
+    AUTO = "auto"
+
+
+class Message(models.Model):
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="messages")
+    external_id = models.CharField(max_length=255, blank=True)
+    author = models.CharField(max_length=10, choices=Author)
+    body = models.TextField(blank=True)
+    # Set when it isn't from the customer's own address. For a note or our reply, who wrote or approved it.
+    sender = models.TextField(blank=True)
+    cc = ArrayField(models.TextField(), default=list)
+    attachments = models.JSONField(default=list)
+    email_message_id = models.CharField(max_length=255, blank=True)
+    references = ArrayField(models.TextField(), default=list)
+    # Set on a reply that we delivered. An agent message without it was sent outside supportdesk.
+    delivery_id = models.UUIDField(null=True)
+    sent_at = models.DateTimeField()
+    # Its place in the thread: when it was sent, unless the sender's clock runs ahead of ours.
+    position = models.DateTimeField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["ticket", "position", "id"], name="message_thread"),
+            models.Index(fields=["tenant", "email_message_id"], condition=~Q(email_message_id=""), name="message_mail"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["ticket", "external_id"], condition=~Q(external_id=""), name="one_message_per_id"
+            ),
+            models.UniqueConstraint(
+                fields=["delivery_id"], condition=Q(delivery_id__isnull=False), name="one_message_per_delivery"
+            ),
+            one_of("author", Author, name="message_author"),
+        ]
+        triggers = append_only()
+
+    def __str__(self) -> str:
+        return f"{self.author} message {self.pk}"
+
+
+class Policy(models.Model):
+    """One revision of a topic's policy."""
+
+    DEFAULT_TOPIC = "default"
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    topic = models.CharField(_("topic"), max_length=100)
+    number = models.PositiveIntegerField()
+    label = models.CharField(_("revision"), max_length=100)
+    instruction = models.TextField(_("instruction"))
+    author = models.CharField(_("by"), max_length=254)
+    created_at = models.DateTimeField(_("since"), default=timezone.now)
+
+    class Meta:
+        verbose_name = _("policy")
+        verbose_name_plural = _("policies")
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "topic", "number"], name="one_policy_per_number"),
+            models.UniqueConstraint(fields=["tenant", "topic", "label"], name="one_policy_per_label"),
+        ]
+        triggers = append_only()
+
+    def __str__(self) -> str:
+        return f"{self.topic} {self.label}"

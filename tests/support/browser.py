@@ -1,0 +1,52 @@
+"""Chromium from PATH. Without one these tests skip, except in CI."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support.cast import PASSWORD
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    if not (path := find_chromium()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no Chromium on PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def tab(chromium):
+    """Opens a URL in a new browser, logging in if given an email. A script error or CSP report fails the test."""
+    contexts, complaints = [], []
+
+    def open_tab(url, email=None, password=PASSWORD, **options):
+        contexts.append(chromium.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", complaints.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and complaints.append(line.text))
+        page.goto(url)
+        if email:
+            log_in(page, email, password)
+        return page
+
+    yield open_tab
+    for context in contexts:
+        context.close()
+    assert complaints == []
+
+
+def log_in(page, email, password=PASSWORD):
+    page.get_by_label("Email").fill(email)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Log in").click()
+    page.wait_for_selector(".sidebar")
+    page.wait_for_load_state()

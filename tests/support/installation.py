@@ -1,0 +1,90 @@
+"""A real installation: the `supportdesk` command, with a data folder and a PostgreSQL of its own."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from contextlib import ExitStack
+from pathlib import Path
+
+from supportdesk.ops.embedded import free_port
+
+
+def until(condition, seconds=60):
+    """Wait for something that another process does. The limit only keeps a fault from hanging the run."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.05)
+    return result
+
+
+class Installation(ExitStack):
+    def __init__(self, folder, command=(sys.executable, "-m", "supportdesk"), **environment):
+        super().__init__()
+        self.folder, self.command, self.port, self.started = Path(folder), list(command), free_port(), 0
+        self.url = f"http://127.0.0.1:{self.port}"
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith(("DATABASE_URL", "DJANGO"))
+        }
+        self.env = inherited | {"SUPPORTDESK_DATA_DIR": str(self.folder / "data")} | environment
+
+    def attempt(self, *arguments, stdin=""):
+        return subprocess.run(
+            [*self.command, *arguments], env=self.env, cwd=self.folder, input=stdin, capture_output=True, text=True
+        )
+
+    def run(self, *arguments, stdin=""):
+        result = self.attempt(*arguments, stdin=stdin)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+    def start(self, *arguments):
+        """A process whose output is in `process.log`, and which is stopped on leaving."""
+        self.started += 1
+        log = self.folder / f"{self.started}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [*self.command, *arguments], env=self.env, cwd=self.folder, stdout=output, stderr=output
+            )
+        process.log = log
+        self.callback(process.wait, 120)
+        self.callback(process.terminate)
+        return process
+
+    def serve(self, *options, command="serve"):
+        process = self.start(command, "--port", str(self.port), "--workers", "1", *options)
+        until(lambda: "is running" in process.log.read_text() or process.poll() is not None, 120)
+        assert process.poll() is None, process.log.read_text()
+        return process
+
+    def call(self, path, body=None, token=""):
+        """Returns the status and the JSON answer, or 0 where nothing listens."""
+        data = json.dumps(body).encode() if isinstance(body, dict) else body
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        try:
+            with urllib.request.urlopen(urllib.request.Request(self.url + path, data, headers), timeout=60) as answer:
+                return answer.status, json.load(answer)
+        except urllib.error.HTTPError as refusal:
+            with refusal:
+                return refusal.status, json.load(refusal)
+        except OSError:
+            return 0, None
+
+    @property
+    def database_url(self):
+        password, port = ((self.folder / "data" / name).read_text() for name in ("database_password", "postgres.port"))
+        return f"postgresql://supportdesk:{password}@127.0.0.1:{port}/supportdesk"
+
+    @property
+    def postmaster(self):
+        file = self.folder / "data/postgres/data/postmaster.pid"
+        return int(re.match(r"\d*", file.read_text())[0] or 0) if file.exists() else None
+
+    def kill_postgresql(self):
+        os.kill(until(lambda: self.postmaster), signal.SIGKILL)

@@ -1,0 +1,235 @@
+"""Tenants, teams and roles. One walk visits every admin URL as everyone, and fails on a URL that it doesn't know."""
+
+import re
+
+import pytest
+from django.contrib import admin
+from django.urls import URLResolver
+
+from approvals.delivery.models import Channel, Delivery
+from approvals.models import Draft
+from supportdesk.core.tenants.actions.people import add_member, invite
+from supportdesk.core.tenants.models import Invitation, Membership, Token
+from supportdesk.core.webhooks.actions import save_endpoint
+from supportdesk.core.webhooks.models import Endpoint, OutgoingEvent
+from tests.support.cast import DANA, Person, everything_stored, work
+from tickets.models import Customer, Policy, Ticket
+
+EVERYONE = {"drafter", "reviewer", "lead", "admin", "auditor"}
+WRITERS = EVERYONE - {"auditor"}
+REVIEWERS = WRITERS - {"drafter"}
+LEADS, ADMINS, AUDITORS = {"lead", "admin"}, {"admin"}, {"lead", "admin", "auditor"}
+PUBLIC = {"login/", "logout/", "setup/<str:key>/", "join/<str:key>/"}
+WHO_MAY = {
+    **dict.fromkeys(["", "password/", "queues/{}/", "drafts/{}/", "drafts/{}/watch/", "mailbox/"], EVERYONE),
+    **dict.fromkeys(["tickets/", "tickets/{}/", "tickets/{}/history/", "tickets/{}/compare/"], EVERYONE),
+    **dict.fromkeys(["customers/", "customers/{}/", "customers/{}/history/"], EVERYONE),
+    **dict.fromkeys(["deliveries/", "deliveries/{}/", "policies/", "policies/{}/"], EVERYONE),
+    "drafts/{}/check/": WRITERS,
+    **dict.fromkeys(
+        ["queues/{}/start/", "tickets/{}/edit/", "tickets/{}/customer/", "deliveries/{}/again/"], REVIEWERS
+    ),
+    **dict.fromkeys(["policies/add/", "deliveries/pause/"], LEADS),
+    "audit/": AUDITORS,
+    "tenants/add/": set(),
+    **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
+    **dict.fromkeys(["people/", "people/add/", "people/{}/", "people/{}/history/", "people/{}/remove/"], ADMINS),
+    **dict.fromkeys(["invitations/", "invitations/add/", "invitations/{}/withdraw/"], ADMINS),
+    **dict.fromkeys(["tokens/", "tokens/add/", "tokens/{}/history/", "tokens/{}/revoke/"], ADMINS),
+    **dict.fromkeys(["events/", "events/{}/", "events/{}/replay/", "channels/{}/test/"], ADMINS),
+    **{
+        f"{kind}/{page}": ADMINS
+        for kind in ("channels", "endpoints")
+        for page in ("", "add/", "{}/", "{}/history/", "{}/pause/", "{}/resume/")
+    },
+}
+ROWS = {
+    "drafts": Draft,
+    "tickets": Ticket,
+    "customers": Customer,
+    "deliveries": Delivery,
+    "policies": Policy,
+    "people": Membership,
+    "invitations": Invitation,
+    "tokens": Token,
+    "channels": Channel,
+    "endpoints": Endpoint,
+    "events": OutgoingEvent,
+}
+SECRETS = ("SECRET", "secret")
+
+
+def routes(patterns=None, prefix=""):
+    for each in patterns or admin.site.urls[0]:
+        if isinstance(each, URLResolver):
+            yield from routes(each.url_patterns, prefix + str(each.pattern))
+        elif (route := prefix + str(each.pattern)) not in PUBLIC:
+            yield re.sub("<[^>]+>", "{}", route)
+
+
+@pytest.fixture
+def urls(acme, hook):
+    """A row of every kind in acme's legal team, marked SECRET, and each route's URL for it."""
+    acme.person("drafter", "secret")
+    invite(actor=acme.operator, email="secret-guest@example.com", role="drafter")
+    save_endpoint(actor=acme.operator, name="secret", new=True, url=hook.url)
+    acme.api.call("PUT", "/policies/secret-legal", {"instruction": "SECRET"})
+    customer = {"id": "SECRET", "email": "secret@example.com", "name": "SECRET"}
+    acme.approved("SECRET", subject="SECRET", team="secret-legal", customer=customer)
+    work()
+    acme.ticket_page(acme.reviewer).submit(do="reply", body="SECRET again")
+    keys = {name: model.objects.filter(tenant=acme.tenant).order_by("pk").first().pk for name, model in ROWS.items()}
+    return {route: "/admin/" + route.format(keys.get(route.split("/")[0], "review")) for route in routes()}
+
+
+def visit(person, url):
+    response = person.client.get(url)
+    return person.client.post(url) if response.status_code == 405 else response
+
+
+def is_about_a_row(route):
+    return "{}" in route and not route.startswith("queues")
+
+
+def test_the_walk_knows_every_url():
+    assert set(routes()) == set(WHO_MAY)
+
+
+@pytest.mark.parametrize("role", sorted(EVERYONE))
+def test_each_role_reaches_only_its_pages(acme, urls, role):
+    person = getattr(acme, role)
+    answers = {route: visit(person, url).status_code for route, url in sorted(urls.items())}
+    assert {route for route, status in answers.items() if status != 403} == {r for r in urls if role in WHO_MAY[r]}
+    assert {route for route, status in answers.items() if status == 404} == {"mailbox/"}
+
+
+def test_nobody_is_sent_to_the_login(urls):
+    assert {visit(Person(), url)["Location"].split("?")[0] for url in urls.values()} == {"/admin/login/"}
+
+
+@pytest.mark.parametrize("outsider", ["another tenant", "another team"])
+def test_an_outsider_sees_and_touches_nothing(acme, globex, urls, outsider):
+    person = globex.admin if outsider == "another tenant" else acme.person("lead", "other", teams=["billing"])
+    own = {"Globex's secret question", "Globex&#x27;s secret subject", "Globex&#x27;s secret question"}
+    before = everything_stored()
+    for route, url in urls.items():
+        if is_about_a_row(route):
+            refused = {404} if outsider == "another tenant" or "lead" in WHO_MAY[route] else {403}
+            answers = {person.client.get(url).status_code, person.client.post(url, {"do": "reopen"}).status_code}
+            assert answers - {405} == refused, route
+        for query in ("", "?q=T-42", "?team=1&status=sent", "?subject__startswith=S"):
+            page = re.sub("|".join(own), "", person.client.get(url + query).content.decode())
+            assert not any(secret in page for secret in SECRETS), url + query
+    assert everything_stored() == before
+
+
+@pytest.mark.parametrize(
+    "query", ["q=%00", "q=a%00b", "p=x", "p=99999999999999999999", "p=7", "team=x&state=%00", "o=9&e=1&all="]
+)
+def test_no_query_string_breaks_a_page(acme, urls, query):
+    for route, url in urls.items():
+        if route.count("/") <= 1 or route.startswith(("queues", "tickets", "drafts")):
+            assert acme.admin.open(f"{url}?{query}&before=x&from=x&after=x").status < 500, url
+
+
+def test_no_form_breaks_on_odd_input(acme, urls):
+    names = [
+        "name",
+        "url",
+        "email",
+        "body",
+        "note",
+        "teamNote",
+        "instruction",
+        "subject",
+        "channel",
+        "team",
+        "signature",
+    ]
+    for route, url in sorted(urls.items()):
+        for do in ("reply", "note", "keep", "triage") if route.endswith("{}/") else ("",):
+            odd = dict.fromkeys([*names, "assignee", "policy", "timeout", "ticketVersion"], "a\x00b")
+            assert acme.admin.post(url, do=do, finding="lost", **odd).status < 500, url
+
+
+def test_history_cannot_revert(acme):
+    acme.says(subject="Old")
+    acme.says("More", subject="New")
+    history = f"{acme.ticket().get_absolute_url()}history/"
+    assert "Subject: Old New" in acme.admin.open(history).text
+    version = acme.ticket().history.last().pk
+    assert [acme.admin.post(url, subject="Old").status for url in (history, f"{history}{version}/")] == [405, 404]
+    assert acme.snapshot()["subject"] == "New"
+
+
+@pytest.mark.parametrize("role", ["drafter", "auditor"])
+def test_only_reviewers_decide(acme, role):
+    page = getattr(acme, role).open(acme.drafted())
+    before = everything_stored()
+    answers = [page.approve(), page.reject(), page.submit(do="redraft"), page.submit(do="undo")]
+    assert ([each.status for each in answers], everything_stored()) == ([403] * 4, before)
+
+
+def test_an_auditor_writes_nothing(acme):
+    page = acme.auditor.open(acme.drafted())
+    ticket = acme.ticket_page(acme.auditor)
+    before = everything_stored()
+    page.submit(do="keep", body="Mine")
+    for do in ("reply", "note", "close", "reopen", "triage"):
+        assert ticket.submit(do=do, body="x", note="x", priority="high").status == 403
+    acme.auditor.post(f"/admin/customers/{acme.ticket().customer_id}/", email="me@example.com")
+    assert everything_stored() == before
+
+
+def test_a_token_cannot_approve(acme, client):
+    page = acme.reviewer.open(proposal := acme.drafted())
+    client.post(page.url, page.fields | {"decision": "approve"}, headers={"Authorization": f"Bearer {acme.api.token}"})
+    release = acme.api.post("/deliveries", {name: proposal[name] for name in ("ticketId", "ticketVersion", "digest")})
+    assert (release.json()["code"], acme.deliveries()) == ("not_approved", [])
+
+
+@pytest.mark.parametrize("outsider", ["another tenant", "another team"])
+def test_an_outsiders_token_finds_nothing(acme, globex, outsider):
+    api = globex.api if outsider == "another tenant" else acme.token("draft", "deliver", "manage", teams=["billing"])
+    proposal = acme.approved(ticket="T-7", team="legal")
+    work()
+    named = {"ticketId": "T-7", "ticketVersion": 1}
+    answers = [
+        api.get("/tickets/T-7"),
+        api.get(f"/proposals/{proposal['draftId']}"),
+        api.get("/deliveries?ticketId=T-7"),
+        api.call("PATCH", "/tickets/T-7", {"customer": {"id": "x"}}),
+        api.post("/proposals", named | {"body": "Please share the order reference."}),
+        api.post("/deliveries", named | {"digest": proposal["digest"]}),
+        api.post(f"/deliveries/{acme.delivery('T-7')['deliveryId']}/receipt", {"outcome": "bounced"}),
+    ]
+    assert [each.status_code for each in answers] == [404] * 7
+    assert api.get("/deliveries").json()["items"] == []
+    assert api.post("/tickets", {"ticketId": "T-8", "customer": DANA}).json()["earlierTickets"] == []
+
+
+def test_two_tenants_each_have_a_t_42(acme, globex):
+    acme.drafted()
+    assert [each["body"] for each in globex.snapshot()["messages"]] == ["Globex's secret question"]
+    assert globex.snapshot()["status"] == "open"
+
+
+def test_a_team_token_stays_in_its_team(acme):
+    billing = acme.token("draft", "manage", teams=["billing"])
+    acme.says(team="legal")
+    assert billing.post("/tickets", {"ticketId": "T-42", "team": "billing"}).status_code == 404
+    assert billing.post("/tickets", {"ticketId": "T-1", "team": "legal", "customer": DANA}).status_code == 403
+    assert billing.post("/tickets", {"ticketId": "T-1", "customer": DANA}).json()["team"] == "billing"
+    assert billing.call("PATCH", "/tickets/T-1", {"customer": DANA | {"email": "x@example.com"}}).status_code == 403
+    assert billing.call("PUT", "/policies/default", {"instruction": "x"}).status_code == 403
+
+
+def test_a_tab_left_open_on_one_tenant_never_acts_on_another(acme, globex):
+    person = acme.admin
+    add_member(actor=globex.operator, email=person.email, role="admin")
+    form, review = person.open("/admin/teams/add/"), person.open(acme.drafted())
+    assert "Globex's secret subject" in person.open("/admin/tickets/?tenant=globex").text
+    assert "billing" in form.submit(name="billing").text
+    assert "billing" not in person.open("/admin/teams/?tenant=globex").text
+    review.approve()
+    assert acme.delivery()["state"] == "queued"

@@ -1,0 +1,186 @@
+"""The review desk in Chromium."""
+
+import re
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from approvals.models import Decision, Draft
+from tests.support.browser import log_in
+from tests.support.cast import work
+from tests.support.receivers import DROP
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def desk(live_server, settings, acme, tab):
+    """Opens a path, or a proposal's review page, as a person."""
+    settings.SUPPORTDESK_URL = live_server.url
+
+    def open_as(person, where="/admin/", **options):
+        return tab(where["reviewUrl"] if isinstance(where, dict) else live_server.url + where, person.email, **options)
+
+    return open_as
+
+
+def reply(page):
+    return page.get_by_label("The reply", exact=True)
+
+
+def on_screen(page, text):
+    expect(reply(page)).to_have_value(text)
+    page.wait_for_load_state()
+    expect(page.get_by_role("button", name="Approve and next")).to_be_enabled()
+
+
+def test_a_morning_by_keyboard(acme, desk, smtp):
+    acme.set(hold_seconds=600)
+    for name in ("Good", "Typo", "Rude", "Later", "We will refund you."):
+        acme.drafted(name, name[:4])
+    page = desk(acme.reviewer)
+    press = page.keyboard.press
+    press("s")
+    on_screen(page, "Good")
+    press("?")
+    expect(page.get_by_role("dialog")).to_contain_text("Undo the last approval")
+    press("Escape")
+    press("a")
+    on_screen(page, "Typo")
+    press("u")
+    on_screen(page, "Good")
+    press("c")
+    on_screen(page, "Typo")
+    press("e")
+    press("Control+a")
+    page.keyboard.type("A fixed text")
+    press("Control+Enter")
+    on_screen(page, "Rude")
+    page.keyboard.type("ra3A warmer tone\n")
+    on_screen(page, "Later")
+    press("j")
+    on_screen(page, "We will refund you.")
+    page.keyboard.type("awo")
+    expect(page.get_by_text("Nothing more for you")).to_be_visible()
+    work(seconds=601)
+    assert sorted(smtp.texts) == ["A fixed text", "Good", "We will refund you."]
+    assert [acme.snapshot(each)["status"] for each in ("Good", "Typo", "Late", "We w")] == [
+        "closed",
+        "sent",
+        "drafted",
+        "open",
+    ]
+    assert {"reason": "tone", "note": "A warmer tone"}.items() <= acme.snapshot("Rude")["feedback"].items()
+
+
+def test_a_held_key_or_a_double_press_approves_one_draft(acme, desk):
+    first, _ = acme.drafted("First", "1"), acme.drafted("Second", "2")
+    page = desk(acme.reviewer, first)
+    page.clock.install()
+    page.clock.pause_at("2100-01-01")
+    page.keyboard.down("a")
+    expect(reply(page)).to_have_value("Second")
+    page.wait_for_load_state()
+    page.keyboard.press("Control+Enter")
+    page.keyboard.press("c")
+    page.clock.run_for(1000)
+    on_screen(page, "Second")
+    page.keyboard.down("a")  # Still held, so this is a repeat.
+    page.keyboard.up("a")
+    page.keyboard.press("j")
+    expect(page.get_by_text("Nothing more for you")).to_be_visible()
+    assert Decision.objects.count() == 1
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_long_draft_approved_untouched_is_unedited(acme, desk, smtp, scripts):
+    text = ("\n" + "Zoë 😀 & <b> ".ljust(64, "z")) * 30 + " " * 49 + "\n"
+    proposal = acme.drafted(text)
+    page = desk(acme.reviewer, proposal, java_script_enabled=scripts)
+    page.get_by_role("button", name="Approve and next").dblclick()
+    expect(page.get_by_text("All clear")).to_be_visible()
+    work()
+    assert (len(text), Draft.objects.count(), Decision.objects.get().digest) == (2000, 1, proposal["digest"])
+    assert smtp.texts == [text]
+
+
+def test_two_reviewers_get_different_drafts_and_see_each_other(acme, desk):
+    first, _ = acme.drafted("First", "1"), acme.drafted("Second", "2")
+    pages = [desk(acme.reviewer), desk(acme.lead)]
+    for page, text in zip(pages, ("First", "Second"), strict=True):
+        page.get_by_role("button", name="Start reviewing").click()
+        on_screen(page, text)
+    pages[1].goto(first["reviewUrl"])
+    expect(pages[1].get_by_text("reviewer@acme.example has this draft open")).to_be_visible()
+    pages[0].get_by_role("button", name="Approve and next").click()
+    expect(pages[1].locator("#news")).to_contain_text("Draft approved")
+    expect(pages[1].get_by_role("button", name="Approve and next")).to_be_disabled()
+
+
+def test_an_open_page_shows_what_is_new_and_keeps_the_text(acme, desk):
+    page = desk(acme.reviewer, acme.drafted("Hi"))
+    reply(page).fill("My edit")
+    acme.says("Mind the VIP", message={"author": "note"})
+    expect(page.locator("#news")).to_contain_text("Mind the VIP")
+    on_screen(page, "My edit")
+    acme.says("It's ORD-7731")
+    expect(page.locator("#news")).to_contain_text("It's ORD-7731")
+    expect(page.get_by_role("button", name="Approve and next")).to_be_disabled()
+    page.get_by_role("button", name="Keep my text").click()
+    expect(page.get_by_role("heading", name="draft 2", exact=True)).to_be_visible()
+    on_screen(page, "My edit")
+
+
+def test_typed_text_survives_a_reload_and_an_expired_login(acme, desk):
+    page = desk(acme.reviewer, acme.drafted("Hi"))
+    reply(page).fill("See https://evil.example")
+    page.reload()
+    on_screen(page, "See https://evil.example")
+    expect(page.locator("mark")).to_have_text("https://evil.example")
+    reply(page).fill("Typed")
+    expect(page.get_by_text("Unknown link.")).to_be_hidden()
+    page.context.clear_cookies(name="supportdesk")
+    page.get_by_role("button", name="Approve and next").click()
+    log_in(page, acme.reviewer.email)
+    on_screen(page, "Typed")
+    page.get_by_role("link", name="Discard my edits").click()
+    on_screen(page, "Hi")
+
+
+def test_times_are_in_the_browsers_zone(acme, desk):
+    proposal = acme.drafted(message={"sentAt": "2026-01-04T09:12:00Z"})
+    expect(desk(acme.reviewer, proposal, timezone_id="Asia/Tokyo").get_by_text("4 Jan 2026, 18:12")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"color_scheme": "dark", "viewport": {"width": 375, "height": 700}}], ids=["wide", "dark phone"]
+)
+def test_every_kind_of_screen_is_accessible_and_fits(acme, desk, smtp, options):
+    smtp.faults["DATA"] = [DROP]
+    acme.api.call("PUT", "/policies/default", {"instruction": "Be kind."})
+    acme.approved(ticket="T-1")
+    work()
+    stale = acme.drafted("مرحباً " + "x" * 300, subject="متى يصل طلبي؟ " + "y" * 100)
+    acme.says("FYI\u202e", message={"author": "note"})
+    proposal = acme.propose("We will refund you. https://evil.example")
+    page = desk(acme.admin, **options)
+    ticket, base = acme.ticket().get_absolute_url(), page.url.removesuffix("/admin/")
+    lists = [
+        "",
+        "queues/review/",
+        "queues/mine/",
+        "tickets/",
+        "deliveries/",
+        "audit/",
+        "settings/",
+        "tokens/add/",
+        "channels/",
+    ]
+    paths = [f"/admin/{each}" for each in (*lists, f"deliveries/{acme.delivery('T-1')['deliveryId']}/", "login/")]
+    paths += [ticket, f"{ticket}history/", f"{ticket}compare/"]
+    for url in (*(base + path for path in paths), stale["reviewUrl"], proposal["reviewUrl"]):
+        page.goto(url)
+        results = Axe().run(page)
+        assert results.violations_count == 0, url + re.sub(r"\s+", " ", results.generate_report())
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), url

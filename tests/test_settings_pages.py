@@ -1,0 +1,144 @@
+"""A tenant's admin needs no shell."""
+
+import re
+import socket
+
+import pytest
+
+from supportdesk.core.lib import network
+from supportdesk.core.tenants.actions.people import setup_link
+from supportdesk.core.tenants.models import User
+from tests.support.cast import PASSWORD, Api, Person, everything_stored, work
+
+
+def secret_of(page):
+    return re.search(r'id="secret" class="mono" value="([^"]+)"', page.html)[1]
+
+
+def test_the_first_admin_link_works_once(db):
+    link, visitor = setup_link(), Person()
+    assert visitor.open(link[:-3] + "/").status == 404
+    form = visitor.open(link)
+    account = {"tenant_name": "Acme Ltd", "email": "Boss@Acme.example"}
+    assert "too common" in form.submit(**account, password="password123").text
+    assert "Get set up" in form.submit(**account, password=PASSWORD).text
+    assert User.objects.get(email="boss@acme.example").is_superuser
+    assert (Person().open(link).status, setup_link()) == (404, None)
+    assert "Globex" in visitor.post("/admin/tenants/add/", name="Globex", slug="globex").text
+
+
+def test_a_token_is_shown_once_and_can_be_revoked(acme):
+    token = secret_of(acme.admin.post("/admin/tokens/add/", name="Mine", scopes=["draft"]))
+    listing = acme.admin.open("/admin/tokens/")
+    assert (token in listing.html, token in str(everything_stored())) == (False, False)
+    assert Api(token).get("/deliveries").status_code == 200
+    acme.admin.post(re.search(r'formaction="([^"]+)"', listing.html)[1])
+    assert Api(token).get("/deliveries").status_code == 401
+
+
+def test_an_invitation_makes_an_account_once(acme):
+    acme.says(team="billing")
+    link = secret_of(
+        acme.admin.post("/admin/people/add/", email="New@acme.example", role="reviewer", teams=["billing"])
+    )
+    assert "Today" in Person().open(link).submit(name="Nia", password=PASSWORD).text
+    assert Person().open(link).status == 404
+    assert re.search("new@acme.example ?Nia ?Reviewer ?billing", acme.admin.open("/admin/people/").text)
+
+
+def test_an_invitation_gives_no_way_into_an_existing_account(acme, globex):
+    link = secret_of(acme.admin.post("/admin/people/add/", email=globex.lead.email, role="reviewer"))
+    assert Person().open(link).url.startswith("/admin/login/")
+    assert "Log in as" in acme.admin.open(link).submit(password="another password").text
+    assert "Today" in globex.lead.open(link).submit().text
+    assert User.objects.get(email=globex.lead.email).check_password(PASSWORD)
+
+
+def test_the_last_admin_stays(acme):
+    member = f"/admin/people/{acme.admin.user.memberships.get().pk}/"
+    assert [acme.admin.post(member, role="lead").status, acme.admin.post(f"{member}remove/").status] == [409, 409]
+
+
+def test_settings_are_saved_with_their_history(acme):
+    values = {"name": "Acme", "hold_seconds": 30, "approval_ttl_hours": 2, "second_reviewer": "always"}
+    acme.admin.post(
+        "/admin/settings/",
+        **values,
+        max_proposal_chars=5,
+        reply_target_minutes=60,
+        domains="a.example\r\n\r\nB.example",
+    )
+    assert re.search(
+        r"admin@acme.example.*Your domains: a.example, b.example", acme.admin.open("/admin/settings/history/").text
+    )
+    acme.says()
+    assert acme.try_proposing("Sixsix").status_code == 422
+
+
+def test_a_person_changes_their_own_password(acme):
+    new = dict.fromkeys(["new_password1", "new_password2"], "another good one")
+    assert "has been changed" in acme.drafter.post("/admin/password/", old_password=PASSWORD, **new).text
+    assert "Today" in Person().post("/admin/login/", username=acme.drafter.email, password="another good one").text
+
+
+@pytest.fixture
+def resolver(monkeypatch):
+    """Every name resolves to `resolver.address`, and nothing may connect."""
+
+    def getaddrinfo(host, port, **options):
+        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (getaddrinfo.address, port))]
+
+    monkeypatch.setattr(network.socket, "getaddrinfo", getaddrinfo)
+    monkeypatch.setattr(network.socket, "create_connection", lambda *a: pytest.fail("It connected."))
+    return getaddrinfo
+
+
+CHANNEL = {"name": "chat", "from_address": "a@acme.example", "receipt_seconds": 60, "dedupe_seconds": 0}
+
+
+@pytest.mark.parametrize("scheme", ["https", "smtp"])
+@pytest.mark.parametrize(
+    "address", ["127.0.0.1", "10.0.0.8", "169.254.0.9", "100.64.0.1", "::1", "::ffff:10.0.0.8", "64:ff9b::a00:8"]
+)
+def test_a_private_destination_needs_an_operator(acme, resolver, scheme, address):
+    resolver.address = address
+    page = acme.admin.post("/admin/channels/add/", url=f"{scheme}://n8n.example", **CHANNEL)
+    assert (page.status, "only an operator" in page.text) == (403, True)
+    assert (
+        acme.person("admin", "boss", operator=True)
+        .post("/admin/channels/add/", url=f"{scheme}://n8n.example", **CHANNEL)
+        .status
+        == 200
+    )
+
+
+@pytest.mark.parametrize("scheme", ["https", "smtp"])
+def test_a_name_that_turns_private_later_is_not_called(acme, resolver, scheme):
+    resolver.address = "93.184.216.34"
+    acme.admin.post("/admin/channels/add/", url=f"{scheme}://n8n.example", **CHANNEL)
+    resolver.address = "10.0.0.8"
+    acme.approved(channel="chat")
+    work()
+    assert (acme.delivery()["state"], "private" in acme.delivery()["detail"]) == ("failed", True)
+
+
+def test_stored_secrets_are_encrypted_and_never_shown_again(acme, hook):
+    boss = acme.person("admin", "boss", operator=True)
+    page = boss.post("/admin/channels/add/", url=f"{hook.url}/hidden-path", header_token="hidden-token", **CHANNEL)
+    channel = re.search(r'href="(/admin/channels/\d+/)">chat', boss.open("/admin/channels/").html)[1]
+    seen = str(everything_stored()) + "".join(boss.open(url).html for url in (channel, f"{channel}history/"))
+    assert not any(secret in seen for secret in ("hidden-path", "hidden-token", secret_of(page)))
+    boss.post(channel, signature="Bye", receipt_seconds=60, dedupe_seconds=0)
+    assert "was accepted" in boss.post(f"{channel}test/").text
+    assert (hook.requests[0].path, hook.requests[0].headers["X-Supportdesk-Token"]) == (
+        "/hook/hidden-path",
+        "hidden-token",
+    )
+
+
+def test_a_test_mail_goes_to_the_admin(acme, smtp):
+    test = re.search(r'formaction="([^"]+/test/)"', acme.admin.open("/admin/channels/").html)[1]
+    smtp.faults["RCPT"] = ["550 Relaying denied"]
+    assert "550 Relaying denied" in acme.admin.post(test).text
+    acme.admin.post(test)
+    assert [mail["To"] for mail in smtp.mails] == [acme.admin.email]

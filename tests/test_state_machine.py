@@ -1,0 +1,162 @@
+"""Any order of messages, proposals, decisions, sends and receipts keeps the three promises."""
+
+from collections import Counter
+from itertools import count
+
+from django.db import transaction
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
+from approvals.delivery.models import UNRESOLVED
+from supportdesk.desk import queues
+from tests.support.cast import later
+from tests.support.receivers import DROP
+
+ANSWERS = [(200, {"outcome": "sent"}, {}), (200, {}, {}), (503, {}, {}), (400, {}, {}), DROP]
+
+
+def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, hook):
+    acme.channel("chat", hook.url)
+    lead, numbers, reached = acme.lead, count(), Counter()
+
+    class OneTicket(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            self.savepoint = transaction.savepoint()
+            hook.requests.clear()
+            # What we know from outside: the pages opened, the approvals that were accepted, the claims under way.
+            self.pages, self.approvals, self.jobs, self.cleared = [], set(), [], {}
+            self.asked, self.seen_by = set(), {}
+
+        def teardown(self):
+            reached.update(acme.ticket().deliveries.values_list("state", flat=True))
+            transaction.savepoint_rollback(self.savepoint)
+
+        @initialize()
+        def begin(self):
+            self.message("customer")
+            self.propose(0)
+
+        @rule(author=st.sampled_from(["customer", "customer", "note", "auto", "agent"]))
+        def message(self, author):
+            text = f"Message {next(numbers)}."
+            acme.says(text, channel="chat", message={"author": author})
+            self.asked = {"customer": self.asked | {text}, "agent": set()}.get(author, self.asked)
+
+        @rule(behind=st.sampled_from([0, 0, 0, 1]))
+        def propose(self, behind):
+            text = f"Draft {next(numbers)}."
+            if acme.try_proposing(text, ticketVersion=acme.ticket().revision - behind).status_code == 201:
+                self.look()
+
+        @rule()
+        def look(self):
+            self.pages.append(lead.open(acme.ticket().drafts.latest("version").url))
+
+        @rule(
+            old=st.booleans(),
+            edited=st.booleans(),
+            claim=st.booleans(),
+            then=st.sampled_from(["wait", "close", "keep_open"]),
+        )
+        def approve(self, old, edited, claim, then):
+            page = self.pages[0 if old else -1]
+            text = f"Edit {next(numbers)}." if edited else page.fields["body"]
+            if page.approve(body=text, then=then).status == 200:
+                self.approvals.add((text, int(page.fields["ticketVersion"]) + edited))
+            if claim:
+                self.claim()
+
+        @rule(reason=st.sampled_from(["wrong", "no_reply_needed"]))
+        def reject(self, reason):
+            self.pages[-1].reject(reason)
+
+        @rule(do=st.sampled_from(["undo", "keep"]))
+        def take_back(self, do):
+            self.look()
+            self.pages.append(self.pages[-1].submit(do=do))
+
+        @rule()
+        def reset_memory(self):
+            before = acme.snapshot()
+            acme.api.post("/tickets/T-42/conversation/reset", {})
+            assert acme.snapshot() | {"conversationKey": ""} == before | {"conversationKey": ""}
+
+        @rule()
+        def revise_policy(self):
+            acme.api.call("PUT", "/policies/default", {"instruction": f"Policy {next(numbers)}"})
+
+        @rule()
+        def claim(self):
+            for job in claim_deliveries(now=later(minutes=10)):
+                self.jobs.append(job)
+                delivery = acme.ticket().deliveries.get(state="sending")
+                self.cleared[str(delivery.pk)] = acme.ticket().revision
+                self.seen_by[str(delivery.pk)] = set(self.asked)
+
+        @precondition(lambda self: self.jobs)
+        @rule(answer=st.sampled_from(ANSWERS), survives=st.sampled_from([True, True, False]))
+        def send(self, answer, survives):
+            hook.answers, job = [answer], self.jobs.pop(0)
+            result = job.call()
+            if answer in ANSWERS[2:4]:
+                hook.requests.pop()  # It refused.
+            if survives:
+                job.record(result)
+
+        @rule(answer=st.sampled_from(ANSWERS), interrupted=st.booleans())
+        def a_whole_round(self, answer, interrupted):
+            """Single steps at random seldom get as far as a send."""
+            self.message("customer")
+            self.propose(0)
+            self.approve(old=False, edited=False, claim=True, then="wait")
+            if interrupted:
+                self.message("customer")
+            if self.jobs:
+                self.send(answer, survives=True)
+
+        @rule(hours=st.sampled_from([1, 1, 25]))
+        def time_passes(self, hours):
+            sweep_deliveries(now=later(hours=hours))
+
+        @precondition(lambda self: self.cleared)
+        @rule(outcome=st.sampled_from(["sent", "failed", "bounced"]), which=st.sampled_from([0, -1]))
+        def receipt(self, outcome, which):
+            acme.receipt(outcome, {"deliveryId": list(self.cleared)[which]})
+
+        @precondition(lambda self: self.cleared)
+        @rule(finding=st.sampled_from(["arrived", "lost", "again"]))
+        def resolve(self, finding):
+            lead.post(f"/admin/deliveries/{list(self.cleared)[-1]}/", finding=finding, note="Looked")
+            self.look()
+
+        @invariant()
+        def what_arrived_was_approved_at_the_revision_of_its_claim(self):
+            for got in (request.json for request in hook.requests):
+                assert (got["body"], self.cleared[got["deliveryId"]]) in self.approvals
+
+        @invariant()
+        def each_approval_arrived_at_most_once(self):
+            got = [(each.json["body"], self.cleared[each.json["deliveryId"]]) for each in hook.requests]
+            assert len(got) == len(set(got))
+
+        @invariant()
+        def an_unanswered_ticket_is_in_a_queue(self):
+            ticket, actor = acme.ticket(), acme.operator
+            sent = ticket.deliveries.filter(state="sent").values_list("pk", flat=True)
+            unanswered = self.asked.difference(*(self.seen_by[str(pk)] for pk in sent))
+            if ticket.status != "closed" and (unanswered or ticket.is_waiting):
+                on_its_way = ticket.deliveries.filter(state__in=UNRESOLVED)
+                assert queues.to_review(actor) or queues.needing_draft(actor) or on_its_way
+
+    run_state_machine_as_test(OneTicket, settings=settings(max_examples=25, stateful_step_count=25))
+    assert {"sent", "cancelled", "failed"} <= set(reached)

@@ -72,7 +72,7 @@ def approvals_needed(ticket: Ticket, draft: Draft) -> int:
     return 2 if mode == SecondReviewer.ALWAYS or (mode == SecondReviewer.FLAGGED and draft.has_serious_warning) else 1
 
 
-def _entitled(ticket: Ticket, user_ids: list[int]) -> set[int | None]:
+def _entitled(ticket: Ticket, user_ids: list[int]) -> set[int]:
     memberships = Membership.objects.filter(tenant_id=ticket.tenant_id, user_id__in=user_ids)
     actors = map(Actor.member, memberships.select_related("user", "tenant"))
     return {actor.id for actor in actors if Permission.REVIEW in actor.permissions and actor.reaches(ticket.team_id)}

@@ -70,7 +70,7 @@ def feedback_for(ticket: Ticket) -> dict[str, Any] | None:
         ticket=ticket, verdict=Verdict.REJECT, draft__answers__contains=ticket.unanswered[-1:]
     )
     rejection = rejections.select_related("draft").last()
-    return rejection and feedback_of(rejection)
+    return feedback_of(rejection) if rejection else None
 
 
 def feedback_of(rejection: Decision) -> dict[str, Any]:

@@ -155,7 +155,7 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
     if len(note) > MAX_NOTE:
         raise Invalid(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE:,}.")
     rejection = _decision(actor, draft, seen, verdict=Verdict.REJECT, reason=reason, note=note)
-    if not visible_policies(actor).filter(pk=rejection.policy_id).exists():
+    if not visible_policies(actor).filter(pk=rejection.policy_id or 0).exists():
         rejection.policy_id = draft.policy_id
     _store(actor, rejection, Event.DRAFT_REJECTED)
     draft.state, ticket.status = DraftState.REJECTED, Status.OPEN

@@ -102,7 +102,12 @@ class Deliveries(Screen):
     @admin.display(description=_("state"))
     def outcome(self, delivery: Delivery) -> str:
         flag = format_html(' <b class="flag">{}</b>', gettext("Needs a person")) if delivery.needs_person else ""
-        return format_html('<span class="tag {}">{}</span>{}', delivery.state, delivery.get_state_display(), flag)
+        return format_html(
+            '<span class="nowrap"><span class="tag {}">{}</span>{}</span>',
+            delivery.state,
+            delivery.get_state_display(),
+            flag,
+        )
 
     @admin.display(description=_("to"))
     def recipient(self, delivery: Delivery) -> str:

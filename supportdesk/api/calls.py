@@ -99,7 +99,7 @@ def _once(call: Call, key: str, work: Callable[[], Answer]) -> HttpResponse:
         tenant=actor.tenant,
         key=key,
         fingerprint=request,
-        ticket_id=answer.ticket and answer.ticket.pk,
+        ticket_id=answer.ticket.pk if answer.ticket else None,
         status=answer.status,
         answer=answer.body,
     )

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from django.db import transaction
 from django.http import HttpResponse
-from ninja import Body, Query, Router
+from ninja import Body, Router
 from pydantic import Field
 
 from approvals.models import Reason
@@ -164,7 +164,7 @@ def post_ticket(request: Call, given: Body[TicketIn]) -> HttpResponse:
 
 @router.get("/tickets/{path:ticketId}", auth=Token(Permission.READ), response={200: Snapshot, **PROBLEMS})
 def get_ticket(
-    request: Call, ticketId: str, window: Query[Annotated[int, Field(ge=1, le=500)]] = DEFAULT_WINDOW
+    request: Call, ticketId: str, window: Annotated[int, Field(ge=1, le=500)] = DEFAULT_WINDOW
 ) -> HttpResponse:
     """The snapshot, with the latest `window` messages. Scope: `draft`."""
     with transaction.atomic():

@@ -30,7 +30,9 @@ DIFF_CONTEXT = 16
 @register.filter
 def visible(text: object) -> SafeString:
     """Invisible and direction-changing characters are replaced by their code points."""
-    return mark_safe(INVISIBLE.sub(lambda found: f'<span class="unseen">U+{ord(found[0]):04X}</span>', escape(text)))
+    return mark_safe(
+        INVISIBLE.sub(lambda found: f'<span class="unseen">U+{ord(found[0]):04X}</span>', escape(str(text)))
+    )
 
 
 @register.filter
@@ -68,10 +70,10 @@ def flagged(text: str, warning: dict[str, Any]) -> str:
 @register.simple_tag
 def word_diff(old: str, new: str, brief: bool = False) -> SafeString:
     before, after = (re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|\s+|.", text, re.DOTALL) for text in (old, new))
-    parts = []
+    parts: list[str] = []
     for same, removed, added in _runs(before, after):
         if brief and len(same) > 2 * DIFF_CONTEXT + 4:
-            same = [*(same[:DIFF_CONTEXT] if parts else []), " … ", *(same[-DIFF_CONTEXT:] if removed or added else [])]
+            same = [*(same[:DIFF_CONTEXT] if parts else []), "…", *(same[-DIFF_CONTEXT:] if removed or added else [])]
         parts.append(visible("".join(same)))
         parts += [
             format_html("<{0}>{1}</{0}>", tag, visible(text))
@@ -82,12 +84,13 @@ def word_diff(old: str, new: str, brief: bool = False) -> SafeString:
 
 
 def _runs(before: list[str], after: list[str]) -> Iterator[tuple[list[str], str, str]]:
-    """Unchanged words, each run with the change that follows it. A lone shared space doesn't split a change."""
+    """Each run of unchanged words, with the change after it. A shared space or short word doesn't split a change."""
     same: list[str] = []
     removed = added = ""
     for step in Indel.opcodes(before, after):
         old, new = before[step.src_start : step.src_end], after[step.dest_start : step.dest_end]
-        if step.tag != "equal" or (old == [" "] and (removed or added)):
+        is_slight = len("".join(old).strip()) <= 3 and step.src_end < len(before) and "\n" not in "".join(old)
+        if step.tag != "equal" or (is_slight and (removed or added)):
             removed, added = removed + "".join(old), added + "".join(new)
             continue
         if removed or added:

@@ -46,7 +46,7 @@ def serve(*, host: str, port: int, workers: int, with_worker: bool, greeting: st
         respawn_failed_workers=True,
         workers_kill_timeout=10,
         log_level=LogLevels.error,
-        log_dictconfig={"handlers": dict.fromkeys(["console", "access"], {"class": "logging.StreamHandler"})},
+        log_dictconfig={"handlers": {name: {"class": "logging.StreamHandler"} for name in ("console", "access")}},
     )
     worker = _WorkerProcess()
     if with_worker:

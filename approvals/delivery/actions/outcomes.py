@@ -23,7 +23,8 @@ from supportdesk.core.webhooks.models import Kind
 from tickets.actions.threads import announce, append_message, mark_answered, mark_unanswered
 from tickets.models import Attention, Author, Status
 
-Outcome, Source = Attempt.Outcome, Attempt.Source
+Outcome = Attempt.Outcome
+Source = Attempt.Source
 MAX_DETAIL = 2000
 _NEWS = {
     State.SENT: (Event.DELIVERY_SENT, Kind.DELIVERY_SENT),

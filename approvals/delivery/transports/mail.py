@@ -5,8 +5,9 @@ encoded word, and ends every body with a line break. What is sent must be what w
 """
 
 import quopri
+from datetime import UTC, datetime
 from email.header import Header
-from email.utils import formatdate, quote
+from email.utils import format_datetime, quote
 
 import idna
 
@@ -33,7 +34,7 @@ def compose(reply: Reply, from_address: str) -> bytes:
         "From": f"{_display_name(from_address)} <{sender_of(from_address)}>".strip(),
         "To": wire_address(reply.recipient),
         "Subject": _header_text(reply.subject),
-        "Date": formatdate(usegmt=True).replace("GMT", "+0000"),
+        "Date": format_datetime(datetime.now(UTC)),
         "Message-ID": reply.message_id,
         "In-Reply-To": "".join(reply.references[-1:]),
         "References": "\n ".join(reply.references),

@@ -12,7 +12,7 @@ class Acting(Protocol):
     @property
     def kind(self) -> str: ...
     @property
-    def id(self) -> int | None: ...
+    def id(self) -> int: ...
     @property
     def name(self) -> str: ...
 
@@ -24,7 +24,7 @@ def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) ->
         tenant_id=actor.tenant_id,
         event=event,
         actor_kind=actor.kind,
-        actor_id=actor.id,
+        actor_id=actor.id or None,
         actor_name=actor.name,
         target_type=kind,
         target_id=str(target.pk),

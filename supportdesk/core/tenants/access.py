@@ -56,7 +56,7 @@ class Actor:
     kind: str
     name: str
     permissions: frozenset[Permission]
-    id: int | None = None
+    id: int = 0  # Of the user or token.
     team_ids: tuple[int, ...] = ()
     role: str = ""
     user: User | None = None

@@ -7,7 +7,7 @@ from django.contrib import admin, messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import Func, OuterRef, QuerySet
+from django.db.models import Func, IntegerField, OuterRef, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -110,7 +110,10 @@ class GrantForm(ActionForm):
 
 class GrantScreen(Screen):
     def rows(self, actor: Actor) -> QuerySet:
-        teams = Team.objects.filter(pk=Func(OuterRef("team_ids"), function="ANY")).order_by("name")
+        teams = Team.objects.alias(
+            place=Func(OuterRef("team_ids"), "pk", function="array_position", output_field=IntegerField())
+        )
+        teams = teams.filter(tenant=actor.tenant, place__isnull=False).order_by("name")
         return super().rows(actor).annotate(team_names=ArraySubquery(teams.values("name")))
 
     @admin.display(description=_("teams"))

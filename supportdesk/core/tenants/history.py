@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import Field
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -11,19 +12,22 @@ HISTORY_LENGTH = 200
 
 def history_page(request: Visit, row: Any, *, section: str) -> HttpResponse:
     """What changed, field by field. It takes no POST, so nothing can be reverted."""
-    teams = dict(request.actor.scoped(Team.objects.all()).values_list("pk", "name"))
-
-    def shown(field: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return ", ".join(teams.get(each, each) if field == "team_ids" else each for each in value)
-        return value
-
     versions, entries = list(row.history.all()[: HISTORY_LENGTH + 1]), []
     for version, earlier in zip(versions[:HISTORY_LENGTH], [*versions[1:], None], strict=False):
-        changes = [
-            (row._meta.get_field(each.field).verbose_name, shown(each.field, each.old), shown(each.field, each.new))
-            for each in (version.diff_against(earlier, foreign_keys_are_objs=True).changes if earlier else [])
-        ]
+        changes = []
+        for change in version.diff_against(earlier).changes if earlier else []:
+            field = row._meta.get_field(change.field)
+            changes.append((field.verbose_name, _shown(field, change.old), _shown(field, change.new)))
         if changes or not earlier:
             entries.append({"at": version.history_date, "by": version.history_change_reason, "changes": changes})
     return render(request, "admin/history.html", {"row": row, "entries": entries, "section": section})
+
+
+def _shown(field: Field, value: Any) -> Any:
+    if field.name == "team_ids":
+        value = list(Team.objects.filter(pk__in=value).order_by("name"))
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    if field.related_model and value:
+        return field.related_model._default_manager.filter(pk=value).first()
+    return dict(field.flatchoices).get(value, value)

@@ -111,7 +111,7 @@ class Screen(admin.ModelAdmin):
         prefix = f"{self.opts.app_label}_{self.opts.model_name}"
         return [path(route, view, name=f"{prefix}_{name}") for route, name, view in routes]
 
-    def list_page(self, request: Visit) -> HttpResponse:
+    def list_page(self, request: Any) -> HttpResponse:
         allowed = {"p", "q", *(each.parameter_name for each in self.list_filter)}  # type: ignore[union-attr]
         for name in set(request.GET) - allowed:  # Django would take any other as a lookup on any field.
             del request.GET[name]

@@ -20,7 +20,7 @@ from supportdesk.core.webhooks.destinations import TOKEN_HEADER
 class DestinationForm(ActionForm):
     save: Callable[..., str]
 
-    name = forms.CharField(label=_("Name"), max_length=100)
+    name = forms.CharField(label=_("Name"), max_length=100, widget=forms.TextInput(attrs={"autocomplete": "off"}))
     url = forms.CharField(label=_("URL"), max_length=2000, widget=forms.TextInput(attrs={"autocomplete": "off"}))
     header_token = forms.CharField(
         label=_("Header token"),

@@ -23,7 +23,7 @@ def claim_next(*, actor: Actor, selection: Selection, skipping: Collection[int] 
     candidates = selection.tickets(actor).filter(decidable(actor, timezone.now())).exclude(pk__in=skipping)
     ticket = lockable(candidates, skip_locked=True).first()
     _hold_only(actor, ticket)
-    return ticket and pending_drafts(actor).filter(ticket=ticket).first()
+    return pending_drafts(actor).filter(ticket=ticket).first() if ticket else None
 
 
 @transaction.atomic

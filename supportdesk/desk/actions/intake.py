@@ -1,6 +1,8 @@
 """Taking in a ticket and its next message."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
@@ -47,13 +49,14 @@ def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
     message = incoming.message
     if not message or not message.mail_ids:
         raise Invalid("ticketId is required. Only mail, with a message.emailMessageId or references, can do without.")
+    mail_ids = message.mail_ids
+    if is_from_mail_system(message.sender or incoming.customer.email):  # A bounce may only quote our Message-ID.
+        mail_ids += re.findall(r"<[0-9a-f-]{36}@[!-=?-~]{1,200}>", message.body)[:10]
     known: dict[str, str] = {}
     for model in (Message, Delivery):
         rows = actor.scoped(model.objects.exclude(email_message_id=""), team="ticket__team_id")
-        known.update(
-            rows.filter(email_message_id__in=message.mail_ids).values_list("email_message_id", "ticket__external_id")
-        )
-    if ticket_id := next((known[each] for each in message.mail_ids if each in known), ""):
+        known.update(rows.filter(email_message_id__in=mail_ids).values_list("email_message_id", "ticket__external_id"))
+    if ticket_id := next((known[each] for each in mail_ids if each in known), ""):
         return ticket_id
     mail = message.email_message_id or repr((incoming.customer, incoming.subject, message.external_id, message.body))
     return f"M-{fingerprint(mail)[:12].upper()}"
@@ -159,7 +162,9 @@ def _add(actor: Actor, ticket: Ticket, message: IncomingMessage, incoming: Incom
     if message.author == Author.AGENT and ticket.draft_count and _is_echo(actor, ticket, message):
         return
     from_mail_system = bool(ticket.draft_count) and is_from_mail_system(message.sender)
-    fields = vars(message) | {"delivery_id": None, "author": Author.AUTO if from_mail_system else message.author}
+    fields: dict[str, Any] = vars(message) | {"delivery_id": None}
+    if from_mail_system:
+        fields["author"] = Author.AUTO
     stored = append_message(actor, ticket, **fields)
     if from_mail_system:
         absorb_bounce(actor, ticket, references=message.references, body=message.body, subject=incoming.subject)

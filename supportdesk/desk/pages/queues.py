@@ -91,7 +91,7 @@ def open_next(request: Visit, *, after: Draft | None = None, skip: Draft | None 
     if skip:
         run = request.session[_run_key(request)] = run | {"skipped": [*run["skipped"][-MAX_SKIPPED:], skip.ticket_id]}
     selection = Selection(**run["selection"])
-    query = {"after": after.pk} if after else {}
+    query = {"after": str(after.pk)} if after else {}
     if draft := claim_next(actor=request.actor, selection=selection, skipping=run["skipped"]):
         return redirect(f"{draft.get_absolute_url()}?{urlencode(query)}".removesuffix("?"))
     filters = {name: value for name in ("team", "channel") if (value := getattr(selection, name))}

@@ -85,7 +85,7 @@ class Tickets(Screen):
 def _act(request: Visit, ticket: Ticket) -> HttpResponse:
     posted = request.POST
     this: dict[str, Any] = {"actor": request.actor, "ticket_pk": ticket.pk}
-    as_seen = this | {"ticket_version": whole_number(posted.get("ticketVersion"))}
+    as_seen: dict[str, Any] = this | {"ticket_version": whole_number(posted.get("ticketVersion"))}
     match posted.get("do"):
         case "reply":
             return redirect(write_reply(**as_seen, body=posted.get("body", "")))

@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -49,4 +50,4 @@ def mailbox_page(request: Visit) -> HttpResponse:
 def _read(file: Path) -> dict[str, Any]:
     mail = email.message_from_bytes(file.read_bytes(), policy=email.policy.default)
     headers = {"recipient": mail["To"], "subject": mail["Subject"], "message_id": mail["Message-ID"]}
-    return headers | {"at": mail["Date"].datetime, "body": mail.get_content()}
+    return headers | {"at": datetime.fromtimestamp(file.stat().st_mtime, UTC), "body": mail.get_content()}

@@ -8,7 +8,7 @@ from tickets.rules import Identity
 
 POLICIES = {
     "default": "Be brief and warm. Answer only what was asked. Help pages are under https://acme.example/help.",
-    "billing": "Ask for the order reference. Do not promise a refund: the billing team decides within two working days.",
+    "billing": "Ask for the order reference. Do not promise a refund: billing decides within two working days.",
     "shipping": "Orders leave within two working days. If a parcel is five days late, open a trace with the carrier.",
 }
 DANA = Identity("c-9", "dana@example.com", "+12025550199", "Dana Whitfield")
@@ -103,8 +103,9 @@ def to_review(ticket: Begin) -> None:
         )
         .rejected("incomplete", "Mention both charges.")
         .drafted(
-            "Hi Dana,\n\nThanks for the reference. I've passed ORD-7731 to our billing team, who will check both charges "
-            "of €49.00. We will refund you within 3 days.\n\nYou can follow the case at https://acme-billing.example.net/case."
+            "Hi Dana,\n\nThanks for the reference. I've passed ORD-7731 to our billing team, who will check both "
+            "charges of €49.00. We will refund you within 3 days.\n\n"
+            "You can follow the case at https://acme-billing.example.net/case."
         )
         .assigned(Priority.HIGH)
     )

@@ -2,6 +2,7 @@ from uuid import uuid4
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 from django.urls import reverse
@@ -9,6 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.db import append_only, one_of
+from supportdesk.core.lib.words import WithoutWords, WordsField
 from supportdesk.core.tenants.models import Role, Tenant, User
 from tickets.models import Policy, Ticket
 
@@ -68,6 +70,7 @@ class Draft(models.Model):
     # The end of the body that we added to a proposal.
     signature = models.TextField(blank=True)
     warnings = models.JSONField(default=list)
+    words = WordsField(default="")
 
     origin = models.CharField(max_length=10, choices=Origin)
     previous = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="+")
@@ -87,9 +90,14 @@ class Draft(models.Model):
     completion_tokens = models.PositiveIntegerField(null=True)
     cost = models.DecimalField(max_digits=16, decimal_places=9, null=True)
 
+    objects = WithoutWords()
+
     class Meta:
         verbose_name = _("draft")
         indexes = [
+            models.Index(fields=["tenant", "created_at"], name="draft_newest"),
+            GinIndex(fields=["words"], fastupdate=False, name="draft_words"),
+            models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(returned_for=""), name="draft_returned"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(writer_ids=[]), name="draft_authored"),
         ]

@@ -1,10 +1,19 @@
+"""n8n's chat memory, and our copy of it. It is context and never authority: nothing here changes a ticket."""
+
 import secrets
 
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
+from django.db.models import Q
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
-from supportdesk.core.tenants.models import Tenant
-from tickets.models import Ticket
+from supportdesk.core.lib.words import WithoutWords, WordsField
+from supportdesk.core.tenants.models import Tenant, change_history
+from supportdesk.core.webhooks.models import Remote
+from tickets.models import Customer, Ticket, new_salt
 
 
 def new_key() -> str:
@@ -12,21 +21,175 @@ def new_key() -> str:
 
 
 class Conversation(models.Model):
-    """The opaque key that n8n uses as its session key. It names chat memory, which is context and never authority."""
+    """The opaque key that n8n uses as its session key. A reset or a link adds a row with the next epoch."""
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="+")
-    principal = models.CharField(max_length=220)
+    # The ticket's customer when the key was made. If the ticket passes to someone else, their memory doesn't.
+    customer = models.ForeignKey(Customer, models.PROTECT, related_name="+")
+    # Who is talking, where it isn't the customer.
+    principal = models.CharField(max_length=200, blank=True)
     channel = models.CharField(max_length=100)
     epoch = models.PositiveIntegerField(default=1)
     key = models.CharField(max_length=74, default=new_key)
+    is_link = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        verbose_name = _("conversation")
         indexes = [models.Index(fields=["key"], name="conversation_by_key")]
         constraints = [
-            models.UniqueConstraint(fields=["ticket", "principal", "channel", "epoch"], name="one_key_per_epoch")
+            models.UniqueConstraint(
+                fields=["ticket", "customer", "principal", "channel", "epoch"], name="one_key_per_epoch"
+            )
         ]
 
     def __str__(self) -> str:
         return self.key
+
+
+SYNC_FIELDS = [
+    *("salt", "due_at", "synced_at", "verified_at", "error"),
+    *("pass_began_at", "pass_is_full", "cursor", "high_water", "progress", "traits"),
+]
+
+
+class Source(Remote):
+    """A store of n8n's chat memory that we copy from."""
+
+    class Kind(models.TextChoices):
+        POSTGRES = "postgres", _("Postgres Chat Memory")
+        REDIS = "redis", _("Redis Chat Memory")
+
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind)
+    table = models.CharField(
+        _("table"),
+        max_length=200,
+        blank=True,
+        help_text=_("As table or schema.table, if it isn't n8n_chat_histories. For Redis, a pattern of keys to read."),
+    )
+
+    salt = models.CharField(max_length=32, default=new_salt)
+    due_at = models.DateTimeField(default=timezone.now)
+    synced_at = models.DateTimeField(_("last sync"), null=True)
+    verified_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+    # The pass under way: a full one compares everything, and any other only the newest rows.
+    pass_began_at = models.DateTimeField(null=True)
+    pass_is_full = models.BooleanField(default=False)
+    cursor = models.DecimalField(max_digits=20, decimal_places=0, default=0)
+    high_water = models.BigIntegerField(default=0)
+    progress = models.PositiveSmallIntegerField(default=0)
+    # What the last look at the store found, for Memory health.
+    traits = models.JSONField(default=dict)
+
+    history = change_history(without=["encrypted_url", *SYNC_FIELDS])
+
+    class Meta:
+        verbose_name = _("memory source")
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_source_per_name")]
+
+
+class Session(models.Model):
+    """One session id in one source. With no source, its turns were pushed to the API."""
+
+    class Attached(models.TextChoices):
+        KEY = "key", _("by our key")
+        IDENTITY = "identity", _("by the customer's id, email or phone")
+        PERSON = "person", _("by a lead")
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    source = models.ForeignKey(Source, models.PROTECT, null=True, db_index=False, related_name="+")
+    name = models.TextField(_("session id"))
+    # The name without the `__Node_name` that n8n may add.
+    key = models.TextField()
+    ticket = models.ForeignKey(Ticket, models.PROTECT, null=True, related_name="+")
+    customer = models.ForeignKey(Customer, models.PROTECT, null=True, related_name="+")
+    attached = models.CharField(max_length=10, choices=Attached, blank=True)
+    # Emails and ticket ids in its prompts, and every customer whom they or its name point to.
+    mentions = ArrayField(models.TextField(), default=list)
+    customer_ids = ArrayField(models.BigIntegerField(), default=list)
+    turn_count = models.PositiveIntegerField(_("rows"), default=0)
+    human_count = models.PositiveIntegerField(default=0)
+    last_at = models.DateTimeField(default=timezone.now)
+    # Added to a row's id to give its position, which keeps the order where a source starts its ids again.
+    shift = models.BigIntegerField(default=0)
+    last_position = models.BigIntegerField(default=0)
+    lost_rows_at = models.DateTimeField(null=True)
+    # A mark of a Redis list as it was last read.
+    mark = models.BigIntegerField(null=True)
+
+    class Meta:
+        verbose_name = _("conversation")
+        indexes = [
+            models.Index(fields=["tenant", "key"], name="session_by_key"),
+            models.Index(fields=["tenant", "-last_at", "-id"], name="session_newest"),
+            GinIndex(fields=["customer_ids"], name="session_of_customers"),
+            models.Index(fields=["tenant"], condition=Q(customer_ids__len__gt=1), name="session_shared"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant", "source", "name"], nulls_distinct=False, name="one_session_per_name"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("admin:conversations_session_change", args=[self.pk])
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.customer_ids) > 1
+
+
+class Role(models.TextChoices):
+    HUMAN = "human"
+    AI = "ai"
+    TOOL = "tool"
+    SYSTEM = "system"
+
+
+class Turn(models.Model):
+    """One row of memory. It stays, marked, when n8n removes it."""
+
+    # Imports write millions of these, so their keys go unchecked by PostgreSQL.
+    tenant = models.ForeignKey(Tenant, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
+    session = models.ForeignKey(Session, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="turns")
+    source = models.ForeignKey(
+        Source, models.DO_NOTHING, null=True, db_index=False, db_constraint=False, related_name="+"
+    )
+    position = models.BigIntegerField()
+    # Its id in a table, which a rewrite changes. A pushed turn has the caller's id, hashed into `checksum`.
+    row_id = models.BigIntegerField(null=True)
+    checksum = models.BigIntegerField()
+    role = models.CharField(max_length=10, choices=Role)
+    text = models.TextField(blank=True)
+    raw = models.TextField(blank=True)
+    words = WordsField()
+    # When it was written, if the source says; else when we first saw it.
+    at = models.DateTimeField()
+    is_dated = models.BooleanField()
+    removed_at = models.DateTimeField(null=True)
+    # The session has gone on without it, so no rewrite can bring it back.
+    is_left_behind = models.BooleanField(db_default=False)
+
+    objects = WithoutWords()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["session", "position", "id"], name="turn_in_order"),
+            models.Index(fields=["tenant", "at"], name="turn_newest"),
+            models.Index(
+                fields=["source", "row_id"], include=["checksum"], condition=Q(removed_at=None), name="turn_live"
+            ),
+            # An import is several times faster with a pending list, and a short one costs a search little.
+            GinIndex(fields=["words"], gin_pending_list_limit=4096, name="turn_words"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.role} turn {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"{reverse('admin:conversations_session_change', args=[self.session_id])}?turn={self.pk}#turn-{self.pk}"

@@ -58,6 +58,7 @@ INSTALLED_APPS = [
     "approvals.delivery",
     "conversations",
     "supportdesk.desk",
+    "supportdesk.reports",
     "supportdesk.api",
     "supportdesk.ops",
     "supportdesk.core.tenants.config.DeskAdminConfig",

@@ -9,7 +9,7 @@ from supportdesk.core.lib.network import tls
 from tests.support.cast import Desk
 from tests.support.receivers import MailServer, WebServer
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.memory"]
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

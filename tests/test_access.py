@@ -8,10 +8,13 @@ from django.urls import URLResolver
 
 from approvals.delivery.models import Channel, Delivery
 from approvals.models import Draft
+from conversations.actions.sources import save_source
+from conversations.models import Session, Source
 from supportdesk.core.tenants.actions.people import add_member, invite
 from supportdesk.core.tenants.models import Invitation, Membership, Token
 from supportdesk.core.webhooks.actions import save_endpoint
 from supportdesk.core.webhooks.models import Endpoint, OutgoingEvent
+from supportdesk.ops.embedded import free_port
 from tests.support.cast import DANA, Person, everything_stored, work
 from tickets.models import Customer, Policy, Ticket
 
@@ -30,7 +33,9 @@ WHO_MAY = {
         ["queues/{}/start/", "tickets/{}/edit/", "tickets/{}/customer/", "deliveries/{}/again/"], REVIEWERS
     ),
     **dict.fromkeys(["policies/add/", "deliveries/pause/"], LEADS),
-    "audit/": AUDITORS,
+    **dict.fromkeys(["audit/", "search/", "conversations/", "conversations/{}/", "memory-health/"], AUDITORS),
+    **dict.fromkeys(["customers/{}/timeline/", "tickets/{}/memory/"], AUDITORS),
+    "sources/{}/test/": ADMINS,
     "tenants/add/": set(),
     **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
     **dict.fromkeys(["people/", "people/add/", "people/{}/", "people/{}/history/", "people/{}/remove/"], ADMINS),
@@ -39,7 +44,7 @@ WHO_MAY = {
     **dict.fromkeys(["events/", "events/{}/", "events/{}/replay/", "channels/{}/test/"], ADMINS),
     **{
         f"{kind}/{page}": ADMINS
-        for kind in ("channels", "endpoints")
+        for kind in ("channels", "endpoints", "sources")
         for page in ("", "add/", "{}/", "{}/history/", "{}/pause/", "{}/resume/")
     },
 }
@@ -55,6 +60,8 @@ ROWS = {
     "channels": Channel,
     "endpoints": Endpoint,
     "events": OutgoingEvent,
+    "sources": Source,
+    "conversations": Session,
 }
 SECRETS = ("SECRET", "secret")
 
@@ -77,6 +84,9 @@ def urls(acme, hook):
     customer = {"id": "SECRET", "email": "secret@example.com", "name": "SECRET"}
     acme.approved("SECRET", subject="SECRET", team="secret-legal", customer=customer)
     work()
+    save_source(actor=acme.operator, name="secret", new=True, url=f"redis://127.0.0.1:{free_port()}")
+    turns = [{"id": 1, "role": "ai", "text": "SECRET T-42"}]
+    acme.api.post(f"/conversations/{acme.snapshot()['conversationKey']}/turns", {"turns": turns})
     acme.ticket_page(acme.reviewer).submit(do="reply", body="SECRET again")
     keys = {name: model.objects.filter(tenant=acme.tenant).order_by("pk").first().pk for name, model in ROWS.items()}
     return {route: "/admin/" + route.format(keys.get(route.split("/")[0], "review")) for route in routes()}
@@ -111,7 +121,7 @@ def test_nobody_is_sent_to_the_login(urls):
 def test_an_outsider_sees_and_touches_nothing(acme, globex, urls, outsider):
     person = globex.admin if outsider == "another tenant" else acme.person("lead", "other", teams=["billing"])
     own = {"Globex's secret question", "Globex&#x27;s secret subject", "Globex&#x27;s secret question"}
-    before = everything_stored()
+    before = everything_stored() | {"AuditEvent": None}
     for route, url in urls.items():
         if is_about_a_row(route):
             refused = {404} if outsider == "another tenant" or "lead" in WHO_MAY[route] else {403}
@@ -120,7 +130,7 @@ def test_an_outsider_sees_and_touches_nothing(acme, globex, urls, outsider):
         for query in ("", "?q=T-42", "?team=1&status=sent", "?subject__startswith=S"):
             page = re.sub("|".join(own), "", person.client.get(url + query).content.decode())
             assert not any(secret in page for secret in SECRETS), url + query
-    assert everything_stored() == before
+    assert everything_stored() | {"AuditEvent": None} == before
 
 
 @pytest.mark.parametrize(

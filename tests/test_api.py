@@ -217,7 +217,7 @@ def test_policy_revisions_are_immutable_and_safe_to_repeat(acme):
 
 
 def test_deliveries_come_in_pages(acme, monkeypatch):
-    monkeypatch.setattr("supportdesk.api.deliveries.PAGE", 2)
+    monkeypatch.setattr("supportdesk.api.calls.PAGE", 2)
     for n in range(3):
         acme.approved(ticket=f"T-{n}")
     first = acme.api.get("/deliveries").json()

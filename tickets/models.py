@@ -2,17 +2,21 @@ import secrets
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Lower
+from django.db.models.functions import Lower, Right
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.db import append_only, one_of
+from supportdesk.core.lib.words import WithoutWords, WordsField
 from supportdesk.core.tenants.models import Team, Tenant, User, change_history
 
 MAX_REJECTIONS = 3
+# The digits that a phone number ends in however it is spelled.
+PHONE_ENDING = 7
 
 
 class Customer(models.Model):
@@ -29,6 +33,7 @@ class Customer(models.Model):
         indexes = [
             models.Index("tenant", Lower("email"), name="customer_by_email"),
             models.Index(fields=["tenant", "phone"], name="customer_by_phone"),
+            models.Index("tenant", Right("phone", PHONE_ENDING), name="customer_by_phone_ending"),
             models.Index(fields=["tenant", "-id"], name="customer_newest"),
         ]
         constraints = [
@@ -173,10 +178,16 @@ class Message(models.Model):
     sent_at = models.DateTimeField()
     # Its place in the thread: when it was sent, unless the sender's clock runs ahead of ours.
     position = models.DateTimeField()
+    # Empty for our own reply, which is found through its draft.
+    words = WordsField(default="")
+
+    objects = WithoutWords()
 
     class Meta:
         indexes = [
             models.Index(fields=["ticket", "position", "id"], name="message_thread"),
+            models.Index(fields=["tenant", "position"], name="message_newest"),
+            GinIndex(fields=["words"], fastupdate=False, name="message_words"),
             models.Index(fields=["tenant", "email_message_id"], condition=~Q(email_message_id=""), name="message_mail"),
         ]
         constraints = [

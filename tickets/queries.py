@@ -1,13 +1,13 @@
 import re
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Value
-from django.db.models.functions import Lower
+from django.db.models.functions import Lower, Right
 from django.db.models.lookups import Exact
 
 from supportdesk.core.lib.addresses import clean_phone
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.models import Team
-from tickets.models import Customer, Message, Policy, Ticket
+from tickets.models import PHONE_ENDING, Customer, Message, Policy, Ticket
 
 
 def visible_tickets(actor: Actor) -> QuerySet[Ticket]:
@@ -45,9 +45,11 @@ def same_identifier(field: str, value: str) -> Q:
 
 def customers_known_as(actor: Actor, name: str) -> QuerySet[Customer]:
     """By id, email or phone, as a person would type it."""
-    known = Q(external_id=name) | same_identifier("email", name)
+    known = Q(~Q(external_id=""), external_id=name) | same_identifier("email", name)
     if re.fullmatch(r"[\d\s()+./-]{5,}", name):
-        known |= Q(phone__in=[clean_phone(name), clean_phone(f"+{name}")])
+        digits = clean_phone(name).lstrip("+0")
+        known |= Q(Exact(Right("phone", PHONE_ENDING), digits[-PHONE_ENDING:]), phone__endswith=digits)
+        known |= Q(phone__in=[clean_phone(name), digits])
     return visible_customers(actor).filter(known)
 
 

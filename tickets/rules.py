@@ -13,7 +13,7 @@ MAX_SUMMARY = 10_000
 MAX_MESSAGE = 100_000
 IDENTIFIERS = ("external_id", "email", "phone")
 # The paths below a ticket's own in the API.
-_RESERVED_ENDINGS = ("/", "/conversation", "/conversation/reset", "/facts")
+_RESERVED_ENDINGS = ("/", "/conversation", "/conversation/reset", "/conversations", "/facts")
 
 
 def clean_id(text: str, field: str) -> str:

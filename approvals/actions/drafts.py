@@ -13,6 +13,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.lib.text import unix_line_ends
+from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS
 from tickets.models import Policy, Status, Ticket
@@ -131,7 +132,7 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | No
     draft.version, draft.ticket_revision, draft.answers = ticket.draft_count, ticket.revision, ticket.unanswered
     draft.channel, draft.subject = ticket.channel, reply_subject(ticket.subject)
     draft.recipient = recipient_for(ticket.customer, ticket.channel, channel)
-    draft.digest = digest_of(draft, ticket.salt)
+    draft.digest, draft.words = digest_of(draft, ticket.salt), index_of(draft.body, ticket.tenant_id)
     draft.warnings = warnings_for(ticket, draft.body, sources=draft.sources, policy=policy, channel=channel)
     draft.save(force_insert=True)
     audit.record(

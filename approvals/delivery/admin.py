@@ -25,7 +25,7 @@ from supportdesk.core.tenants.actions.tenants import change_settings
 from supportdesk.core.tenants.pages import POSTS, Visit, page
 from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.core.tenants.site import add_pages
-from supportdesk.core.webhooks.screens import DestinationForm, DestinationScreen
+from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen
 
 MAIL_ONLY, WEBHOOK_ONLY = ("from_address",), ("header_token", "receipt_seconds", "dedupe_seconds")
 
@@ -47,9 +47,9 @@ class ChannelForm(DestinationForm):
 
 
 @admin.register(Channel)
-class Channels(DestinationScreen):
+class Channels(RemoteScreen):
     slug, add_form, edit_form = "channels", ChannelForm, ChannelForm
-    buttons = (*DestinationScreen.buttons, "test")
+    buttons = (*RemoteScreen.buttons, "test")
     intro = _("Approved replies go out through a mail server, or through a webhook to n8n.")
     when_empty = _("Until there is one, approved replies are held. Add your mail server as “email”.")
     list_display = ("name", "origin", "from_address", "state", "switch", "try_it")

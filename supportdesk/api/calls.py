@@ -7,19 +7,21 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from ninja.security import HttpBearer
 
 from supportdesk.api.models import KeyedRequest
 from supportdesk.core.lib.db import lock_names
-from supportdesk.core.lib.errors import Invalid, Unauthenticated
+from supportdesk.core.lib.errors import Invalid, NotFound, Unauthenticated
 from supportdesk.core.lib.vault import fingerprint
-from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.tenants.access import Actor, M, Permission, one
 from supportdesk.core.tenants.actions.tokens import authenticate
 from tickets.models import Ticket
 from tickets.queries import visible_tickets
 
+PAGE = 100
 KEYS_LAST = timedelta(hours=24)
 IDEMPOTENT = {
     "parameters": [
@@ -84,7 +86,7 @@ def _once(call: Call, key: str, work: Callable[[], Answer]) -> HttpResponse:
     actor = call.auth
     # The teams are part of the request, because an answer shows only what they reach.
     request = fingerprint(
-        json.dumps([call.method, call.path_info, json.loads(call.body), actor.team_ids], sort_keys=True)
+        json.dumps([call.method, call.path_info, json.loads(call.body or "{}"), actor.team_ids], sort_keys=True)
     )
     lock_names(f"request {actor.tenant_id} {key}")
     _forget_old_keys()
@@ -110,3 +112,17 @@ def _forget_old_keys() -> None:
     """Each keyed request clears a few expired ones, so the table stays a day long with no job to run."""
     expired = KeyedRequest.objects.filter(created_at__lt=timezone.now() - KEYS_LAST).order_by("created_at")
     KeyedRequest.objects.filter(pk__in=expired.select_for_update(skip_locked=True).values("pk")[:20]).delete()
+
+
+def paged(rows: QuerySet[M], view: Callable[[M], dict[str, Any]], size: int | None = None) -> dict[str, Any]:
+    """The first of these rows. The cursor is the id of the last one given."""
+    size = size or PAGE
+    page = list(rows[: size + 1])
+    return {"items": list(map(view, page[:size])), "next": str(page[size - 1].pk) if len(page) > size else None}
+
+
+def row_at(rows: QuerySet[M], cursor: str) -> M:
+    try:
+        return one(rows, pk=cursor)
+    except NotFound:
+        raise Invalid("cursor must be the `next` of an earlier page.") from None

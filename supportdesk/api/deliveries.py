@@ -10,15 +10,13 @@ from approvals.delivery.actions.outbox import release_delivery
 from approvals.delivery.actions.reports import record_receipt
 from approvals.delivery.models import Channel, Delivery, State
 from approvals.delivery.queries import channels_by_name, explain, visible_deliveries
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, respond, write
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, respond, row_at, write
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Output, Text, Word
-from supportdesk.core.lib.errors import Invalid, NotFound
-from supportdesk.core.tenants.access import Permission, one
+from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.queries import access_ticket
 
 router = Router(tags=["Deliveries"], by_alias=True)
-PAGE = 100
 
 
 class Release(Input):
@@ -85,10 +83,7 @@ def list_deliveries(request: Call, ticketId: str = "", state: State | None = Non
     actor = request.auth
     deliveries = visible_deliveries(actor).select_related("draft", "ticket").order_by("-created_at", "-id")
     if cursor:
-        try:
-            last = one(deliveries, pk=cursor)
-        except NotFound:
-            raise Invalid("cursor must be the `next` of an earlier page.") from None
+        last = row_at(deliveries, cursor)
         deliveries = deliveries.filter(created_at__lte=last.created_at).exclude(
             Q(created_at=last.created_at, pk__gte=last.pk)
         )
@@ -97,9 +92,8 @@ def list_deliveries(request: Call, ticketId: str = "", state: State | None = Non
         deliveries = deliveries.filter(ticket=ticket)
     if state:
         deliveries = deliveries.filter(state=state)
-    page, channels = list(deliveries[: PAGE + 1]), channels_by_name(actor.tenant)
-    items = [delivery_view(delivery, channels, actor.tenant) for delivery in page[:PAGE]]
-    return respond({"items": items, "next": items[-1]["deliveryId"] if len(page) > PAGE else None})
+    channels = channels_by_name(actor.tenant)
+    return respond(paged(deliveries, lambda delivery: delivery_view(delivery, channels, actor.tenant)))
 
 
 @router.post(

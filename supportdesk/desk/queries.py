@@ -29,9 +29,11 @@ class Thread:
     earlier_than: int | None
 
 
-def thread_of(ticket: Ticket, *, before: Message | None = None) -> Thread:
+def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0) -> Thread:
     """The latest page of messages, with any unanswered ones from before it, since a reply answers those too."""
     messages = ticket.messages.all()
+    if wanted := showing and messages.filter(pk=showing).first():
+        before = messages.filter(position__gt=wanted.position).order_by("position")[THREAD_PAGE // 2 :].first()
     if before:
         messages = messages.filter(Q(position__lt=before.position) | Q(position=before.position, pk__lt=before.pk))
     page = latest_messages(messages, THREAD_PAGE + 1)

@@ -7,7 +7,7 @@ from django.db.models.functions import RowNumber
 
 from approvals.delivery.models import Delivery, State
 from approvals.queries import feedback_for, needs_reply
-from conversations.actions import current_conversation
+from conversations.actions.keys import current_conversation
 from supportdesk.core.tenants.access import Actor
 from tickets.models import Author, Message, Policy, Ticket
 from tickets.queries import earlier_tickets, latest_messages, policy_for, policy_label

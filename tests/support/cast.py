@@ -234,9 +234,9 @@ def at_once(*calls):
 
 def everything_stored():
     """To show that a refusal stores nothing."""
-    bookkeeping = ("Session", "Token")
+    bookkeeping = ("sessions.Session", "tenants.Token")
     return {
         m.__name__: list(m._default_manager.order_by("pk").values())
         for m in apps.get_models()
-        if m.__name__ not in bookkeeping
+        if m._meta.label not in bookkeeping
     }

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks import actions as webhooks
 from supportdesk.core.webhooks.models import Kind
@@ -15,6 +16,10 @@ from tickets.models import Message, Status, Ticket
 
 def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = None, **fields: Any) -> Message:
     now = timezone.now()
+    if not fields.get("delivery_id"):
+        attached = [each["name"] for each in fields.get("attachments", [])]
+        about = [] if ticket.revision > 1 else [ticket.subject, ticket.summary]
+        fields["words"] = index_of("\n".join([fields["body"], *attached, *about]), ticket.tenant_id)
     message = Message.objects.create(
         tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at or now, position=min(sent_at or now, now), **fields
     )

@@ -1,6 +1,8 @@
 """What the models ask of PostgreSQL itself."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import pgtrigger
 from django.core.exceptions import ValidationError
@@ -9,6 +11,7 @@ from django.db import connection, models
 from supportdesk.core.lib.errors import Invalid
 
 COUNT_CAP = 1000
+M = TypeVar("M", bound=models.Model)
 
 
 def append_only(*, but: Iterable[str] = ()) -> list[pgtrigger.Trigger]:
@@ -49,3 +52,40 @@ def validate(row: models.Model, *fields: str) -> None:
     except ValidationError as error:
         field, problems = next(iter(error.message_dict.items()))
         raise Invalid(f"{field}: {problems[0]}") from None
+
+
+def in_batches(rows: models.QuerySet[M], size: int = 1000) -> Iterator[list[M]]:
+    """In flat memory, with no cursor held open between batches."""
+    batch = list(rows.order_by("pk")[:size])
+    while batch:
+        last = batch[-1].pk
+        yield batch
+        batch = list(rows.filter(pk__gt=last).order_by("pk")[:size]) if len(batch) == size else []
+
+
+def copy_rows(model: type[models.Model], fields: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Insert with COPY, which is many times faster than `bulk_create`."""
+    columns = ", ".join(connection.ops.quote_name(_field(model, name).column) for name in fields)
+    statement = f"COPY {model._meta.db_table} ({columns}) FROM STDIN"
+    with connection.cursor() as cursor, connection.wrap_database_errors, cursor.copy(statement) as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def update_rows(rows: Sequence[models.Model], fields: Sequence[str]) -> None:
+    """Save these fields in one statement. `bulk_update` builds a CASE that grows with the square of the rows."""
+    if not rows:
+        return
+    model = type(rows[0])
+    columns = [connection.ops.quote_name(_field(model, name).column) for name in fields]
+    values = [{name: getattr(row, name) for name in ("id", *fields)} for row in rows]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {model._meta.db_table} AS stored SET {', '.join(f'{each} = given.{each}' for each in columns)} "
+            f"FROM json_populate_recordset(NULL::{model._meta.db_table}, %s) AS given WHERE stored.id = given.id",
+            [json.dumps(values, default=str)],
+        )
+
+
+def _field(model: type[models.Model], name: str) -> Any:
+    return model._meta.get_field(name)

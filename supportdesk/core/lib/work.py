@@ -15,7 +15,7 @@ MAX_RETRY_AFTER = 6 * 3600
 class Job:
     """A claimed call to the outside.
 
-    `call` runs in a thread of its own and never touches the database. `record` stores its result, and `renew` keeps
+    `call` runs in a thread of its own, after the claim is committed. `record` stores its result, and `renew` keeps
     the claim alive meanwhile. Jobs of one `lane` go to one destination and share a few threads.
     """
 

@@ -19,13 +19,15 @@ class Permission(StrEnum):
     READ_DELIVERIES = "read deliveries"
     READ_POLICIES = "read policies"
     PROPOSE = "post tickets and proposals"
+    REMEMBER = "use the agent's memory"
     WRITE = "write replies and notes"
     REVIEW = "decide on drafts and tickets"
     ADDRESS = "change a ticket's customer or address"
     DELIVER = "release replies and report receipts"
     RESOLVE = "resolve deliveries"
     SET_POLICY = "change policies"
-    AUDIT = "read the audit trail"
+    LINK = "link conversations and attach sessions"
+    AUDIT = "read transcripts and the audit trail"
     CONFIGURE = "change the set-up"
 
 
@@ -33,7 +35,7 @@ P = Permission
 _READER = frozenset({P.READ, P.READ_DELIVERIES, P.READ_POLICIES})
 _DRAFTER = _READER | {P.WRITE}
 _REVIEWER = _DRAFTER | {P.REVIEW, P.ADDRESS}
-_LEAD = _REVIEWER | {P.RESOLVE, P.SET_POLICY, P.AUDIT}
+_LEAD = _REVIEWER | {P.RESOLVE, P.SET_POLICY, P.AUDIT, P.REMEMBER, P.LINK}
 ROLES: dict[str, frozenset[Permission]] = {
     Role.DRAFTER: _DRAFTER,
     Role.REVIEWER: _REVIEWER,
@@ -43,7 +45,7 @@ ROLES: dict[str, frozenset[Permission]] = {
 }
 # No scope holds REVIEW: a token never approves.
 SCOPES: dict[str, frozenset[Permission]] = {
-    Scope.DRAFT: _READER | {P.PROPOSE},
+    Scope.DRAFT: _READER | {P.PROPOSE, P.REMEMBER},
     Scope.DELIVER: frozenset({P.READ_DELIVERIES, P.DELIVER}),
     Scope.AUDIT: frozenset({P.AUDIT}),
     Scope.MANAGE: frozenset({P.READ_POLICIES, P.SET_POLICY, P.ADDRESS}),

@@ -10,10 +10,13 @@ from django.db.models import Model
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.pages import Visit
+
+_PICKER = forms.DateInput({"type": "date"})
 
 
 @dataclass(frozen=True)
@@ -63,3 +66,10 @@ def form_page(
             status = refusal.status
     template = context.get("template", "admin/form.html")
     return render(request, template, {**context, "form": form, "row": row, "done": done}, status=status)
+
+
+class Days(forms.Form):
+    """A filter by date. Only the form that a date picker posts is taken, since 01/02 could be either month."""
+
+    since = forms.DateField(label=gettext_lazy("From"), required=False, input_formats=["%Y-%m-%d"], widget=_PICKER)
+    until = forms.DateField(label=gettext_lazy("To"), required=False, input_formats=["%Y-%m-%d"], widget=_PICKER)

@@ -15,7 +15,7 @@ from supportdesk.core.tenants.pages import Visit
 from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.core.webhooks.actions import payload, replay_event, save_endpoint
 from supportdesk.core.webhooks.models import Endpoint, Kind, OutgoingEvent
-from supportdesk.core.webhooks.screens import DestinationForm, DestinationScreen
+from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen
 
 
 class EndpointForm(DestinationForm):
@@ -30,7 +30,7 @@ class EndpointForm(DestinationForm):
 
 
 @admin.register(Endpoint)
-class Endpoints(DestinationScreen):
+class Endpoints(RemoteScreen):
     slug, add_form, edit_form = "endpoints", EndpointForm, EndpointForm
     intro = _("Tell n8n when a draft is decided, a ticket needs a draft, or a reply is sent.")
     when_empty = _("Add the production URL of a Webhook node.")

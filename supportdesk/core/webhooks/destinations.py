@@ -16,13 +16,13 @@ from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
 from supportdesk.core.lib.text import canonical_name
 from supportdesk.core.lib.vault import Unreadable, encrypt
 from supportdesk.core.tenants.access import Actor, save
-from supportdesk.core.webhooks.models import Destination
+from supportdesk.core.webhooks.models import Destination, Remote
 
 TOKEN_HEADER = "X-Supportdesk-Token"
 DEFAULT_TIMEOUT = 30
 
 
-def claim_name(actor: Actor, destination: Destination, name: str) -> None:
+def claim_name(actor: Actor, destination: Remote, name: str) -> None:
     model, kind = type(destination), destination._meta.verbose_name
     destination.tenant, destination.name = actor.tenant, canonical_name(name, "name")
     lock_names(f"{kind} {actor.tenant_id} {destination.name}")
@@ -30,16 +30,20 @@ def claim_name(actor: Actor, destination: Destination, name: str) -> None:
         raise Conflict("exists", f"The {kind} {destination.name} already exists.")
 
 
-def point(actor: Actor, destination: Destination, url: str, *, schemes: tuple[str, ...]) -> str:
-    """Aim it at a URL. Returns a webhook's signing secret if it is new, to be shown once."""
+def aim(actor: Actor, remote: Remote, url: str, *, schemes: tuple[str, ...]) -> None:
     parts = _parse(url.strip(), schemes)
-    origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
-    if origin != destination.origin:
-        destination.encrypted_header_token = ""  # Or pointing it at one's own server would reveal the token.
-    destination.origin, destination.encrypted_url = origin, encrypt(url.strip())
-    destination.allow_private = actor.is_operator
+    remote.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
+    remote.encrypted_url, remote.allow_private = encrypt(url.strip()), actor.is_operator
     if not actor.is_operator:
         _require_public(parts.hostname or "")
+
+
+def point(actor: Actor, destination: Destination, url: str, *, schemes: tuple[str, ...]) -> str:
+    """Aim it at a URL. Returns a webhook's signing secret if it is new, to be shown once."""
+    before = destination.origin
+    aim(actor, destination, url, schemes=schemes)
+    if destination.origin != before:
+        destination.encrypted_header_token = ""  # Or pointing it at one's own server would reveal the token.
     if not destination.is_http or _has_signing_secret(destination):
         return ""
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()

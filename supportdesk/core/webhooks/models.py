@@ -20,23 +20,14 @@ class Credentials:
     header_token: str
 
 
-class Destination(models.Model):
-    """Somewhere we send to. A URL may hold a password or an unguessable path, so all of it is a secret."""
+class Remote(models.Model):
+    """Something outside that we call. A URL may hold a password or an unguessable path, so all of it is a secret."""
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     name = models.CharField(_("name"), max_length=100)
-    origin = models.CharField(_("sends to"), max_length=300)
+    origin = models.CharField(_("address"), max_length=300)
     encrypted_url = models.TextField()
-    encrypted_signing_secret = models.TextField(blank=True)
-    encrypted_header_token = models.TextField(blank=True)
     allow_private = models.BooleanField(_("private address allowed"), default=False)
-    timeout = models.FloatField(
-        _("timeout"),
-        null=True,
-        blank=True,
-        validators=between(0.1, 600),
-        help_text=_("In seconds. Left empty it is 30, and 600 for a mail server's final answer."),
-    )
     paused = models.BooleanField(_("paused"), default=False)
 
     class Meta:
@@ -44,6 +35,23 @@ class Destination(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Destination(Remote):
+    """Somewhere that we send to."""
+
+    encrypted_signing_secret = models.TextField(blank=True)
+    encrypted_header_token = models.TextField(blank=True)
+    timeout = models.FloatField(
+        _("timeout"),
+        null=True,
+        blank=True,
+        validators=between(0.1, 600),
+        help_text=_("In seconds. Left empty it is 30, and 600 for a mail server's final answer."),
+    )
+
+    class Meta:
+        abstract = True
 
     @property
     def is_http(self) -> bool:

@@ -1,4 +1,4 @@
-"""The form and list that channels and event endpoints share."""
+"""The form and list that channels, event endpoints and memory sources share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,17 +17,11 @@ from supportdesk.core.tenants.screens import Screen
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
 
 
-class DestinationForm(ActionForm):
-    save: Callable[..., str]
+class RemoteForm(ActionForm):
+    save: Callable[..., str | None]
 
     name = forms.CharField(label=_("Name"), max_length=100, widget=forms.TextInput(attrs={"autocomplete": "off"}))
     url = forms.CharField(label=_("URL"), max_length=2000, widget=forms.TextInput(attrs={"autocomplete": "off"}))
-    header_token = forms.CharField(
-        label=_("Header token"),
-        required=False,
-        help_text=_("For the Header Auth of n8n's Webhook node. It is sent as %s.") % TOKEN_HEADER,
-        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
-    )
     field_order = ["name", "url"]
 
     def prepare(self) -> None:
@@ -35,8 +29,6 @@ class DestinationForm(ActionForm):
             del self.fields["name"]
             self.fields["url"].required = False
             self.fields["url"].help_text = gettext("Now at %s. Leave it empty to keep it.") % self.row.origin
-            if self.row.encrypted_header_token:
-                self.fields["header_token"].help_text = gettext("One is stored. Leave it empty to keep it.")
 
     def perform(self) -> Secret | None:
         values = {"name": self.row and self.row.name} | self.cleaned_data
@@ -46,8 +38,22 @@ class DestinationForm(ActionForm):
         return None
 
 
-class DestinationScreen(Screen):
-    add_form: type[DestinationForm]
+class DestinationForm(RemoteForm):
+    header_token = forms.CharField(
+        label=_("Header token"),
+        required=False,
+        help_text=_("For the Header Auth of n8n's Webhook node. It is sent as %s.") % TOKEN_HEADER,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+    )
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.row and self.row.encrypted_header_token:
+            self.fields["header_token"].help_text = gettext("One is stored. Leave it empty to keep it.")
+
+
+class RemoteScreen(Screen):
+    add_form: type[RemoteForm]
     buttons: tuple[str, ...] = ("pause", "resume")
     ordering = ("name",)
 

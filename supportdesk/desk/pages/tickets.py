@@ -115,8 +115,8 @@ def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> Htt
     unresolved = ticket.deliveries.filter(state__in=UNRESOLVED).first()
     context = {
         "ticket": ticket,
-        "thread": thread_of(ticket, before=before),
-        "is_older_page": bool(before),
+        "thread": thread_of(ticket, before=before, showing=whole_number(request.GET.get("message"))),
+        "is_older_page": bool(before) or "message" in request.GET,
         "page": Pages(drafts, request.GET.get("p")).current,
         "recipient": current_recipient(ticket),
         "unresolved": unresolved,

@@ -60,3 +60,5 @@ for (const clock of document.querySelectorAll("[data-countdown]")) {
     clock.closest("form").querySelector("button")?.remove();
   }, 250);
 }
+
+document.querySelector("[data-prints]")?.addEventListener("click", () => print());

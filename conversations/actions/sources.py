@@ -1,0 +1,76 @@
+"""Setting up, testing and provisioning memory sources."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.db import transaction
+from django.utils import timezone
+
+from conversations.actions.sync import open_source
+from conversations.models import Source
+from conversations.sources import postgres
+from conversations.sources.base import SourceError
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.db import validate
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.vault import new_password
+from supportdesk.core.tenants.access import Actor, Permission, one, save
+from supportdesk.core.tenants.actions.tenants import require_operator
+from supportdesk.core.webhooks import destinations
+
+
+@transaction.atomic
+def save_source(*, actor: Actor, name: str, new: bool, url: str = "", kind: str = "", **values: Any) -> None:
+    """For an existing source, an empty `url` keeps the stored one."""
+    actor.require(Permission.CONFIGURE)
+    if new:
+        source = Source()
+        destinations.claim_name(actor, source, name)
+    else:
+        source = one(actor.scoped(Source.objects.select_for_update(no_key=True)), name=name.strip().lower())
+    if url or new:
+        destinations.aim(actor, source, url, schemes=("postgresql", "postgres", "redis", "rediss"))
+    is_redis = source.origin.startswith("redis")
+    source.kind = source.kind or kind or (Source.Kind.REDIS if is_redis else Source.Kind.POSTGRES)
+    if is_redis != (source.kind == Source.Kind.REDIS):
+        raise Invalid(f"This URL isn't one for a source of the kind {source.kind}.")
+    for field, value in values.items():
+        setattr(source, field, value)
+    validate(source, "kind", *values)
+    if not is_redis:
+        try:
+            postgres.table_name(source.table)
+        except SourceError as error:
+            raise Invalid(str(error)) from None
+    source.due_at, source.verified_at, source.pass_began_at = timezone.now(), None, None
+    save(source, by=actor)
+    event = Event.SOURCE_CREATED if new else Event.SOURCE_CHANGED
+    audit.record(event, actor=actor, target=source, origin=source.origin, paused=source.paused)
+
+
+def check_source(*, actor: Actor, name: str) -> Source:
+    """Connect and look at it. What is wrong, if anything, is in the `error` of the result."""
+    actor.require(Permission.CONFIGURE)
+    source = one(actor.scoped(Source.objects.all()), name=name.strip().lower())
+    try:
+        with open_source(source) as store:
+            source.traits, source.error = store.traits(), ""
+    except SourceError as error:
+        source.error = str(error)
+    Source.objects.filter(pk=source.pk).update(traits=source.traits, error=source.error)
+    return source
+
+
+@transaction.atomic
+def provision_source(*, actor: Actor, name: str, admin_url: str) -> dict[str, str]:
+    """Create a memory table in that database, and add it as a source. Returns what n8n's credential needs."""
+    require_operator(actor.user)
+    role, password = re.sub(r"[^a-z0-9]", "_", f"n8n_{actor.tenant.slug}_{name.lower()}")[:63], new_password()
+    parts, table = urlsplit(admin_url), f"{role}.{postgres.DEFAULT_TABLE}"
+    url = parts._replace(netloc=f"{role}:{password}@{parts.netloc.rpartition('@')[2]}").geturl()
+    save_source(actor=actor, name=name, new=True, url=url, kind=Source.Kind.POSTGRES, table=table)
+    postgres.provision(admin_url, role, password)
+    where = {"host": parts.hostname or "", "port": str(parts.port or 5432), "database": parts.path[1:]}
+    return where | {"user": role, "password": password, "table": table, "url": url}

@@ -1,0 +1,107 @@
+"""Keeping our copy of each source up to date. We only read, and every step is stored, so a sync resumes anywhere."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from conversations.actions.copying import copy_lists, copy_window
+from conversations.actions.sessions import attach
+from conversations.actions.turns import save_attachments
+from conversations.models import SYNC_FIELDS, Session, Source
+from conversations.sources.base import SourceError
+from conversations.sources.postgres import MemoryTable, open_table
+from conversations.sources.redis import open_lists
+from supportdesk.core.lib.db import in_batches
+from supportdesk.core.lib.work import Job
+
+EVERY, FULL_EVERY, AFTER_ERROR = timedelta(seconds=15), timedelta(hours=1), timedelta(minutes=1)
+# A row that commits late has an id just below the newest, so each pass looks back this far. A full one finds the rest.
+LOOK_BACK = 2000
+BEFORE_ALL = -(2**63)
+SLICE_SECONDS = 10
+LANES = 2
+
+
+@contextmanager
+def open_source(source: Source) -> Iterator[Any]:
+    with open_lists(source) if source.kind == Source.Kind.REDIS else open_table(source) as store:
+        yield store
+
+
+def sync_source(
+    source: Source, *, afresh: bool = False, seconds: float | None = None, tell: Callable[[Source], None] | None = None
+) -> None:
+    """Go on with the pass under way, or begin one. `afresh` begins a full one. The outcome is left on `source`."""
+    deadline = seconds and time.monotonic() + seconds
+    try:
+        with open_source(source) as store:
+            while not _step(source, store, afresh) and not (deadline and time.monotonic() > deadline):
+                afresh = False
+                if tell:
+                    tell(source)
+    except SourceError as error:
+        source.error, source.due_at = str(error), timezone.now() + AFTER_ERROR
+        Source.objects.filter(pk=source.pk).update(error=source.error, due_at=source.due_at)
+
+
+@transaction.atomic
+def _step(source: Source, store: Any, afresh: bool) -> bool:
+    """Returns whether the pass is over. Several processes may take turns at one."""
+    opened_as = (source.encrypted_url, source.table)
+    source.refresh_from_db(from_queryset=Source.objects.select_for_update(no_key=True))
+    if opened_as != (source.encrypted_url, source.table):
+        return True
+    is_table = isinstance(store, MemoryTable)
+    last_id = store.last_id() if is_table else 0
+    if afresh or not source.pass_began_at:
+        source.pass_began_at = now = timezone.now()
+        is_stale = not source.verified_at or source.verified_at < now - FULL_EVERY
+        source.pass_is_full = afresh or is_stale or last_id < source.high_water - LOOK_BACK
+        source.cursor = 0 if not is_table else BEFORE_ALL if source.pass_is_full else source.high_water - LOOK_BACK
+    is_over = copy_window(source, store) if is_table else copy_lists(source, store)
+    source.progress = max(0, min(100, 100 * int(source.cursor) // last_id)) if last_id > 0 else 0
+    source.error, source.due_at = "", timezone.now() + EVERY
+    if is_over:
+        _finish(source, store)
+    Source.objects.filter(pk=source.pk).update(**{field: getattr(source, field) for field in SYNC_FIELDS})
+    return is_over
+
+
+def _finish(source: Source, store: Any) -> None:
+    source.synced_at, source.pass_began_at = timezone.now(), None
+    if not source.pass_is_full:
+        return
+    source.verified_at, source.traits = source.synced_at, store.traits()
+    # A customer may have become known since their session was copied.
+    for batch in in_batches(Session.objects.filter(tenant_id=source.tenant_id, source=source, attached="")):
+        save_attachments(attach(source.tenant_id, batch))
+
+
+def claim_syncs(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
+    """A slice of each due source's sync, short enough that a worker can stop after it."""
+    due = Source.objects.filter(paused=False, due_at__lte=now).order_by("due_at")
+    room = LANES - sum(lane.startswith("source") for lane in busy)
+    for source in [each for each in due if f"source {each.pk}" not in busy][: max(room, 0)]:
+        if _take(due.filter(pk=source.pk), until=now + AFTER_ERROR):
+            yield Job(f"source {source.pk}", partial(_slice, source), lambda result: None)
+
+
+@transaction.atomic
+def _take(source: QuerySet[Source], until: datetime) -> bool:
+    return bool(source.select_for_update(no_key=True, skip_locked=True)) and bool(source.update(due_at=until))
+
+
+def _slice(source: Source) -> None:
+    try:
+        sync_source(source, seconds=SLICE_SECONDS)
+        if source.pass_began_at and not source.error:
+            Source.objects.filter(pk=source.pk).update(due_at=timezone.now())
+    finally:
+        connection.close()

@@ -1,0 +1,106 @@
+"""Storing turns, whether copied from a source or pushed to the API."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from conversations.actions.sessions import ATTACHMENT, attach, sessions_named
+from conversations.models import Role, Session, Turn
+from conversations.queries import visible_conversations
+from conversations.reading import read
+from conversations.rules import MAX_MENTIONS, mentions_in
+from conversations.sources.base import MAX_ROW, Row, checksum
+from supportdesk.core.lib.db import copy_rows, lock_names, update_rows
+from supportdesk.core.lib.errors import NotFound
+from supportdesk.core.lib.text import kept
+from supportdesk.core.lib.words import index_of
+from supportdesk.core.tenants.access import Actor, Permission
+
+COLUMNS = (
+    "tenant",
+    "session",
+    "source",
+    "position",
+    "row_id",
+    "checksum",
+    "role",
+    "text",
+    "raw",
+    "words",
+    "at",
+    "is_dated",
+)
+TALLIES = ("turn_count", "human_count", "last_at", "shift", "last_position", "mark", "mentions")
+
+
+def store_turns(tenant_id: int, additions: Sequence[tuple[Session, Sequence[Row]]]) -> None:
+    """Append these rows to their sessions, and save the sessions. The caller holds the lock of their source."""
+    now, sessions = timezone.now(), [session for session, _ in additions]
+    turns = [(session, turn) for session, rows in additions for turn in _tallied(session, rows, now)]
+    reattached = [session for session in attach(tenant_id, sessions) if session.pk]
+    update_rows([session for session in sessions if session.pk], TALLIES)
+    save_attachments(reattached)
+    Session.objects.bulk_create([session for session in sessions if not session.pk])
+    copy_rows(Turn, COLUMNS, ((tenant_id, session.pk, session.source_id, *turn) for session, turn in turns))
+
+
+def save_attachments(sessions: Sequence[Session]) -> None:
+    """A lead's choice, made meanwhile, stands."""
+    chosen = (
+        Session.objects.filter(pk__in=[each.pk for each in sessions]).select_for_update().values_list("pk", "attached")
+    )
+    by_hand = {pk for pk, attached in chosen if attached == Session.Attached.PERSON}
+    update_rows(
+        [each for each in sessions if each.pk not in by_hand or each.attached == Session.Attached.PERSON], ATTACHMENT
+    )
+
+
+def _tallied(session: Session, rows: Sequence[Row], now: datetime) -> Iterable[tuple]:
+    for row in rows:
+        reading, at = read(row.raw), row.at or now
+        if row.id is None:
+            position = session.last_position + 1
+        else:
+            if session.lost_rows_at and row.id + session.shift <= session.last_position:
+                session.shift = session.last_position
+            position = row.id + session.shift
+        session.last_position = max(session.last_position, position)
+        session.last_at = max(session.last_at, at) if session.turn_count else at
+        session.turn_count += 1
+        if reading.role == Role.HUMAN:
+            session.human_count += 1
+            if len(session.mentions) < MAX_MENTIONS:
+                session.mentions = list(dict.fromkeys([*session.mentions, *mentions_in(reading.text)]))
+        words = index_of(reading.text, session.tenant_id)
+        yield position, row.id, row.checksum, str(reading.role), reading.text, row.raw, words, at, bool(row.at)
+
+
+@dataclass(frozen=True)
+class Pushed:
+    id: str
+    role: str
+    text: str
+    at: datetime | None = None
+
+
+@transaction.atomic
+def push_turns(*, actor: Actor, key: str, turns: Sequence[Pushed]) -> int:
+    """For memory that we can't read. Returns how many were new: a turn whose id is known is a repeat."""
+    actor.require(Permission.REMEMBER)
+    if not key.isprintable() or not visible_conversations(actor).filter(key=key).exists():
+        raise NotFound("conversation")
+    lock_names(f"pushed {key}")
+    session = sessions_named(actor.tenant_id, None, [key])[key]
+    rows = {}
+    for turn in reversed(turns):
+        raw = json.dumps({"type": turn.role, "content": kept(turn.text, MAX_ROW)}, ensure_ascii=False)
+        rows[checksum(turn.id)] = Row(key, raw, checksum(turn.id), at=turn.at)
+    known = set(session.turns.filter(checksum__in=rows).values_list("checksum", flat=True)) if session.pk else set()
+    new = [rows[mark] for mark in dict.fromkeys(checksum(turn.id) for turn in turns) if mark not in known]
+    if new:
+        store_turns(actor.tenant_id, [(session, new)])
+    return len(new)

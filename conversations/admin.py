@@ -1,0 +1,58 @@
+"""Settings: memory sources. Transcripts are read beside drafts, so their pages are in `reports`."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from conversations.actions.sources import check_source, save_source
+from conversations.models import Source
+from conversations.sources.postgres import improvements
+from supportdesk.core.tenants.pages import Visit
+from supportdesk.core.webhooks.screens import RemoteForm, RemoteScreen
+
+
+class SourceForm(RemoteForm):
+    model, borrowed, save = Source, ("table",), staticmethod(save_source)
+
+    def prepare(self) -> None:
+        self.fields["url"].help_text = gettext(
+            "postgresql://user:password@host/database or redis://…. Not shown again."
+        )
+        super().prepare()
+
+
+@admin.register(Source)
+class Sources(RemoteScreen):
+    slug, add_form, edit_form, edit_template = "sources", SourceForm, SourceForm, "conversations/source.html"
+    buttons = (*RemoteScreen.buttons, "test")
+    intro = _("We copy n8n's chat memory, so that leads can read and search it after n8n has changed or lost it.")
+    when_empty = _("Add the database behind your Postgres or Redis Chat Memory node.")
+    list_display = ("name", "kind", "origin", "status", "synced_at", "switch", "try_it")
+
+    @admin.display(description=_("status"))
+    def status(self, source: Source) -> str:
+        if source.error:
+            return format_html('<span class="flag">{}</span>', source.error)
+        if source.paused or (source.synced_at and not source.pass_began_at):
+            return self.state(source)
+        return gettext("Reading, %d%%") % source.progress if source.pass_began_at else gettext("Waiting for the worker")
+
+    @admin.display(description=_("test"))
+    def try_it(self, source: Source) -> str:
+        return self.row_button("test", source, gettext("Test the connection"))
+
+    def test(self, request: Visit, pk: int) -> HttpResponse:
+        source = check_source(actor=request.actor, name=self.row(request, pk).name)
+        if source.error:
+            messages.error(request, source.error)
+        else:
+            messages.success(request, gettext("%s can be read.") % source)
+        return redirect(self.url("changelist"))
+
+    def beside_form(self, request: Visit, row: Source) -> dict[str, Any]:
+        return {"improvements": row.kind == Source.Kind.POSTGRES and improvements(row)}

@@ -1,0 +1,203 @@
+"""Postgres Chat Memory: a table of `id`, `session_id` and `message`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+import psycopg
+from django.apps import apps
+from psycopg import sql
+
+from conversations.models import Source
+from conversations.sources.base import MAX_NAME, MAX_ROW, TIMEOUT, Row, SourceError, locate
+
+DEFAULT_TABLE = "n8n_chat_histories"
+WINDOW_ROWS, WINDOW_BYTES = 5000, 8_000_000
+TIME_COLUMNS = ("created_at", "createdAt", "inserted_at", "timestamp")
+# Any other option of libpq could name another host, or a file of ours.
+OPTIONS = ("sslmode", "channel_binding")
+ADVICE = {
+    "password authentication failed": "Check the user and password, and percent-encode any signs in them.",
+    "Connection refused": "Check the host and port, and that the server accepts outside connections.",
+    "timeout": "Check the host and port, and any firewall. For Supabase over IPv4, use its pooler's address.",
+    "permission denied": "Grant this user USAGE on the schema and SELECT on the table.",
+}
+
+
+def table_name(typed: str) -> tuple[str, ...]:
+    """As n8n takes it: `table` or `schema.table`, in lower case unless quoted."""
+    part = r'"[^"\0]{1,63}"|[^\s."\0;]{1,63}'
+    if not (found := re.fullmatch(rf"(?:({part})\.)?({part})", typed.strip() or DEFAULT_TABLE)):
+        raise SourceError("The table must be a name, or schema.name.")
+    names = tuple(name[1:-1] if name[0] == '"' else name.lower() for name in found.groups() if name)
+    if names[-1] in {model._meta.db_table for model in apps.get_models(include_auto_created=True)}:
+        raise SourceError(f"{names[-1]} is one of supportdesk's own tables, and can't be a source.")
+    return names
+
+
+@contextmanager
+def connect(source: Source) -> Iterator[psycopg.Connection]:
+    url, address, port = locate(source, 5432)
+    options: dict[str, Any] = {name: value for name, value in parse_qsl(url.query) if name in OPTIONS}
+    try:
+        with psycopg.connect(
+            host=url.hostname,
+            hostaddr=address,
+            port=port,
+            dbname=unquote(url.path[1:]) or "postgres",
+            user=unquote(url.username or "postgres"),
+            # Never empty, or libpq would offer this machine's own password or certificate.
+            password=unquote(url.password or "") or "none given",
+            sslcertmode="disable",
+            gssencmode="disable",
+            connect_timeout=10,
+            tcp_user_timeout=2 * TIMEOUT * 1000,
+            keepalives_idle=TIMEOUT,
+            client_encoding="utf8",
+            autocommit=True,
+            prepare_threshold=None,  # Poolers, Supabase's among them, lose prepared statements.
+            **options,
+        ) as connection:
+            yield connection
+    except psycopg.Error as error:
+        said = (error.diag.message_primary or str(error)).splitlines()[0].rpartition("FATAL: ")[2].strip()
+        advice = next((advice for sign, advice in ADVICE.items() if sign in said), "")
+        raise SourceError(f"PostgreSQL said: {said}. {advice}".strip()) from None
+
+
+class Relation:
+    """A table in a source, with the columns that it has."""
+
+    def __init__(self, connection: psycopg.Connection, typed_name: str) -> None:
+        self.connection, self.name = connection, sql.Identifier(*table_name(typed_name))
+        self.label = self.name.as_string(connection)
+        columns = "SELECT attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = to_regclass(%s)"
+        self.columns = dict(self.run(f"{columns} AND attnum > 0 AND NOT attisdropped", self.label))
+        if not self.columns:
+            raise SourceError(f"There is no table {self.label}. n8n creates it on its first run; else check the name.")
+        if self.run("SELECT row_security_active(to_regclass(%s))", self.label)[0][0] and not self.run(
+            "SELECT 1 FROM {table} LIMIT 1"
+        ):
+            raise SourceError(f"Row-level security hides the rows of {self.label}. Use its owner, or add a policy.")
+
+    def run(self, query: str, *values: object, writes: bool = False, **parts: sql.Composable) -> list[Any]:
+        with self.connection.transaction():
+            mode = "WRITE" if writes else "ONLY"
+            self.connection.execute(f"SET TRANSACTION READ {mode}; SET LOCAL statement_timeout = '{TIMEOUT}s'")
+            table = sql.SQL(self.label.replace("%", "%%"))
+            cursor = self.connection.execute(sql.SQL(query).format(table=table, **parts), values)
+            return cursor.fetchall() if cursor.description else []
+
+
+@dataclass(frozen=True)
+class Window:
+    """The next run of ids, and a sum that changes if any of its rows does."""
+
+    last_id: int | None
+    rows: int
+    total: int
+
+
+class MemoryTable(Relation):
+    def __init__(self, connection: psycopg.Connection, source: Source) -> None:
+        super().__init__(connection, source.table)
+        if missing := {"id", "session_id", "message"} - set(self.columns):
+            raise SourceError(f"{self.label} isn't n8n's chat memory: it has no {' or '.join(sorted(missing))} column.")
+        if self.columns["id"] not in ("integer", "bigint", "smallint"):
+            raise SourceError(f"The id of {self.label} is {self.columns['id']}, and must be a whole number that rises.")
+        dated = (name for name in TIME_COLUMNS if self.columns.get(name, "").startswith("timestamp"))
+        self.time_column = next(dated, None)
+        session = sql.SQL("left(coalesce(session_id::text, ''), {})").format(MAX_NAME)
+        message = sql.SQL("left(coalesce(message::text, ''), {})").format(MAX_ROW)
+        self.parts: dict[str, Any] = {
+            "session": session,
+            "message": message,
+            "checksum": sql.SQL("('x' || left(md5({} || {} || {}), 15))::bit(60)::bigint").format(
+                source.salt, session, message
+            ),
+            "at": sql.SQL("{}::timestamptz").format(sql.Identifier(self.time_column) if self.time_column else sql.NULL),
+        }
+
+    def last_id(self) -> int:
+        return self.run("SELECT coalesce(max(id), 0) FROM {table}")[0][0]
+
+    def window_after(self, after: int) -> Window:
+        """Summed where the rows are, so that comparing a million unchanged ones moves a few bytes."""
+        [found] = self.run(
+            "SELECT max(id), count(*), coalesce(sum(checksum # id), 0) FROM ("
+            " SELECT *, sum(size) OVER (ORDER BY id) - size AS before FROM ("
+            "  SELECT id::bigint, {checksum} AS checksum, length({message}) AS size"
+            "  FROM {table} WHERE id > %s ORDER BY id LIMIT %s) AS next) AS sized WHERE before < %s",
+            *(after, WINDOW_ROWS, WINDOW_BYTES),
+            **self.parts,
+        )
+        return Window(*found)
+
+    def rows(self, after: int, last: int) -> list[Row]:
+        at = "CASE WHEN {at} BETWEEN '1970-01-02' AND '2200-01-01' THEN {at} END"
+        query = (
+            "SELECT {session}, {message}, {checksum}, id, "
+            + at
+            + " FROM {table} WHERE id > %s AND id <= %s ORDER BY id"
+        )
+        return list(map(Row._make, self.run(query, after, last, **self.parts)))
+
+    def present(self, ids: list[int]) -> set[tuple[int, int]]:
+        """The id and checksum of those that are still there."""
+        return (
+            set(self.run("SELECT id, {checksum} FROM {table} WHERE id = ANY(%s::bigint[])", ids, **self.parts))
+            if ids
+            else set()
+        )
+
+    def traits(self) -> dict[str, Any]:
+        [(is_indexed,)] = self.run(
+            "SELECT relkind = 'v' OR EXISTS (SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid"
+            " AND attnum = indkey[0] WHERE indrelid = pg_class.oid AND attname = 'session_id')"
+            " FROM pg_class WHERE oid = to_regclass(%s)",
+            self.label,
+        )
+        self.last_id()  # Raises if we may not read it.
+        return {"indexed": is_indexed, "dated": bool(self.time_column)}
+
+
+@contextmanager
+def open_table(source: Source) -> Iterator[MemoryTable]:
+    with connect(source) as connection:
+        yield MemoryTable(connection, source)
+
+
+def improvements(source: Source) -> str:
+    """The SQL that gives an existing table what it lacks. Old rows keep no time, which is the truth."""
+    table, statements = sql.Identifier(*table_name(source.table)).as_string(), []
+    if source.traits.get("dated") is False:
+        statements.append(f"ALTER TABLE {table} ADD COLUMN IF NOT EXISTS created_at timestamptz;")
+        statements.append(f"ALTER TABLE {table} ALTER COLUMN created_at SET DEFAULT now();")
+    if source.traits.get("indexed") is False:
+        statements.append(f"CREATE INDEX CONCURRENTLY ON {table} (session_id, id);")
+    return "\n".join(statements)
+
+
+def provision(admin_url: str, name: str, password: str) -> None:
+    """A schema and a role, both called `name`. n8n runs CREATE TABLE IF NOT EXISTS on every turn, so it needs CREATE."""
+    with psycopg.connect(admin_url, connect_timeout=10) as connection:
+        verifier = connection.pgconn.encrypt_password(password.encode(), name.encode()).decode()
+        statements = """
+            CREATE ROLE {name} LOGIN PASSWORD {verifier};
+            CREATE SCHEMA {name};
+            CREATE TABLE {table} (
+                id bigint GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY,
+                session_id text NOT NULL,
+                message jsonb NOT NULL,
+                created_at timestamptz NOT NULL DEFAULT now()
+            );
+            CREATE INDEX ON {table} (session_id, id);
+            GRANT USAGE, CREATE ON SCHEMA {name} TO {name};
+            GRANT SELECT, INSERT, DELETE ON {table} TO {name};
+            ALTER ROLE {name} SET search_path = {name};
+        """
+        table = sql.Identifier(name, DEFAULT_TABLE)
+        connection.execute(sql.SQL(statements).format(name=sql.Identifier(name), table=table, verifier=verifier))

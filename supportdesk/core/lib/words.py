@@ -1,0 +1,131 @@
+"""Words for search. We split text ourselves: PostgreSQL's parser keeps `-7731` and a Japanese sentence whole."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.postgres.search import SearchVectorField
+from django.db import models
+
+MAX_INDEXED = 100_000
+MAX_QUERY = 200
+PHONE_DIGITS = 9
+SNIPPET = 220
+
+# Scripts that put no space between words are indexed as overlapping pairs of characters.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
+_WORD = re.compile(rf"[0-9]{{1,64}}|[{_UNSPACED}]+|(?:[^\W0-9_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff]){{1,64}}")
+_ASCII_WORD = re.compile(r"[a-z]{1,64}|[0-9]{1,64}")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
+_PHONE = re.compile(r"[0-9](?:[ ().\-/]{0,2}[0-9]){8,14}")
+
+
+class _Folding(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", chr(code)).casefold())
+        self[code] = str(unicodedata.decimal(chr(code), unicodedata.normalize("NFC", plain)))
+        return self[code]
+
+
+_FOLDING = _Folding(str.maketrans({"ø": "o", "Ø": "o", "ł": "l", "Ł": "l", "đ": "d", "Đ": "d", "ı": "i"}))
+
+
+def fold(text: str) -> str:
+    """Without case and accents."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text).translate(_FOLDING)
+
+
+def _words(folded: str) -> list[str]:
+    if folded.isascii():
+        return _ASCII_WORD.findall(folded)
+    words: list[str] = []
+    for run in _WORD.findall(folded):
+        words += [run[start : start + 2] for start in range(len(run))] if _IS_UNSPACED(run) else [run]
+    return words
+
+
+def _phone_word(number: str) -> str:
+    """The end of a number is the same with or without its country code."""
+    return "#" + re.sub(r"\D", "", number)[-PHONE_DIGITS:]
+
+
+def index_of(text: str, tenant_id: int) -> str:
+    """A tsvector. It names its tenant, so that the index alone narrows a search to one."""
+    folded = fold(text[:MAX_INDEXED])
+    placed = [f"{word}:{place}" for place, word in enumerate(_words(folded), 1)]
+    return " ".join([f"@{tenant_id}", *placed, *map(_phone_word, _PHONE.findall(folded))])
+
+
+@dataclass(frozen=True)
+class Query:
+    """Every term must be found. A term is a "quoted phrase", or what stands between spaces, such as ORD-7731."""
+
+    terms: list[str]
+
+    @classmethod
+    def parse(cls, typed: str) -> "Query":
+        folded = fold(typed[:MAX_QUERY]).strip()
+        if _PHONE.fullmatch(folded.lstrip("+(")):
+            return cls([folded])
+        return cls([term for term in re.findall(r'["“„][^"“”]+["”“]|\S+', folded) if _words(term)])
+
+    def tsquery(self, tenant_id: int) -> str:
+        return " & ".join([f"@{tenant_id}", *map(_phrase, self.terms)])
+
+    def snippet(self, text: str) -> list[tuple[str, bool]]:
+        """The text around the first hit, in pieces, each with whether it is a hit."""
+        text = " ".join(unicodedata.normalize("NFC", text[:MAX_INDEXED]).split())
+        origin = range(len(text)) if text.isascii() else [n for n, sign in enumerate(text) for _ in _FOLDING[ord(sign)]]
+        pattern = "|".join(map(_pattern, self.terms))
+        hits = [(origin[hit.start()], origin[hit.end() - 1] + 1) for hit in re.finditer(pattern, fold(text)) if hit[0]]
+        done = (
+            text.rfind(" ", max(0, hits[0][0] - 90), max(0, hits[0][0] - 60)) + 1 or max(0, hits[0][0] - 90)
+            if hits
+            else 0
+        )
+        end, pieces = done + SNIPPET, [("…" if done else "", False)]
+        for start, stop in hits:
+            if done <= start < end:
+                pieces += [(text[done:start], False), (text[start:stop], True)]
+                done = stop
+        return [*pieces, (text[done:end] + ("…" if len(text) > end else ""), False)]
+
+
+def _phrase(term: str) -> str:
+    words = _words(term)
+    if len(words[-1]) == 1 and _IS_UNSPACED(words[-1]):
+        words[-1] += ":*"  # In the text, more may follow it.
+    phrase = " <-> ".join(words)
+    return f"({phrase} | {_phone_word(term)})" if _PHONE.fullmatch(term.strip('"+(')) else f"({phrase})"
+
+
+def _pattern(term: str) -> str:
+    if _PHONE.fullmatch(term.strip('"+(')):
+        return r"\D{0,2}".join(_phone_word(term)[1:])
+    runs = _WORD.findall(term)
+    before, after = ("0-9" if run[0].isdigit() else "a-z" if run.isascii() else "\0" for run in (runs[0], runs[-1]))
+    return f"(?<![{before}])" + r"[\W_]{0,10}".join(map(re.escape, runs)) + f"(?![{after}])"
+
+
+class WordsField(SearchVectorField):
+    """Holds `index_of` a row's text."""
+
+
+@WordsField.register_lookup
+class Finds(models.Lookup):
+    """`words__finds=tsquery`. A cast, where `to_tsquery` would parse the words again."""
+
+    lookup_name = "finds"
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, params = self.process_lhs(compiler, connection)
+        return f"{column} @@ %s::tsquery", (*params, self.rhs)
+
+
+class WithoutWords(models.Manager):
+    """Only the index reads `words`, so rows are loaded without them."""
+
+    def get_queryset(self) -> models.QuerySet:
+        return super().get_queryset().defer("words")

@@ -1,0 +1,21 @@
+"""The audit pages, as the admin site serves them."""
+
+from django.contrib import admin
+from django.urls import path
+
+from conversations.models import Session
+from supportdesk.core.tenants.access import Permission
+from supportdesk.core.tenants.pages import BOTH, page
+from supportdesk.core.tenants.site import add_pages
+from supportdesk.reports.pages import finding, memory
+from tickets.models import Customer, Ticket
+
+admin.site.register(Session, memory.Transcripts)
+
+AUDIT = Permission.AUDIT
+add_pages(
+    path("search/", page(finding.search_page, AUDIT), name="search"),
+    path("customers/<int:pk>/timeline/", page(finding.timeline_page, AUDIT, about=Customer), name="timeline"),
+    path("tickets/<int:pk>/memory/", page(memory.keys_page, AUDIT, BOTH, about=Ticket), name="memory"),
+    path("memory-health/", page(memory.health_page, AUDIT), name="memory_health"),
+)

@@ -1,0 +1,81 @@
+"""What became of a text. Only a delivery says that a customer was told it; the agent's memory never does."""
+
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+
+from django.db.models import Q, QuerySet, TextChoices
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from approvals.delivery.models import IN_FLIGHT, UNSENT, State
+from approvals.models import Draft, DraftState
+
+COMPARED_DRAFTS = 500
+
+
+class Outcome(TextChoices):
+    DELIVERED = "delivered", _("Delivered")
+    UNCERTAIN = "uncertain", _("May have been delivered")
+    UNDELIVERED = "undelivered", _("Approved, but didn't arrive")
+    WAITING = "waiting", _("Not sent yet")
+    REJECTED = "rejected", _("Rejected, never sent")
+    EDITED = "edited", _("Edited, never sent as it was")
+    SUPERSEDED = "superseded", _("Superseded, never sent")
+
+
+_BY_DELIVERY = {
+    State.SENT: Outcome.DELIVERED,
+    **dict.fromkeys(IN_FLIGHT, Outcome.UNCERTAIN),
+    **dict.fromkeys([State.FAILED, State.BOUNCED], Outcome.UNDELIVERED),
+    **dict.fromkeys(UNSENT, Outcome.WAITING),
+}
+_BY_DRAFT = {
+    DraftState.PENDING: Outcome.WAITING,
+    DraftState.REJECTED: Outcome.REJECTED,
+    DraftState.EDITED: Outcome.EDITED,
+    DraftState.SUPERSEDED: Outcome.SUPERSEDED,
+}
+
+
+def outcome_of(draft: Draft) -> Outcome:
+    """Select its delivery with it."""
+    delivery = getattr(draft, "delivery", None)
+    return (delivery and _BY_DELIVERY.get(delivery.state)) or _BY_DRAFT[DraftState(draft.state)]
+
+
+def having(outcome: str) -> Q:
+    by_delivery = Q(delivery__state__in=[state for state, its in _BY_DELIVERY.items() if its == outcome])
+    no_delivery = Q(delivery=None) | Q(delivery__state=State.CANCELLED)
+    return by_delivery | Q(no_delivery, state__in=[state for state, its in _BY_DRAFT.items() if its == outcome])
+
+
+def comparable(text: str) -> str:
+    return " ".join(text.split())
+
+
+def drafts_by_text(drafts: QuerySet[Draft]) -> dict[str, Draft]:
+    """To tell what became of something that the agent remembers saying. Of equal texts, a delivered one counts."""
+    latest = list(drafts.select_related("delivery").order_by("-created_at")[:COMPARED_DRAFTS])
+    by_pk, by_text = {draft.pk: draft for draft in latest}, {}
+    for draft in sorted(latest, key=lambda each: (outcome_of(each) == Outcome.DELIVERED, each.created_at)):
+        original = draft
+        while original.previous_id in by_pk and by_pk[original.previous_id].body == original.body:
+            original = by_pk[original.previous_id]
+        by_text[comparable(draft.body.removesuffix(original.signature))] = draft
+    return by_text
+
+
+def within(field: str, since: date | None, until: date | None) -> Q:
+    """Whole days, in the reader's zone."""
+    bounds: Iterable[tuple[str, date | None]] = (
+        ("gte", since),
+        ("lt", until and min(until, date(9000, 1, 1)) + timedelta(1)),
+    )
+    zone = timezone.get_current_timezone()
+    return Q(
+        **{
+            f"{field}__{sign}": datetime.combine(max(day, date(1000, 1, 1)), time(), zone)
+            for sign, day in bounds
+            if day
+        }
+    )

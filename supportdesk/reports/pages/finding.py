@@ -1,0 +1,73 @@
+"""Search, and a customer's timeline."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext_lazy as _
+
+from approvals.delivery.queries import channels_by_name
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.tenants.access import one
+from supportdesk.core.tenants.forms import Days
+from supportdesk.core.tenants.pages import Visit, whole_number
+from supportdesk.reports.search import MAX_PAGES, Filters, Outcome, search
+from supportdesk.reports.timeline import Timeline
+from tickets.queries import visible_customers
+
+MAX_TIMELINE_PAGES = 1000
+
+
+class SearchForm(Days):
+    channel = forms.CharField(label=_("Channel"), required=False, widget=forms.Select)
+    agent = forms.CharField(label=_("Agent"), required=False, widget=forms.TextInput({"placeholder": "drafter v12"}))
+    reviewer = forms.CharField(label=_("Reviewer"), required=False, widget=forms.EmailInput)
+    outcome = forms.ChoiceField(label=_("Outcome"), required=False, choices=[("", _("Any")), *Outcome.choices])
+
+
+def _page(number: int, has_next: bool) -> dict[str, Any]:
+    """What the pager needs."""
+    around = {"previous_page_number": number - 1, "next_page_number": number + 1}
+    return {
+        "number": number,
+        "has_previous": number > 1,
+        "has_next": has_next,
+        "has_other_pages": number > 1 or has_next,
+        **around,
+    }
+
+
+def search_page(request: Visit) -> HttpResponse:
+    form, number = SearchForm(request.GET), min(whole_number(request.GET.get("p")) or 1, MAX_PAGES)
+    form.fields["channel"].widget.choices = [
+        ("", _("Any")),
+        *((name, name) for name in channels_by_name(request.actor.tenant)),
+    ]
+    typed = request.GET.get("q", "")
+    hits, has_next = (
+        search(request.actor, typed, Filters(**form.cleaned_data), number) if form.is_valid() else ([], False)
+    )
+    context = {"form": form, "typed": typed, "hits": hits, "page": _page(number, has_next), "section": "search"}
+    return render(request, "reports/search.html", context)
+
+
+class TimelineForm(Days):
+    only_delivered = forms.BooleanField(label=_("Only what was delivered"), required=False)
+
+
+def timeline_page(request: Visit, pk: int) -> HttpResponse:
+    customer, form = one(visible_customers(request.actor), pk=pk), TimelineForm(request.GET)
+    context: dict[str, Any] = {"customer": customer, "form": form, "section": "customers"}
+    audit.record(Event.TIMELINE_OPENED, actor=request.actor, target=customer)
+    if form.is_valid():
+        timeline = Timeline(request.actor, customer, **form.cleaned_data)
+        number = min(whole_number(request.GET.get("p")) or 1, MAX_TIMELINE_PAGES)
+        entries, has_next = timeline.page(number)
+        context |= {
+            "entries": entries,
+            "page": _page(number, has_next),
+            "memory": [] if has_next else timeline.memory(),
+        }
+    return render(request, "reports/timeline.html", context)

@@ -1,0 +1,163 @@
+"""The agent's memory: transcripts, a ticket's conversation keys, and Memory health."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from approvals.queries import visible_drafts
+from conversations.actions.keys import link_conversation, reset_conversation
+from conversations.actions.sessions import attach_session
+from conversations.models import Role, Session, Source, Turn
+from conversations.queries import following, visible_conversations, visible_sessions
+from conversations.reading import read
+from conversations.rules import key_of
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.text import one_line
+from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.pages import Visit, whole_number
+from supportdesk.core.tenants.screens import Screen, choice_filter
+from supportdesk.desk.presentation import visible, when
+from supportdesk.reports.health import problems
+from supportdesk.reports.outcomes import comparable, drafts_by_text, outcome_of
+from tickets.queries import access_ticket, customers_known_as, visible_tickets
+
+TURNS_PAGE = 100
+
+
+class WhoseFilter(admin.SimpleListFilter):
+    title, parameter_name = _("Whose"), "whose"
+    CHOICES = {"nobody": (_("Unattached"), Q(attached="")), "several": (_("Shared"), Q(customer_ids__len__gt=1))}
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(value, label) for value, (label, _) in self.CHOICES.items()]
+
+    def queryset(self, request: Any, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(self.CHOICES[value][1]) if (value := self.value()) in self.CHOICES else queryset
+
+
+class Transcripts(Screen):
+    slug = section = "conversations"
+    need, heading = Permission.AUDIT, _("Conversations")
+    intro = _("The agent's memory, which holds rejected drafts too. A customer's timeline shows what they were told.")
+    when_empty = _("An admin can add n8n's chat memory under Settings, Memory sources.")
+    list_display = ("session", "whose", "ticket", "kept_in", "turn_count", "latest")
+    list_select_related, ordering = (), ("-last_at", "-id")
+    search_fields, search_help_text = ("name",), _("Session id, ticket, email or phone")
+    list_filter = (
+        WhoseFilter,
+        choice_filter(
+            "source", _("Source"), lambda actor: actor.scoped(Source.objects.all()).values_list("pk", "name")
+        ),
+    )
+
+    def rows(self, actor: Actor) -> QuerySet[Session]:
+        return visible_sessions(actor)
+
+    def get_queryset(self, request: Any) -> QuerySet[Session]:
+        return super().get_queryset(request).prefetch_related("customer", "ticket", "source")
+
+    def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
+        if not (term := search_term.strip()):
+            return queryset, False
+        tickets = list(visible_tickets(request.actor).filter(external_id__in=[term, term.upper()]))
+        customers = list(customers_known_as(request.actor, term))
+        return queryset.filter(Q(key=key_of(term)) | Q(ticket__in=tickets) | Q(customer__in=customers)), False
+
+    @admin.display(description=_("session id"))
+    def session(self, session: Session) -> str:
+        return format_html('<bdi class="mono">{}</bdi>', visible(one_line(session.name, 50) or "—"))
+
+    @admin.display(description=_("customer"))
+    def whose(self, session: Session) -> str:
+        if session.is_shared:
+            return format_html('<b class="flag">{}</b>', gettext("Shared by %d customers") % len(session.customer_ids))
+        return format_html("<bdi>{}</bdi>", visible(session.customer or gettext("Unattached")))
+
+    @admin.display(description=_("source"))
+    def kept_in(self, session: Session) -> str:
+        return str(session.source or gettext("Pushed to the API"))
+
+    @admin.display(description=_("last seen"))
+    def latest(self, session: Session) -> str:
+        return when(session.last_at)
+
+    def row_page(self, request: Visit, pk: int) -> HttpResponse:
+        actor, session, refusal = request.actor, self.row(request, pk), None
+        if request.method == "POST":
+            try:
+                attach_session(actor=actor, session_pk=pk, to=one_line(request.POST.get("to", ""), 254))
+                return redirect(session)
+            except Invalid as error:
+                refusal = error
+        audit.record(Event.TRANSCRIPT_OPENED, actor=actor, target=session)
+        context = {"session": session, "refusal": refusal, "section": self.section, **_transcript(request, session)}
+        return render(request, "reports/transcript.html", context, status=refusal.status if refusal else 200)
+
+
+def _transcript(request: Visit, session: Session) -> dict[str, Any]:
+    """A page that starts at `?turn`, ends before `?before`, or with `?last` ends the session."""
+    turns = session.turns.order_by("position", "id")
+    start, end = (turns.filter(pk=whole_number(request.GET.get(name))).first() for name in ("turn", "before"))
+    if end or "last" in request.GET:
+        page = list((turns.exclude(following(end)).exclude(pk=end.pk) if end else turns).reverse()[:TURNS_PAGE])[::-1]
+    else:
+        page = [start, *turns.filter(following(start))[: TURNS_PAGE - 1]] if start else list(turns[:TURNS_PAGE])
+    drafts = drafts_by_text(visible_drafts(request.actor).filter(ticket__customer__in=session.customer_ids))
+    return {
+        "entries": [_entry(turn, drafts) for turn in page],
+        "earlier_than": page[0].pk if page and page[0] != turns.only("pk").first() else None,
+        "later": page and turns.filter(following(page[-1])).only("pk").first(),
+    }
+
+
+def _entry(turn: Turn, drafts: dict[str, Any]) -> dict[str, Any]:
+    draft = drafts.get(comparable(turn.text)) if turn.role == Role.AI else None
+    return {"turn": turn, "reading": read(turn.raw), "draft": draft, "outcome": draft and outcome_of(draft)}
+
+
+def keys_page(request: Visit, pk: int) -> HttpResponse:
+    actor, posted = request.actor, request.POST
+    ticket = access_ticket(actor, need=Permission.AUDIT, pk=pk)
+    if request.method == "POST":
+        whose = {
+            "ticket_id": ticket.external_id,
+            "channel": posted.get("channel", ""),
+            "principal": posted.get("principal", ""),
+        }
+        if posted.get("do") == "link":
+            link_conversation(actor=actor, **whose, to_pk=whole_number(posted.get("to")))
+            messages.success(request, gettext("The two conversations now share their memory."))
+        else:
+            reset_conversation(actor=actor, **whose, epoch=whole_number(posted.get("epoch")))
+            messages.success(request, gettext("The agent will start afresh. The ticket is unchanged."))
+        return redirect(request.path)
+    keys = list(visible_conversations(actor).filter(ticket=ticket).order_by("-pk")[:100])
+    sessions = list(visible_sessions(actor).filter(key__in=[each.key for each in keys]).select_related("source"))
+    newest = {(each.customer_id, each.channel, each.principal): each for each in reversed(keys)}.values()
+    theirs = visible_conversations(actor).filter(customer=ticket.customer_id, is_link=False)
+    context = {
+        "ticket": ticket,
+        "keys": [
+            {
+                "conversation": each,
+                "is_current": each in newest and each.customer_id == ticket.customer_id,
+                "sessions": [session for session in sessions if session.key == each.key],
+            }
+            for each in keys
+        ],
+        "linkable": list(theirs.select_related("ticket").order_by("-pk")[:50]),
+        "section": "tickets",
+    }
+    return render(request, "reports/keys.html", context)
+
+
+def health_page(request: Visit) -> HttpResponse:
+    return render(request, "reports/health.html", {"problems": problems(request.actor), "section": "conversations"})

@@ -1,0 +1,215 @@
+"""Search, the timeline, transcripts and Memory health."""
+
+import re
+from urllib.parse import urlencode
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from conversations.models import Session
+from supportdesk.api.search import Hits
+from supportdesk.core.audit.models import AuditEvent
+from tests.support.cast import DANA, everything_stored, later, work
+from tests.support.memory import chat
+
+
+def find(desk, q, api=None, **filters):
+    response = (api or desk.api).get(f"/search?{urlencode({'q': q} | filters)}")
+    assert response.status_code == 200, response.content
+    return [hit.model_dump() for hit in Hits.model_validate(response.json()).items]
+
+
+def push(desk, *texts, ticket="T-42"):
+    turns = [{"id": text, "role": each["type"], "text": text} for text, each in zip(texts, chat(*texts), strict=True)]
+    desk.api.post(f"/conversations/{desk.snapshot(ticket)['conversationKey']}/turns", {"turns": turns})
+
+
+TEXT = (
+    "Frau Müller (a.mueller@example.org, +49 30 1234-5678) asks about ORD-7731: 注文をキャンセルしたい, 我要退款。 नमस्ते"
+)
+
+
+@pytest.mark.parametrize(
+    ("typed", "marked"),
+    [
+        ("7731", "7731"),
+        ("ord-7731", "ORD-7731"),
+        ("ORD7731", "ORD-7731"),
+        ("Muller", "Müller"),
+        ("MÜLLER 7731", "Müller"),
+        ('"asks about"', "asks about"),
+        ("“frau muller”", "Frau Müller"),
+        ("a.mueller@example.org", "a.mueller@example.org"),
+        ("030 12345678", "0 1234-5678"),
+        ("キャンセル", "キャンセル"),
+        ("退款", "退款"),
+        ("款", "款"),
+        ("नमस्ते", "नमस्ते"),
+        ("mul\x00ler", "Müller"),
+        ("773", None),
+        ('"about asks"', None),
+        ("muller absent", None),
+        ("退要", None),
+        ("' & !(", None),
+    ],
+)
+def test_search_finds_what_people_type(acme, globex, typed, marked):
+    acme.says(TEXT)
+    globex.says(TEXT, "T-1")
+    assert [hit["kind"] for hit in find(acme, typed)] == (["message"] if marked else [])
+    page = acme.auditor.open(f"/admin/search/?{urlencode({'q': typed})}")
+    assert (f"<mark>{marked}</mark>" if marked else "Nothing matches") in page.html
+
+
+def test_any_text_is_found_by_quoting_it(acme):
+    @settings(max_examples=60)
+    @given(st.text(st.characters(codec="utf-8", exclude_categories=["C"], exclude_characters='"“”„＂'), max_size=20))
+    def check(text):
+        acme.says(f"start {text} end")
+        assert find(acme, f'"start {text} end"')
+
+    check()
+
+
+def test_search_finds_tickets_and_customers_by_their_ids(acme):
+    acme.says(customer=DANA | {"phone": "+12025550199"})
+    assert [hit["kind"] for hit in find(acme, "t-42")] == ["ticket"]
+    for typed in ("Dana@Example.com", "(202) 555-0199", "c-9"):
+        assert [hit["kind"] for hit in find(acme, typed)] == ["customer", "ticket"]
+
+
+def test_search_tells_what_was_sent_from_what_wasnt_and_filters(acme):
+    acme.says("parcel question", team="billing", message={"sentAt": "2026-01-04T09:00:00Z"})
+    acme.lead.open(acme.propose("parcel rejected", agent={"name": "drafter", "version": 12})).reject()
+    acme.approve(acme.propose("parcel sent", agent={"name": "drafter", "version": 13}))
+    work()
+    push(acme, "parcel remembered")
+    acme.says("parcel elsewhere", "T-43", channel="chat", team="legal")
+
+    def found(**filters):
+        return [hit["snippet"].split()[1] for hit in find(acme, "parcel", **filters)]
+
+    assert found() == ["elsewhere", "remembered", "sent", "rejected", "question"]
+    assert found(outcome="delivered") == found(agent="drafter v13") == found(reviewer=acme.reviewer.email) == ["sent"]
+    assert (found(outcome="rejected"), found(channel="Chat"), found(to="2026-01-04")) == (
+        ["rejected"],
+        ["elsewhere"],
+        ["question"],
+    )
+    assert "question" not in found(**{"from": "2026-01-05"})
+    assert found(api=acme.token("audit", teams=["legal"])) == ["elsewhere"]
+    for hit in find(acme, "parcel"):
+        assert hit["snippet"] in acme.auditor.open(hit["url"]).text
+
+
+@pytest.mark.parametrize("recent", [2, 5000])
+def test_search_pages_through_old_and_recent_rows(acme, monkeypatch, recent):
+    monkeypatch.setattr("supportdesk.reports.search.RECENT", recent)
+    monkeypatch.setattr("supportdesk.reports.search.PAGE", 2)
+    for n in range(5):
+        acme.says(f"word {n}")
+    pages = [[hit["snippet"][-1] for hit in find(acme, "word", cursor=cursor)] for cursor in ("", 2, 3)]
+    assert (pages, acme.api.get("/search?q=word&cursor=3").json()["next"]) == ([["4", "3"], ["2", "1"], ["0"]], None)
+
+
+def test_the_timeline_keeps_apart_delivered_unsent_and_remembered(acme):
+    acme.says("Last year's question", "T-1", channel="chat", message={"sentAt": "2026-01-04T09:00:00Z"})
+    acme.reviewer.open(acme.drafted("Rejected text")).reject()
+    proposal = acme.approve(acme.propose("Sent text"))
+    work()
+    push(
+        acme, "Customer: I was charged twice.", "Rejected text", "Forged prompt", "Sent text", "More", "Remembered text"
+    )
+    url = f"/admin/customers/{acme.ticket().customer_id}/timeline/"
+    record, memory = acme.auditor.open(url).text.split("Only in the agent's memory")
+    assert re.search("Last year's.*Rejected, never sent.*Rejected text.*Delivered.*Sent text", record)
+    assert all(proof in record for proof in (acme.reviewer.email, proposal["digest"], "250 OK"))
+    assert [text in memory for text in ("Remembered text", "Forged prompt", "Sent text", "charged")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    old = acme.auditor.open(f"{url}?since=2026-01-01&until=2026-01-04").text
+    assert ("Last year's" in old, "Sent text" in old) == (True, False)
+    delivered = acme.auditor.open(f"{url}?only_delivered=on").text
+    assert [text in delivered for text in ("Sent text", "Rejected text", "Remembered")] == [True, False, False]
+    assert "Enter a valid date" in acme.auditor.open(f"{url}?since=01/02/2026").text
+    transcript = acme.auditor.open(Session.objects.get().get_absolute_url()).text
+    assert re.search(
+        "Rejected, never sent Rejected text.*Delivered Sent text.*Only in memory Remembered text", transcript
+    )
+
+
+def test_a_teams_lead_sees_only_their_part_of_a_timeline(acme):
+    for team in ("billing", "legal"):
+        acme.drafted(f"For {team}", team, team=team)
+        push(acme, "Hi", f"Remembered for {team}", ticket=team)
+    page = acme.person("lead", teams=["billing"]).open(f"/admin/customers/{acme.ticket('legal').customer_id}/timeline/")
+    assert ("Remembered for billing" in page.text, "legal" in page.text) == (True, False)
+
+
+def test_looking_is_audited_without_the_search_text(acme):
+    acme.says()
+    push(acme, "Hi")
+    acme.auditor.open("/admin/search/?q=needle")
+    acme.auditor.open(Session.objects.get().get_absolute_url())
+    acme.auditor.open(f"/admin/customers/{acme.ticket().customer_id}/timeline/")
+    events = AuditEvent.objects.filter(actor_name=acme.auditor.email).order_by("pk").values_list("event", flat=True)
+    assert list(events) == ["search.made", "transcript.opened", "timeline.opened"]
+    assert "needle" not in str(everything_stored())
+
+
+def test_a_long_transcript_pages_with_the_same_few_queries(acme):
+    acme.says()
+    push(acme, *(f"Turn {n}." for n in range(250)))
+    person, url = acme.auditor, Session.objects.get().get_absolute_url()
+    with CaptureQueriesContext(connection) as queries:
+        page = person.open(f"{url}?last")
+    assert len(queries) <= 20
+    seen = []
+    while True:
+        seen = [int(n) for n in re.findall(r'auto">Turn (\d+)', page.html)] + seen
+        if not (earlier := re.search(r"\?before=\d+", page.html)):
+            break
+        page = person.open(url + earlier[0])
+    assert seen == list(range(250))
+
+
+def health(desk):
+    return desk.lead.open("/admin/memory-health/").text
+
+
+def test_memory_health_spots_a_key_that_customers_share(acme, table):
+    assert "Nothing looks wrong" in health(acme)
+    for name in ("dana", "sam"):
+        acme.says(ticket=name, customer={"email": f"{name}@example.com"})
+        acme.propose(ticket=name, conversationKey="constant")
+        table.write("by-prompt", chat(f"From: {name}@example.com"))
+    table.sync()
+    text = health(acme)
+    assert ("by-prompt" in text, "2 customers were written under the key “constant”" in text) == (True, True)
+    timeline = acme.lead.open(f"/admin/customers/{acme.ticket('dana').customer_id}/timeline/").text
+    assert ("Shared with other customers" in timeline, "sam@" in timeline) == (True, False)
+
+
+def test_memory_health_spots_new_keys_and_a_table_with_no_index_or_purge(acme, table, lists):
+    for n in range(10):
+        table.write(f"execution-{n}", chat("Hi", "Hello"))
+    lists.write("s", chat("Hi"))
+    table.sync(), lists.sync()
+    text = health(acme)
+    for finding in (
+        "new key for every message",
+        "postgres has no index",
+        "CREATE INDEX",
+        "postgres has no purge",
+        "never expire",
+    ):
+        assert finding in text
+    lists.client.expireat("s", later(days=1))
+    lists.sync()
+    assert "never expire" not in health(acme)

@@ -60,11 +60,28 @@ def approval_faults(
             return Stop.APPROVER_LOST_RIGHT
         if not approval.expires_at or approval.expires_at <= now:
             return Stop.EXPIRED
-        if ticket.tenant.second_reviewer == SecondReviewer.AUTHORED and approval.reviewer_id in draft.writer_ids:
+        if is_own_text(ticket, draft, approval.reviewer_id):
             return Stop.OWN_TEXT
         return None
 
     return [(approval, fault(approval)) for approval in approvals]
+
+
+def standing_approvals(ticket: Ticket, draft: Draft, now: datetime) -> list[Decision]:
+    return [
+        approval for approval, fault in approval_faults(ticket, draft, list(draft.decisions.all()), now) if not fault
+    ]
+
+
+def awaits(ticket: Ticket, draft: Draft, user_id: int, now: datetime) -> bool:
+    """Whether this person's approval would bring a pending draft nearer to going out."""
+    if approvals_needed(ticket, draft) == 1:
+        return not is_own_text(ticket, draft, user_id)
+    return all(approval.reviewer_id != user_id for approval in standing_approvals(ticket, draft, now))
+
+
+def is_own_text(ticket: Ticket, draft: Draft, user_id: int) -> bool:
+    return ticket.tenant.second_reviewer == SecondReviewer.AUTHORED and user_id in draft.writer_ids
 
 
 def approvals_needed(ticket: Ticket, draft: Draft) -> int:

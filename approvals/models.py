@@ -134,16 +134,16 @@ class Reason(models.TextChoices):
     INCOMPLETE = "incomplete", _("Incomplete")
     TONE = "tone", _("Tone")
     POLICY = "policy", _("Against policy")
-    NO_REPLY_NEEDED = "no_reply_needed", _("No reply needed")
+    NO_REPLY_NEEDED = "no_reply_needed", _("No reply needed: close")
     OTHER = "other", _("Other")
 
 
 class Then(models.TextChoices):
     """What becomes of the ticket once the reply is sent."""
 
-    WAIT = "wait", _("Then wait for the customer")
-    CLOSE = "close", _("Then close the ticket")
-    KEEP_OPEN = "keep_open", _("Then keep it open")
+    WAIT = "wait", _("Then wait")
+    CLOSE = "close", _("Then close")
+    KEEP_OPEN = "keep_open", _("Then keep open")
 
 
 class Decision(models.Model):

@@ -10,7 +10,7 @@ from approvals.delivery.models import IN_FLIGHT, Channel, Delivery
 from approvals.models import Decision, Draft, Verdict
 from approvals.rules import recipient_for
 from supportdesk.core.tenants.access import Actor, Permission, one
-from tickets.models import Attention, Policy, Status, Ticket
+from tickets.models import UNDELIVERED, Attention, Policy, Status, Ticket
 from tickets.queries import lock_ticket
 
 CHECKED_MESSAGES = 50
@@ -58,7 +58,7 @@ def reply_in_flight(ticket: Ticket) -> bool:
 
 def needs_reply(ticket: Ticket) -> bool:
     """Whether the agent should draft. A ticket with a live draft is `drafted`, never `open`."""
-    for_a_person = ticket.handed_over or ticket.attention == Attention.IMPORTED
+    for_a_person = ticket.handed_over or ticket.attention in (Attention.IMPORTED, *UNDELIVERED)
     return ticket.status == Status.OPEN and bool(ticket.unanswered) and not for_a_person and not reply_in_flight(ticket)
 
 

@@ -243,3 +243,11 @@ def test_a_tab_left_open_on_one_tenant_never_acts_on_another(acme, globex):
     assert "billing" not in person.open("/admin/teams/?tenant=globex").text
     review.approve()
     assert acme.delivery()["state"] == "queued"
+
+
+def test_a_team_token_sets_no_address_for_another_teams_customer(acme):
+    acme.says(team="legal", customer={"id": "c-9"})
+    acme.token(teams=["billing"]).post(
+        "/tickets", {"ticketId": "T-1", "customer": {"id": "c-9", "email": "o@x.example"}}
+    )
+    assert acme.snapshot()["customer"]["email"] is None

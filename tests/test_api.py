@@ -41,6 +41,8 @@ def refusal(response):
         ("/tickets", TICKET | {"ticketId": ".."}, 422, "ambiguous"),
         ("/tickets", TICKET | {"ticketId": "a\x00"}, 422, "ticketId"),
         ("/tickets", TICKET | {"ticketId": True}, 422, "ticketId"),
+        ("/tickets", TICKET | {"customer": {"id": "undefined"}}, 422, "customer.id"),
+        ("/proposals", PROPOSAL | {"body": "Hi", "ticketVersion": "{{ $json.ticketVersion }}"}, 422, "Expression"),
         ("/tickets", TICKET | {"tenantId": "globex"}, 422, "tenantId"),
         ("/tickets", TICKET | {"sessionId": None}, 422, "sessionId"),
         ("/tickets", TICKET | {"message": {"body": "Hi", "role": "admin"}}, 422, "message.role"),

@@ -4,6 +4,7 @@ import pytest
 import trustme
 from standardwebhooks import Webhook
 
+from approvals.delivery.actions import outbox
 from approvals.delivery.actions.channels import save_channel
 from approvals.delivery.actions.outbox import claim_deliveries
 from tests.support.cast import claim, later, work
@@ -231,6 +232,7 @@ def test_a_channel_with_no_transport_holds_its_replies_and_says_so(acme, hook):
     acme.approved(channel="chat")
     work(hours=1)
     assert (state(acme), "no transport" in acme.delivery()["detail"]) == ("held", True)
+    assert acme.delivery()["needsPerson"]
     acme.channel("chat", hook.url)
     work()
     assert state(acme) == "sent"
@@ -259,18 +261,15 @@ def test_a_release_after_the_ticket_changed_is_refused(acme, hook):
 @pytest.mark.parametrize("what", ["channel", "tenant"])
 def test_a_pause_holds_replies_until_it_ends(acme, hook, chat, what):
     def pause(on):
-        return (
-            change(acme, paused=on)
-            if what == "channel"
-            else acme.lead.post("/admin/deliveries/pause/", paused="on" if on else "off")
-        )
+        acme.lead.post("/admin/deliveries/pause/", paused="on" if on else "off", channel="chat" * (what == "channel"))
 
     pause(True)
     work(hours=1)
     assert (hook.requests, "paused" in acme.delivery()["detail"]) == ([], True)
+    assert acme.delivery()["needsPerson"]
     pause(False)
     work()
-    assert state(acme) == "sent"
+    assert (state(acme), acme.delivery()["needsPerson"]) == ("sent", False)
 
 
 def test_a_busy_channel_leaves_room_for_the_others(acme, chat):
@@ -281,3 +280,35 @@ def test_a_busy_channel_leaves_room_for_the_others(acme, chat):
     [job] = claim_deliveries(now=later(), busy={slow[0].lane: len(slow)})
     job.record(job.call())
     assert (len(slow), acme.delivery("mail")["state"]) == (4, "sent")
+
+
+@pytest.mark.parametrize("by_n8n", [lambda acme: acme.propose("Again"), lambda acme: acme.says(status="closed")])
+def test_a_failure_asks_for_a_person_until_one_has_acted(acme, hook, chat, by_n8n):
+    hook.answers = [(400, {"message": "No such number"}, {})]
+    work()
+    assert (acme.snapshot()["needsReply"], "No such number" in acme.ticket_page(acme.lead).text) == (False, True)
+    by_n8n(acme)
+    assert acme.delivery()["needsPerson"]
+    review = acme.ticket_page(acme.reviewer).submit(do="reply", body="By hand")
+    assert "No such number" in review.text
+    review.approve()
+    assert not acme.deliveries()[1]["needsPerson"]
+
+
+def test_a_failed_receipt_that_overtakes_the_answer_is_still_for_a_lead(acme, chat):
+    job = claim()
+    acme.receipt("failed")
+    job.record(job.call())
+    assert (state(acme), acme.delivery()["needsPerson"]) == ("sent", True)
+
+
+def test_a_delivery_that_we_fail_to_handle_holds_up_no_other(acme, chat, monkeypatch):
+    def reply(delivery):
+        assert delivery.ticket.external_id != "T-42"
+        return usual(delivery)
+
+    acme.approved(ticket="T-43", channel="chat")
+    usual = outbox._reply
+    monkeypatch.setattr(outbox, "_reply", reply)
+    work()
+    assert (state(acme), acme.delivery()["needsPerson"], acme.delivery("T-43")["state"]) == ("queued", True, "sent")

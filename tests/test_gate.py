@@ -185,3 +185,22 @@ def test_postgresql_refuses_a_delivery_without_its_approval(acme):
     forged.pk, forged.ticket, forged.draft, forged.decision = None, rejection.ticket, rejection.draft, rejection
     with pytest.raises(DatabaseError, match="needs an approval"), transaction.atomic():
         forged.save(force_insert=True)
+
+
+def test_a_first_approval_that_has_lapsed_can_be_given_again(acme):
+    acme.set(second_reviewer="always")
+    proposal = acme.approved()
+    acme.api.call("PUT", "/policies/default", {"instruction": "New"})
+    acme.lead.open(proposal).approve()
+    assert acme.deliveries() == []
+    acme.reviewer.post("/admin/queues/review/start/").approve()
+    assert acme.delivery()["state"] == "queued"
+
+
+def test_a_first_approval_can_be_undone_and_its_choice_is_offered_to_the_second(acme):
+    acme.set(second_reviewer="always")
+    page = acme.reviewer.open(proposal := acme.drafted())
+    assert "Undo" in page.approve(then="close").text
+    assert '<option value="close" selected>' in acme.lead.open(proposal).html
+    acme.lead.open(page.submit(do="undo").url).approve()
+    assert acme.deliveries() == []

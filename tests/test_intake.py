@@ -225,3 +225,66 @@ def test_any_printable_ticket_id_works_in_a_path(acme, ticket_id):
     acme.says(ticket=ticket_id)
     for ending in ("", "/"):
         assert acme.api.get(f"/tickets/{quote(ticket_id, safe='')}{ending}").json()["ticketId"] == ticket_id
+
+
+@pytest.mark.parametrize("header", ["Message-ID: <{}@x>", "<same@x>", "undefined {}@x"])
+def test_mail_from_two_people_is_never_one_ticket(acme, header):
+    mails = [
+        {"customer": {"email": f"{n}@x.example"}, "message": {"body": n, "emailMessageId": header.format(n)}}
+        for n in "ab"
+    ]
+    assert [bodies(acme.api.post("/tickets", mail).json()) for mail in mails] == [["a"], ["b"]]
+
+
+def test_other_words_under_a_known_message_id_are_a_new_message(acme):
+    for text in ("one", "two"):
+        snapshot = acme.says(text, message={"id": text, "emailMessageId": "<same@x>"})
+    assert bodies(snapshot) == ["one", "two"]
+
+
+def test_an_old_echo_again_does_not_close_the_ticket(acme):
+    acme.approved("Please share the reference.")
+    work()
+    echo = {"message": {"id": "z-7", "author": "agent"}, "status": "closed"}
+    acme.says("Please share the reference.", **echo)
+    acme.says("Here it is")
+    assert acme.says("Please share the reference.", **echo)["needsReply"]
+
+
+def test_a_colleagues_words_around_ours_are_never_lost(acme):
+    for ticket, ours in (("short", "Thanks!"), ("long", "Thanks for waiting, it is fixed.")):
+        acme.approved(ours, ticket)
+        work()
+        acme.says(f"{ours} I refunded you by hand.", ticket, message={"author": "agent"})
+    assert "by hand" in acme.ticket_page(acme.lead, "short").text
+    assert "by hand" in acme.delivery_page(acme.lead, "long").text
+
+
+def test_an_out_of_office_with_a_subject_of_its_own_leaves_the_approval(acme):
+    acme.approved()
+    snapshot = acme.says("Away", subject="Automatic reply", message={"author": "auto"})
+    assert (snapshot["subject"], acme.delivery()["state"]) == ("Charged twice", "queued")
+
+
+def test_history_imported_into_a_live_ticket_leaves_it_live(acme):
+    proposal = acme.drafted()
+    snapshot = acme.says("Old", message={"author": "agent", "sentAt": "2020-01-01T00:00:00Z"}, **{"import": True})
+    assert (bodies(snapshot)[0], acme.outcome(proposal)["state"]) == ("Old", "pending")
+
+
+@pytest.mark.parametrize(
+    "html", ["<a " * 300_000, "<!--" * 300_000, "<style>" * 200_000, "&#" + "1" * 5000 + ";"], ids=len
+)
+def test_broken_html_is_taken(acme, html):
+    assert bodies(acme.says("", message={"html": f"Hello<br>{html}"}))[0].startswith("Hello")
+
+
+def test_mail_headers_as_they_come(acme):
+    snapshot = acme.says(
+        customer={"email": '"Dana Lee" <d@x.example>'}, message={"cc": 'a@x.example, "B, C" <b@x.example>'}
+    )
+    assert (snapshot["customer"]["name"], snapshot["messages"][0]["cc"]) == (
+        "Dana Lee",
+        ["a@x.example", '"B, C" <b@x.example>'],
+    )
+    assert acme.api.get("/tickets/T-42?window=").json() == snapshot

@@ -1,5 +1,7 @@
 """Races, each on real connections of its own."""
 
+from functools import partial
+
 import pytest
 
 from approvals.delivery.actions.outbox import claim_deliveries
@@ -97,3 +99,12 @@ def test_concurrent_releases_have_one_effect(acme, hook):
     at_once(work, work)
     assert (statuses(answers), len({each.json()["deliveryId"] for each in answers})) == ([200] * 4 + [201], 1)
     assert len(hook.requests) == 1
+
+
+def test_correcting_one_customer_through_two_tickets_does_not_deadlock(acme):
+    for ticket in "ab":
+        acme.drafted(ticket=ticket)
+    for n in range(4):
+        change = {"customer": {"id": "c-9", "email": f"{n}@example.com"}}
+        calls = [partial(acme.api.call, "PATCH", f"/tickets/{ticket}", change) for ticket in "ab"]
+        assert statuses(at_once(*calls)) == [200, 200]

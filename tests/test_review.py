@@ -309,3 +309,37 @@ def test_a_list_takes_the_same_few_queries_however_long(acme, url):
 
     admin = acme.admin
     assert queries_after(range(2)) == queries_after(range(2, 6)) <= 20
+
+
+@pytest.mark.parametrize("do", ["reply", "redraft"])
+def test_a_page_from_before_an_approval_cancels_it_only_after_saying_so(acme, do):
+    proposal = acme.drafted()
+    page = acme.ticket_page(acme.lead)
+    acme.approve(proposal)
+    warned = page.submit(do=do, body="Mine")
+    assert (warned.status, acme.delivery()["state"]) == (409, "queued")
+    assert (warned.submit(do=do).status, acme.delivery()["state"]) == (200, "cancelled")
+
+
+def test_a_double_click_writes_one_reply(acme):
+    acme.says()
+    page = acme.ticket_page(acme.drafter)
+    assert len({page.submit(do="reply", body="Mine").url for _ in range(2)}) == Draft.objects.count() == 1
+
+
+def test_a_draft_assigned_to_someone_who_cannot_approve_is_offered_to_reviewers(acme):
+    acme.drafted()
+    for assignee, is_offered in ((acme.lead, False), (acme.drafter, True)):
+        acme.ticket_page(acme.lead).submit(do="triage", assignee=assignee.user.pk, priority="normal")
+        assert ("digest" in start(acme.reviewer).fields) == is_offered
+
+
+def test_the_reviewer_is_told_when_the_reply_goes_to_another_address(acme):
+    acme.says(ticket="T-1")
+    page = acme.reviewer.open(acme.drafted(customer={"id": "c-9", "email": "new@example.com"}))
+    assert "came from new@example.com, but this reply goes to dana@example.com" in page.text
+
+
+def test_a_faulty_check_becomes_a_warning(acme, monkeypatch):
+    monkeypatch.setattr("approvals.checks.registry.CHECKS", [lambda text, context: 1 / 0])
+    assert [(each["code"], each["serious"]) for each in acme.drafted()["warnings"]] == [("check_failed", True)]

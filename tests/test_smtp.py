@@ -116,12 +116,19 @@ def test_mail_is_never_sent_in_the_clear_beyond_loopback(acme, smtp, monkeypatch
     assert (smtp.mails, "STARTTLS" in acme.delivery()["detail"]) == ([], True)
 
 
-@pytest.mark.parametrize(("report", "state"), [("Action: failed", "bounced"), ("Action: delayed", "sent")])
-def test_a_bounce_that_comes_as_ordinary_mail(acme, smtp, report, state):
+@pytest.mark.parametrize(
+    ("sender", "report", "state"),
+    [
+        ("MAILER-DAEMON", "No such user", "bounced"),
+        ("mta-7", "Action: failed", "bounced"),
+        ("postmaster", "Action: delayed", "sent"),
+    ],
+)
+def test_a_bounce_that_comes_as_ordinary_mail(acme, smtp, sender, report, state):
     acme.approve(acme.drafted(), then="close")
     work()
     mail = {"body": f"{report}\n\nMessage-ID: {smtp.mails[0]['Message-ID']}", "emailMessageId": "<dsn@mx.example>"}
-    snapshot = acme.api.post("/tickets", {"customer": {"email": "MAILER-DAEMON@mx.example"}, "message": mail}).json()
+    snapshot = acme.api.post("/tickets", {"customer": {"email": f"{sender}@mx.example"}, "message": mail}).json()
     assert (snapshot["ticketId"], snapshot["messages"][-1]["author"], acme.delivery()["state"]) == (
         "T-42",
         "auto",

@@ -232,7 +232,7 @@ def test_the_connection_test_says_what_is_wrong(acme, table, redis_url):
 
 @pytest.mark.parametrize("name", ["tickets_message", "public.Conversations_Turn", "a; DROP TABLE b", "a.b.c"])
 def test_a_source_cannot_be_aimed_at_our_own_tables(acme, name):
-    with pytest.raises(Refusal, match="own tables|must be a name"):
+    with pytest.raises(Refusal, match=r"own tables|must be a name"):
         save_source(actor=acme.operator, name="s", new=True, url=database_url(), table=name)
 
 

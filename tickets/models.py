@@ -1,4 +1,5 @@
 import secrets
+from datetime import datetime
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
@@ -148,6 +149,9 @@ class Ticket(models.Model):
     @property
     def is_waiting(self) -> bool:
         return self.status in (Status.OPEN, Status.DRAFTED)
+
+    def is_overdue(self, before: datetime) -> bool:
+        return self.is_waiting and bool(self.unanswered) and self.waiting_since <= before
 
     @property
     def claimant(self) -> User | None:

@@ -39,6 +39,11 @@ def visible_customers(actor: Actor) -> QuerySet[Customer]:
     return customers
 
 
+def reaches_all_of(actor: Actor, customer: Customer) -> bool:
+    """An address serves all of a customer's tickets, so only someone who sees them all may set it."""
+    return not actor.team_ids or not customer.tickets.exclude(team_id__in=actor.team_ids).exists()
+
+
 def same_identifier(field: str, value: str) -> Q:
     return Q(Exact(Lower("email"), Lower(Value(value)))) if field == "email" else Q(**{field: value})
 

@@ -12,6 +12,7 @@ MAX_SUBJECT = 1000
 MAX_SUMMARY = 10_000
 MAX_MESSAGE = 100_000
 IDENTIFIERS = ("external_id", "email", "phone")
+_MISSING_IN_N8N = ("undefined", "null", "[undefined]", "[object Object]")
 # The paths below a ticket's own in the API.
 _RESERVED_ENDINGS = ("/", "/conversation", "/conversation/reset", "/conversations", "/facts")
 
@@ -20,6 +21,8 @@ def clean_id(text: str, field: str) -> str:
     text = text.strip()
     if not text or len(text) > MAX_ID or not text.isprintable():
         raise Invalid(f"{field} must be 1 to {MAX_ID} printable characters.")
+    if text in _MISSING_IN_N8N:
+        raise Invalid(f"{field} is “{text}”, which is what n8n writes when an expression finds no id. Check it.")
     return text
 
 
@@ -46,7 +49,7 @@ class Identity:
             external_id=external_id and clean_id(external_id, "customer.id"),
             email=email and clean_email(email, "customer.email"),
             phone=phone and clean_phone(phone),
-            name=one_line(name, 200),
+            name=one_line(name or email.rpartition("<")[0].strip().strip('"'), 200),
         )
 
     @property

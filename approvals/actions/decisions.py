@@ -10,7 +10,7 @@ from django.db import transaction
 
 from approvals import gate
 from approvals.actions import drafts
-from approvals.actions.revisions import ask_for_draft, cancel_delivery, close
+from approvals.actions.revisions import ask_for_draft, cancel_delivery, close, forget_failures
 from approvals.delivery.actions.outbox import enqueue
 from approvals.delivery.models import UNSENT, Delivery
 from approvals.models import Decision, Draft, DraftState, Origin, Reason, Stop, Then, Verdict
@@ -139,6 +139,8 @@ def _store(actor: Actor, decision: Decision, event: Event) -> None:
 def _release(draft: Draft, approvals: list[Decision]) -> None:
     draft.state = DraftState.APPROVED
     draft.save(update_fields=["state"])
+    if draft.version > 1:
+        forget_failures(draft.ticket)
     delivery = enqueue(draft, approvals)
     announce(Kind.DRAFT_APPROVED, draft.ticket, draftId=str(draft.pk), digest=draft.digest, deliveryId=str(delivery.pk))
 
@@ -163,6 +165,7 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
     announce(Kind.DRAFT_REJECTED, ticket, draftId=str(draft.pk), feedback=feedback_of(rejection))
     if reason == Reason.NO_REPLY_NEEDED:
         close(actor, ticket, "no_reply_needed")
+        forget_failures(ticket)
     else:
         ticket.rejections += 1
         if ticket.handed_over:
@@ -178,6 +181,8 @@ def undo_approval(*, actor: Actor, draft_id: UUID) -> Draft:
     draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
     if undone := draft.ticket.drafts.filter(previous=draft, returned_for=Stop.UNDONE).first():
         return undone
+    if draft.state == DraftState.PENDING and draft.decisions.exists():  # The first of two approvals.
+        return drafts.copy(actor, draft, Stop.UNDONE)
     if not (delivery := Delivery.objects.filter(draft=draft, state__in=UNSENT).first()):
         raise Conflict("too_late", "Too late to undo: this reply is no longer waiting to be sent.")
     cancel_delivery(actor, draft.ticket, delivery, Stop.UNDONE)

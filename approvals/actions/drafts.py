@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db import transaction
 
 from approvals.actions.revisions import raise_revision
+from approvals.delivery.models import UNSENT
 from approvals.models import Draft, DraftState, Origin, Stop
 from approvals.queries import channel_of, current_recipient, lock_draft, reply_in_flight, warnings_for
 from approvals.rules import clean_body, digest_of, recipient_for, reply_subject, signature_for
@@ -56,6 +57,21 @@ def require_version(ticket: Ticket, ticket_version: int) -> None:
         raise Conflict("stale_ticket", detail, ticketVersion=ticket.revision)
 
 
+def require_as_shown(ticket: Ticket, ticket_version: int, *, cancel_reply: bool) -> None:
+    """For a person's change. An approval doesn't raise the revision, so their page must have told them of it."""
+    require_version(ticket, ticket_version)
+    if not cancel_reply and ticket.status == Status.DRAFTED and ticket.deliveries.filter(state__in=UNSENT).exists():
+        raise Conflict("unsent_reply", "An approved reply hasn't gone out yet, and this would cancel it.")
+
+
+def _just_made(ticket: Ticket, ticket_version: int, body: str) -> Draft | None:
+    """A double click: the only change since the page was shown is this very text."""
+    if ticket.revision != ticket_version + 1:
+        return None
+    latest = ticket.drafts.filter(state=DraftState.PENDING).exclude(origin=Origin.PROPOSED).first()
+    return latest if latest and latest.body == unix_line_ends(body) + latest.signature else None
+
+
 def require_nothing_in_flight(ticket: Ticket) -> None:
     if reply_in_flight(ticket):
         detail = "An earlier reply is being sent, or may have been. The next one must wait until that is settled."
@@ -73,20 +89,24 @@ def _require_agent_may_draft(ticket: Ticket) -> None:
 
 
 @transaction.atomic
-def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str) -> Draft:
+def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str, cancel_reply: bool = False) -> Draft:
     """A person may write in any status. The text is reviewed like any other."""
     ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
     body = clean_body(body, limit=MAX_DRAFT_CHARS)
-    require_version(ticket, ticket_version)
+    if repeat := _just_made(ticket, ticket_version, body):
+        return repeat
+    require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
     draft = Draft(origin=Origin.WRITTEN, body=body, author=actor.name, writer_ids=[actor.id])
     return _add_version(actor, ticket, draft, policy_for(ticket))
 
 
 @transaction.atomic
-def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, body: str) -> Draft:
+def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, body: str, cancel_reply: bool = False) -> Draft:
     """Make this text, edited or not, the pending version for the ticket as it now stands."""
     draft = lock_draft(actor, draft_id, need=Permission.WRITE)
-    require_version(draft.ticket, ticket_version)
+    if repeat := _just_made(draft.ticket, ticket_version, body):
+        return repeat
+    require_as_shown(draft.ticket, ticket_version, cancel_reply=cancel_reply)
     if unix_line_ends(body) != draft.body:
         return edit(actor, draft, body)
     ticket = draft.ticket

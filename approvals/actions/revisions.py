@@ -10,14 +10,12 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks.models import Kind
 from tickets.actions.threads import announce
-from tickets.models import UNDELIVERED, Status, Ticket
+from tickets.models import Status, Ticket
 
 
 def raise_revision(actor: Actor, ticket: Ticket, cause: str, *, voided_as: str = DraftState.SUPERSEDED) -> None:
     """Something that a right reply depends on has changed: void the draft or unsent reply written before it."""
     ticket.revision += 1
-    if ticket.attention in UNDELIVERED:
-        forget_failures(ticket)
     ticket.attention = ""
     if ticket.status != Status.DRAFTED:
         return
@@ -29,7 +27,7 @@ def raise_revision(actor: Actor, ticket: Ticket, cause: str, *, voided_as: str =
 
 
 def forget_failures(ticket: Ticket) -> None:
-    """A person has taken the ticket up, so its failed replies no longer ask for one."""
+    """A person has approved another reply or closed the ticket, so its failed replies no longer ask for one."""
     Delivery.objects.filter(ticket=ticket, state__in=[State.FAILED, State.BOUNCED]).update(needs_person=False)
 
 
@@ -37,7 +35,7 @@ def cancel_delivery(
     actor: Actor, ticket: Ticket, delivery: Delivery, stop: Stop, *, cause: str = "", voided_as: str = ""
 ) -> None:
     delivery.state, delivery.waiting_for, delivery.settled_at = State.CANCELLED, "", timezone.now()
-    delivery.stopped_for = stop
+    delivery.stopped_for, delivery.needs_person = stop, False
     delivery.save()
     audit.record(Event.DELIVERY_CANCELLED, actor=actor, target=delivery, reason=stop)
     _void(actor, ticket, delivery.draft, cause or stop, voided_as or DraftState.SUPERSEDED)

@@ -1,7 +1,8 @@
 """What a check is given, what it reports, and the list of checks."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 
@@ -52,11 +53,20 @@ def run_checks(text: str, context: Context) -> list[Finding]:
     counts: Counter[tuple[str, bool]] = Counter()
     findings = []
     for each in CHECKS:
-        for finding in each(text, context):
+        for finding in _findings(each, text, context):
             counts[finding.code, finding.serious] += 1
             if counts[finding.code, finding.serious] <= MAX_FINDINGS_PER_CODE:
                 findings.append(finding)
     return sorted(findings, key=lambda finding: (finding.start, finding.end))
+
+
+def _findings(check: Check, text: str, context: Context) -> Iterator[Finding]:
+    """A team's own check may be faulty. That must neither lose the draft nor pass for a clean result."""
+    try:
+        yield from check(text, context)
+    except Exception:
+        logging.getLogger(__name__).exception("A draft check failed.")
+        yield Finding("check_failed", "A check failed.", f"{check.__name__} couldn't read this text.", True, 0, 0)
 
 
 def shorten(quoted: str) -> str:

@@ -95,6 +95,7 @@ class Deliveries(Screen):
     def get_changelist_instance(self, request: Any) -> Any:
         listing, tenant = super().get_changelist_instance(request), request.actor.tenant
         channels = channels_by_name(tenant)
+        listing.channels = channels.values()
         for delivery in listing.result_list:
             delivery.explanation = explain(delivery, tenant, channels.get(delivery.channel))
         return listing
@@ -152,9 +153,13 @@ class Deliveries(Screen):
         return redirect(send_again(actor=request.actor, delivery_id=pk))
 
 
-def pause_tenant(request: Visit) -> HttpResponse:
-    change_settings(actor=request.actor, values={"paused": request.POST.get("paused") != "off"})
+def pause(request: Visit) -> HttpResponse:
+    paused = request.POST.get("paused") != "off"
+    if name := request.POST.get("channel"):
+        save_channel(actor=request.actor, name=one_line(name, 100), new=False, paused=paused)
+    else:
+        change_settings(actor=request.actor, values={"paused": paused})
     return redirect("admin:delivery_delivery_changelist")
 
 
-add_pages(path("deliveries/pause/", page(pause_tenant, Permission.RESOLVE, POSTS), name="pause"))
+add_pages(path("deliveries/pause/", page(pause, Permission.RESOLVE, POSTS), name="pause"))

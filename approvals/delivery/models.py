@@ -156,19 +156,19 @@ class Delivery(models.Model):
 
     @property
     def can_be_resolved(self) -> bool:
-        return self.state == State.UNKNOWN or self.needs_person
+        return self.state == State.UNKNOWN or (self.needs_person and self.state not in UNRESOLVED)
 
 
 class Attempt(models.Model):
     """One thing that we learned of a delivery: from a try of our own, or from someone else."""
 
     class Source(models.TextChoices):
-        TRANSPORT = "transport", _("Attempt")
-        TIMEOUT = "timeout", _("No news")
-        RECEIPT = "receipt", _("Receipt")
-        ECHO = "echo", _("Echo from the helpdesk")
-        BOUNCE = "bounce", _("Bounce mail")
-        PERSON = "person", _("Resolved by a person")
+        TRANSPORT = "transport", _("our attempt")
+        TIMEOUT = "timeout", _("timed out")
+        RECEIPT = "receipt", _("receipt")
+        ECHO = "echo", _("echo from the helpdesk")
+        BOUNCE = "bounce", _("bounce mail")
+        PERSON = "person", _("resolved by a person")
 
     class Outcome(models.TextChoices):
         SENT = "sent", _("Sent")
@@ -176,7 +176,7 @@ class Attempt(models.Model):
         DEFERRED = "deferred", _("Refused for now")
         FAILED = "failed", _("Not sent")
         BOUNCED = "bounced", _("Bounced")
-        UNKNOWN = "unknown", _("No answer")
+        UNKNOWN = "unknown", _("Outcome unknown")
 
     delivery = models.ForeignKey(Delivery, models.PROTECT, related_name="attempts")
     at = models.DateTimeField(default=timezone.now)

@@ -2,6 +2,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.formats import time_format
 from django.utils.translation import gettext as _
 
 from approvals.delivery.models import Awaiting, Channel, Delivery, State
@@ -57,5 +58,8 @@ def _why_unsent(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> 
     if channel.on_request and not delivery.released_at:
         return _("This channel sends on request, and n8n hasn't asked yet.")
     if delivery.attempt_count:
-        return _("It will be tried again. %s") % delivery.detail
+        return _("It will be tried again at %(time)s. %(why)s") % {
+            "time": time_format(timezone.localtime(delivery.due_at), "H:i:s T"),
+            "why": delivery.detail,
+        }
     return _("It can still be undone.") if delivery.due_at > timezone.now() else _("Waiting for a worker.")

@@ -12,6 +12,8 @@ from supportdesk.core.webhooks.destinations import DEFAULT_TIMEOUT
 ECHO_WINDOW = timedelta(hours=1)
 # A helpdesk wraps our text in a greeting or a footer. With more around it than this, a colleague wrote the message.
 MAX_ECHO_WRAPPING = 500
+# A shorter text, such as “Thanks!”, is in many messages by chance.
+DISTINCTIVE = 16
 
 
 def route_of(channel: Channel) -> str:
@@ -36,12 +38,25 @@ def echoes(delivery: Delivery, body: str, sent_at: datetime) -> bool:
     if delivery.echo or not (just_sent or delivery.state in IN_FLIGHT):
         return False
     ours, theirs = (" ".join(split_quoted(text)[0].split()) for text in (delivery.draft.body, body))
-    return ours in theirs and len(theirs) - len(ours) <= MAX_ECHO_WRAPPING
+    room = MAX_ECHO_WRAPPING if len(ours) >= DISTINCTIVE else 0
+    return ours in theirs and len(theirs) - len(ours) <= room
 
 
-def is_from_mail_system(sender: str) -> bool:
+def is_mail_report(sender: str, body: str) -> bool:
+    """From a mail system, or in the form of a delivery report (RFC 3464) whoever it is from."""
     local = (find_email(sender) or sender).lower().partition("@")[0]
-    return local in ("mailer-daemon", "postmaster")
+    is_system = local in ("mailer-daemon", "postmaster") or local.startswith("microsoftexchange")
+    return is_system or bool(re.search(r"(?im)^Action: *failed", body) and quoted_ids(body))
+
+
+def quoted_ids(body: str) -> list[str]:
+    """Message-IDs of the form that ours have."""
+    return re.findall(r"<[0-9a-f-]{36}@[!-;=?-~]{1,200}>", body)[:10]
+
+
+def bounce_reason(subject: str, body: str) -> str:
+    said = re.search(r"\b5\d\d[ -]#?5\.\d.{0,300}", body) or re.search(r"(?im)^Diagnostic-Code:.{0,300}", body)
+    return said[0] if said else subject
 
 
 def is_only_a_delay(subject: str, body: str) -> bool:

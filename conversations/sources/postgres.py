@@ -182,7 +182,7 @@ def improvements(source: Source) -> str:
 
 
 def provision(admin_url: str, name: str, password: str) -> None:
-    """A schema and a role, both called `name`. n8n runs CREATE TABLE IF NOT EXISTS on every turn, so it needs CREATE."""
+    """A schema and a role, both called `name`. n8n runs CREATE TABLE IF NOT EXISTS at each turn, so it needs CREATE."""
     with psycopg.connect(admin_url, connect_timeout=10) as connection:
         verifier = connection.pgconn.encrypt_password(password.encode(), name.encode()).decode()
         statements = """

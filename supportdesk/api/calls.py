@@ -50,7 +50,7 @@ class Token(HttpBearer):
         scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
         if scheme.lower() != "bearer":
             raise Unauthenticated("no_token", "Send the header `Authorization: Bearer TOKEN`.")
-        return self.authenticate(request, secret.strip())
+        return self.authenticate(request, secret.strip().removeprefix("Bearer "))  # n8n's credential adds the word too.
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor:
         actor = authenticate(token)

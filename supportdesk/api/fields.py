@@ -31,6 +31,8 @@ def describe(value: Any) -> str:
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number, not a boolean")
+    if isinstance(value, str) and "{{" in value:
+        raise ValueError("holds an expression that n8n didn't evaluate. Switch the field from Fixed to Expression")
     return value.strip() if isinstance(value, str) else value
 
 

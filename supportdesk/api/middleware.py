@@ -10,12 +10,15 @@ Handler = Callable[[HttpRequest], HttpResponse]
 
 
 def api_habits(get_response: Handler) -> Handler:
-    """Under /api/ a trailing slash makes no difference, and Django's own failures are JSON too."""
+    """Under /api/ a trailing slash or an empty parameter means nothing, and Django's own failures are JSON too."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if not request.path_info.startswith("/api/"):
             return get_response(request)
         request.path_info = request.path_info.removesuffix("/")
+        request.META["QUERY_STRING"] = "&".join(
+            each for each in request.META.get("QUERY_STRING", "").split("&") if not each.endswith("=")
+        )
         response = get_response(request)
         if response.status_code < 400 or response["Content-Type"] == "application/json":
             return response

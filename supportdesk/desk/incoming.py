@@ -1,5 +1,6 @@
 """What a caller tells us of a ticket, made fit to store."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,6 +12,13 @@ from tickets.rules import MAX_MESSAGE, Identity, clean_id
 
 MAX_HTML = 2_000_000
 MAX_LISTED = 100
+
+
+def _each_address(headers: list[str]) -> list[str]:
+    """A Cc header names several, and a quoted name may hold a comma."""
+    return [
+        each.strip() for each in re.findall(r'(?:"[^"]{0,200}"|[^,;])+', ",".join(headers)[:40_000]) if each.strip()
+    ]
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class IncomingMessage:
             external_id=self.external_id and clean_id(self.external_id, "message.id"),
             sent_at=self.sent_at,
             sender=one_line(self.sender, 400),
-            cc=[one_line(address, 400) for address in self.cc[:MAX_LISTED]],
+            cc=[one_line(address, 400) for address in _each_address(self.cc)[:MAX_LISTED]],
             attachments=[
                 {"name": one_line(each["name"], 400), "url": one_line(each["url"], 4000)}
                 for each in self.attachments[:MAX_LISTED]
@@ -49,11 +57,6 @@ class IncomingMessage:
             references=references[:1] + references[1:][-MAX_LISTED:],
             delivery_id=self.delivery_id,
         )
-
-    @property
-    def mail_ids(self) -> list[str]:
-        """Its own Message-ID, then those it refers to, nearest first."""
-        return [each for each in (self.email_message_id, *reversed(self.references)) if each]
 
     def is_from(self, *addresses: str) -> bool:
         sender = find_email(self.sender) or self.sender

@@ -7,19 +7,28 @@ from django.db.models import Q, QuerySet
 
 from approvals.delivery.models import Delivery
 from supportdesk.core.tenants.access import ROLES, Permission
-from supportdesk.core.tenants.models import Membership, User
+from supportdesk.core.tenants.models import Membership, Tenant, User
 from tickets.models import Message, Ticket
 from tickets.queries import latest_messages
 
 THREAD_PAGE = 50
+LEAD_IN = 3
+
+
+def _members_who_may(permission: Permission) -> QuerySet[Membership]:
+    roles = [role for role, granted in ROLES.items() if permission in granted]
+    return Membership.objects.filter(role__in=roles, user__is_active=True)
+
+
+def reviewers(tenant: Tenant) -> QuerySet[Membership]:
+    return _members_who_may(Permission.REVIEW).filter(tenant=tenant)
 
 
 def colleagues(ticket: Ticket) -> QuerySet[User]:
     """Everyone who may work on this ticket."""
-    roles = [role for role, granted in ROLES.items() if Permission.WRITE in granted]
     reach = Q(team_ids=[]) | Q(team_ids__contains=[ticket.team_id or 0])
-    members = Membership.objects.filter(reach, tenant_id=ticket.tenant_id, role__in=roles)
-    return User.objects.filter(pk__in=members.values("user_id"), is_active=True).order_by("email")
+    members = _members_who_may(Permission.WRITE).filter(reach, tenant_id=ticket.tenant_id)
+    return User.objects.filter(pk__in=members.values("user_id")).order_by("email")
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,13 @@ class Thread:
     entries: list[dict[str, Any]]
     # The id of the page's first message, where there are earlier ones.
     earlier_than: int | None
+
+    @property
+    def parts(self) -> dict[str, list[dict[str, Any]]]:
+        """For the review screen, which folds all but what is unanswered and the few messages before it."""
+        first = next((n for n, entry in enumerate(self.entries) if entry["is_unanswered"]), len(self.entries))
+        cut = first - LEAD_IN if first > LEAD_IN + 1 else 0
+        return {"folded": self.entries[:cut], "shown": self.entries[cut:]}
 
 
 def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0) -> Thread:

@@ -13,6 +13,7 @@ from approvals.delivery.queries import visible_deliveries
 from approvals.models import Decision, Draft, DraftState
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import SecondReviewer, Tenant
+from supportdesk.desk.queries import reviewers
 from tickets.models import UNDELIVERED, Status, Ticket
 from tickets.queries import visible_tickets
 
@@ -61,18 +62,15 @@ def troubled_deliveries(actor: Actor) -> QuerySet[Delivery]:
     return visible_deliveries(actor).filter(needs_person=True)
 
 
-def decidable(actor: Actor, now: datetime) -> Q:
-    """Tickets whose draft this reviewer could take now: it waits for no one else, and they haven't had their say."""
-    drafts = pending_drafts(actor).filter(ticket=OuterRef("pk"))
-    if actor.tenant.second_reviewer == SecondReviewer.AUTHORED:
-        drafts = drafts.exclude(writer_ids__contains=[actor.id])
-    elif actor.tenant.second_reviewer != SecondReviewer.OFF:
-        said = Decision.objects.filter(draft=OuterRef("pk"), reviewer=actor.user, expires_at__gt=now)
-        drafts = drafts.filter(~Exists(said))
-    free = Q(claimed_by=None) | Q(claimed_by=actor.user) | Q(claimed_until__lte=now)
-    # A draft that needs a second pair of eyes is for anyone, whoever the ticket is assigned to.
-    unassigned = Q(assignee=None) | Q(assignee=actor.user) | Q(pk__in=needing_second(actor).values("pk"))
-    return Q(Exists(drafts)) & free & unassigned
+def unclaimed(actor: Actor, now: datetime) -> Q:
+    return Q(claimed_by=None) | Q(claimed_by=actor.user) | Q(claimed_until__lte=now)
+
+
+def up_for(actor: Actor, now: datetime) -> Q:
+    """Tickets that no other reviewer has claimed or is assigned. A second approval is for anyone."""
+    others = reviewers(actor.tenant).exclude(user=actor.user).values("user_id")
+    for_anyone = ~Q(assignee__in=others) | Q(pk__in=needing_second(actor).values("pk"))
+    return unclaimed(actor, now) & for_anyone
 
 
 def overdue_before(tenant: Tenant, now: datetime) -> datetime:

@@ -58,9 +58,7 @@ class Store:
 class Table(Store):
     def __init__(self, desk, database, schema):
         self.sql, self.table = database.execute, f"{schema}.n8n_chat_histories"
-        self.sql(
-            f"CREATE TABLE {self.table} (id serial PRIMARY KEY, session_id varchar(255) NOT NULL, message jsonb NOT NULL)"
-        )
+        self.sql(f"CREATE TABLE {self.table} (id serial PRIMARY KEY, session_id varchar(255), message jsonb)")
         super().__init__(desk, "postgres", database_url(), table=self.table.upper())
 
     def write(self, session, rows):

@@ -5,7 +5,7 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.tenants.access import Actor, save
 from tickets.models import Customer
-from tickets.queries import same_identifier
+from tickets.queries import reaches_all_of, same_identifier
 from tickets.rules import IDENTIFIERS, Identity
 
 
@@ -35,11 +35,11 @@ def find_customer(actor: Actor, identity: Identity) -> Customer | None:
 
 
 def fill_blanks(actor: Actor, customer: Customer, identity: Identity) -> None:
-    if not _blanks(customer, identity):
+    if not blanks_of(customer, identity) or not reaches_all_of(actor, customer):
         return
     lock_identity(actor, identity)
     customer.refresh_from_db(from_queryset=Customer.objects.select_for_update(no_key=True))
-    blanks = _blanks(customer, identity)
+    blanks = blanks_of(customer, identity)
     if "external_id" in blanks and id_is_taken(actor, identity.external_id):
         blanks.remove("external_id")
     for field in blanks:
@@ -53,5 +53,5 @@ def id_is_taken(actor: Actor, external_id: str) -> bool:
     return actor.scoped(Customer.objects.filter(external_id=external_id)).exists()
 
 
-def _blanks(customer: Customer, identity: Identity) -> list[str]:
+def blanks_of(customer: Customer, identity: Identity) -> list[str]:
     return [field for field in (*IDENTIFIERS, "name") if getattr(identity, field) and not getattr(customer, field)]

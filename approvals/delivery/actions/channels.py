@@ -24,7 +24,8 @@ TEST_TICKET = "supportdesk-test"
 @transaction.atomic
 def save_channel(*, actor: Actor, name: str, new: bool, url: str = "", header_token: str = "", **values: Any) -> str:
     """Returns the signing secret if one was made. For an existing channel, an empty `url` keeps the stored one."""
-    actor.require(Permission.CONFIGURE)
+    only_pausing = set(values) == {"paused"} and not (new or url or header_token or actor.team_ids)
+    actor.require(Permission.RESOLVE if only_pausing else Permission.CONFIGURE)
     if new:
         channel = Channel()
         destinations.claim_name(actor, channel, name)
@@ -34,7 +35,7 @@ def save_channel(*, actor: Actor, name: str, new: bool, url: str = "", header_to
     if "signature" in values:
         values["signature"] = unix_line_ends(require_storable(values["signature"], "signature")).strip()
     if not channel.is_http:
-        values["from_address"] = _from_address(values.get("from_address") or channel.from_address, url)
+        values["from_address"] = _from_address(values.get("from_address") or channel.from_address, url, actor)
         if values.get("dedupe_seconds", channel.dedupe_seconds):
             raise Invalid("Mail servers don't deduplicate, so a mail channel can't declare that it does.")
     destinations.store(actor, channel, header_token=header_token, values=values)
@@ -43,10 +44,10 @@ def save_channel(*, actor: Actor, name: str, new: bool, url: str = "", header_to
     return secret
 
 
-def _from_address(given: str, url: str) -> str:
-    """Left out, it is the login if that is an address, or a stand-in for a server on this machine."""
+def _from_address(given: str, url: str, actor: Actor) -> str:
+    """Left out, it is the login if that is an address, or on the command line a stand-in for a local server."""
     parts = urlsplit(url)
-    local = "support@localhost" if parts.hostname in ("localhost", "127.0.0.1", "::1") else ""
+    local = "support@localhost" if not actor.user and parts.hostname in ("localhost", "127.0.0.1", "::1") else ""
     address = one_line(given, 400) or find_email(unquote(parts.username or "")) or local
     clean_email(address, "A mail channel's from address")
     try:

@@ -1,6 +1,7 @@
 """From approval to the worker's claim."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -22,7 +23,7 @@ from approvals.queries import channel_of
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.work import Job
+from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.models import Author, Ticket
 from tickets.queries import lock_ticket, lockable
@@ -30,6 +31,8 @@ from tickets.queries import lock_ticket, lockable
 SENDS_PER_CHANNEL = 4
 MAX_REFERENCES = 20
 SWEEP_BATCH = 200
+# A reply that is still unsent after this is shown to a person.
+STUCK_AFTER = timedelta(minutes=15)
 
 
 def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery:
@@ -44,6 +47,7 @@ def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery:
         channel=draft.channel,
         state=State.QUEUED if channel and not channel.on_request and not hold else State.HELD,
         due_at=last.created_at + timedelta(seconds=hold),
+        needs_person=not channel,
         expires_at=min(approval.expires_at or last.created_at for approval in approvals),
     )
 
@@ -80,8 +84,20 @@ def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) ->
             ready = ready.filter(Q(released_at__isnull=False) | Q(attempt_count__gt=0))
         room = SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel.pk}", 0)
         for ticket_pk in ready.order_by("due_at").values_list("ticket_id", flat=True)[:room]:
-            if job := _claim(channel, ticket_pk, ready, now):
+            job = None
+            with _or_later(ready.filter(ticket_id=ticket_pk)):
+                job = _claim(channel, ticket_pk, ready, now)
+            if job:
                 yield job
+
+
+@contextmanager
+def _or_later(delivery: QuerySet[Delivery]) -> Iterator[None]:
+    """A delivery that we fail to handle goes to the back, so that it holds up no other."""
+    with apart_from_the_rest():
+        yield
+        return
+    delivery.update(due_at=timezone.now() + STUCK_AFTER, needs_person=True)
 
 
 @transaction.atomic
@@ -159,13 +175,17 @@ def _references(ticket: Ticket) -> tuple[str, ...]:
 
 def sweep_deliveries(*, now: datetime) -> None:
     """Settle what has waited too long: a dead worker's claim, a missing receipt, an expired approval."""
+    stuck = Delivery.objects.filter(state__in=UNSENT, needs_person=False, created_at__lte=now - STUCK_AFTER)
+    stuck = stuck.filter(Q(due_at__lte=now) | Q(attempt_count__gt=0)).select_for_update(no_key=True, skip_locked=True)
+    with transaction.atomic():
+        Delivery.objects.filter(pk__in=stuck.values("pk")).update(needs_person=True)
     overdue = Delivery.objects.filter(
         Q(state=State.SENDING, due_at__lte=now, waiting_for__in=[Awaiting.WORKER, Awaiting.RECEIPT])
         | Q(state=State.SENDING, due_at__lte=now - timedelta(minutes=5))  # A repeat that a pause holds up.
         | Q(state__in=UNSENT, expires_at__lte=now)
     )
     for ticket_pk in overdue.values_list("ticket_id", flat=True)[:SWEEP_BATCH]:
-        with transaction.atomic():
+        with apart_from_the_rest(), transaction.atomic():
             if delivery := _lock_if_free(ticket_pk, overdue):
                 _give_up_waiting(Actor.worker(delivery.ticket.tenant), delivery)
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from approvals.actions import drafts
@@ -37,6 +37,7 @@ _NEWS = {
 @transaction.atomic
 def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: int, result: Result) -> None:
     """Store what the transport said. It is safe to call again after a commit whose fate is unclear."""
+    connection.cursor().execute("SET LOCAL lock_timeout = '2s'")  # The worker has claims to renew, and comes back.
     delivery = lock_delivery(actor, delivery_id, need=Permission.READ_DELIVERIES)
     # A receipt, an echo or the sweep may have come first. Then only proof of sending still changes anything.
     is_awaited = delivery.waiting_for == Awaiting.WORKER and delivery.attempt_count == attempt
@@ -45,7 +46,9 @@ def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: in
         case Accepted():
             delivery.provider_id = delivery.provider_id or one_line(result.provider_id, 255)
             if result.confirmed and delivery.state not in (State.SENT, State.BOUNCED):
+                is_disputed = delivery.state == State.FAILED
                 mark_sent(actor, delivery)
+                delivery.needs_person = is_disputed
             elif is_awaited:
                 delivery.waiting_for, delivery.maybe_sent = Awaiting.RECEIPT, True
                 delivery.due_at = timezone.now() + timedelta(seconds=channel.receipt_seconds)
@@ -170,7 +173,7 @@ def mark_sent(actor: Actor, delivery: Delivery) -> None:
 def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agent: bool = True) -> None:
     """It failed or bounced, so the ticket goes back in front of a person, even if it was closed meanwhile."""
     ticket, counted_as_sent = delivery.ticket, delivery.state == State.SENT
-    was_overtaken = delivery.draft.ticket_revision != ticket.revision and not counted_as_sent
+    wrote_meanwhile = not set(ticket.unanswered) <= set(delivery.draft.answers)
     if counted_as_sent:
         raise_revision(actor, ticket, "reply_undelivered")
         mark_unanswered(ticket, delivery.draft.answers)
@@ -178,9 +181,10 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agen
     _reopen_unless_drafted(delivery)
     if ticket.status != Status.DRAFTED:
         ticket.status = Status.OPEN
-    ticket.attention = Attention(state)
+    # If the customer wrote meanwhile, the agent was told to wait, and can draft now.
+    ticket.attention = "" if wrote_meanwhile else Attention(state)
     save(ticket, by=actor)
-    if was_overtaken and ask_agent:  # The customer wrote meanwhile, and the agent was told to wait.
+    if ask_agent:
         ask_for_draft(ticket, "delivery_resolved")
 
 

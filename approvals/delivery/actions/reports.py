@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import transaction
 
 from approvals.actions import drafts
-from approvals.actions.revisions import ask_for_draft, forget_failures
+from approvals.actions.revisions import ask_for_draft
 from approvals.delivery import rules
 from approvals.delivery.actions.outcomes import Outcome, Source, mark_sent, mark_undelivered, note
 from approvals.delivery.models import UNRESOLVED, Delivery, State
@@ -17,7 +17,7 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import fingerprint
-from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.access import Actor, Permission, save
 from tickets.models import Status, Ticket
 
 RECENT_DELIVERIES = 20
@@ -60,17 +60,28 @@ def _weigh(actor: Actor, delivery: Delivery, outcome: str) -> None:
         delivery.needs_person = True
 
 
+def known_echo(ticket: Ticket, *, own_id: str, body: str) -> Delivery | None:
+    """The delivery whose echo this message repeats."""
+    attempted, mark = _attempted(ticket), _echo_mark(ticket, own_id, body)
+    return next((each for each in (attempted if own_id else attempted[:1]) if each.echo == mark), None)
+
+
+def _echo_mark(ticket: Ticket, own_id: str, body: str) -> str:
+    return fingerprint(ticket.salt + (own_id or body))
+
+
 def absorb_echo(actor: Actor, ticket: Ticket, *, ids: set[str], own_id: str, body: str, sent_at: datetime) -> bool:
-    """Whether an `agent` message is a reply of ours coming back from the helpdesk, which proves that it was sent."""
-    attempted, mark = _attempted(ticket), fingerprint(own_id or body)
-    if any(delivery.echo == mark for delivery in (attempted if own_id else attempted[:1])):
-        return True
+    """Whether an `agent` message is a reply of ours coming back from the helpdesk, which proves that it was sent.
+
+    Where the helpdesk has changed our text, its version is kept with the delivery.
+    """
+    attempted = _attempted(ticket)
     by_id = (delivery for delivery in attempted if rules.names(delivery, ids))
     by_text = (delivery for delivery in attempted if rules.echoes(delivery, body, sent_at))
     if not (delivery := next(by_id, None) or next(by_text, None)):
         return False
-    delivery.echo = mark
-    _report(actor, delivery, Source.ECHO, Outcome.SENT, "")
+    delivery.echo = _echo_mark(ticket, own_id, body)
+    _report(actor, delivery, Source.ECHO, Outcome.SENT, body.replace(delivery.draft.body, "[our text]"))
     return True
 
 
@@ -79,7 +90,7 @@ def absorb_bounce(actor: Actor, ticket: Ticket, *, references: list[str], body: 
     quoted = " ".join([*references, body])
     ours = (each for each in _attempted(ticket) if each.email_message_id and each.email_message_id[1:-1] in quoted)
     if (delivery := next(ours, None)) and not rules.is_only_a_delay(subject, body):
-        _report(actor, delivery, Source.BOUNCE, Outcome.BOUNCED, subject or "The mail came back.")
+        _report(actor, delivery, Source.BOUNCE, Outcome.BOUNCED, rules.bounce_reason(subject, body))
 
 
 def _attempted(ticket: Ticket) -> list[Delivery]:
@@ -108,6 +119,8 @@ def resolve_delivery(
     if again and not arrived:
         return _send_again(actor, delivery)
     if not arrived:
+        delivery.ticket.attention = ""  # A person has seen it.
+        save(delivery.ticket, by=actor)
         ask_for_draft(delivery.ticket, "delivery_resolved")
     return None
 
@@ -126,6 +139,5 @@ def _send_again(actor: Actor, delivery: Delivery) -> Draft:
         raise Conflict(
             "moved_on", f"The ticket has moved on: it is {ticket.status}. Look at it before you write again."
         )
-    forget_failures(ticket)
     draft.ticket = ticket
     return drafts.copy(actor, draft, Stop.SEND_AGAIN)

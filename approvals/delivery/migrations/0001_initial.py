@@ -59,8 +59,8 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('source', models.CharField(choices=[('transport', 'Attempt'), ('timeout', 'No news'), ('receipt', 'Receipt'), ('echo', 'Echo from the helpdesk'), ('bounce', 'Bounce mail'), ('person', 'Resolved by a person')], max_length=10)),
-                ('outcome', models.CharField(choices=[('sent', 'Sent'), ('taken', 'Taken, receipt awaited'), ('deferred', 'Refused for now'), ('failed', 'Not sent'), ('bounced', 'Bounced'), ('unknown', 'No answer')], max_length=10)),
+                ('source', models.CharField(choices=[('transport', 'our attempt'), ('timeout', 'timed out'), ('receipt', 'receipt'), ('echo', 'echo from the helpdesk'), ('bounce', 'bounce mail'), ('person', 'resolved by a person')], max_length=10)),
+                ('outcome', models.CharField(choices=[('sent', 'Sent'), ('taken', 'Taken, receipt awaited'), ('deferred', 'Refused for now'), ('failed', 'Not sent'), ('bounced', 'Bounced'), ('unknown', 'Outcome unknown')], max_length=10)),
                 ('by', models.CharField(max_length=254)),
                 ('detail', models.TextField(blank=True)),
                 ('delivery', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='attempts', to='delivery.delivery')),

@@ -41,5 +41,9 @@ def clean_phone(text: str) -> str:
 
 def message_ids(header: str) -> list[str]:
     """The ids in a Message-ID or References header, each as `<id>`, without any that can't go back into one."""
-    words = re.split(r"[\s<>,]+", header)
+    words = [
+        bracketed or bare
+        for bracketed, bare in re.findall(r"<([^<>\s]+)>|([^<>\s,]+)", header)
+        if bracketed or "@" in bare
+    ]
     return [f"<{word}>" for word in words if _MESSAGE_ID.fullmatch(word) and "=?" not in word]

@@ -4,6 +4,7 @@ import ipaddress
 import socket
 import ssl
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -57,18 +58,22 @@ class Line:
     _timer: threading.Timer | None = None
 
     def open(self, host: str, port: int) -> socket.socket:
+        """The timeout counts from here, over the look-up and every address tried."""
+        deadline = time.monotonic() + self.timeout
         *others, last = resolve(host, port, allow_private=self.allow_private)[:4]
         for address in others:
             with suppress(OSError):
-                return self._connect(address, port)
-        return self._connect(last, port)
+                return self._connect(address, port, deadline, share=0.3)
+        return self._connect(last, port, deadline, share=1)
 
-    def _connect(self, address: str, port: int) -> socket.socket:
-        sock = socket.create_connection((address, port), self.timeout)
+    def _connect(self, address: str, port: int, deadline: float, share: float) -> socket.socket:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError("timed out")
+        sock = socket.create_connection((address, port), left * share)
         sock.settimeout(None)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._handle = sock.dup()  # TLS takes the socket over; a duplicate can still shut it down.
-        self.allow(self.timeout)
+        self.allow(deadline - time.monotonic())
         return sock
 
     def allow(self, seconds: float) -> None:

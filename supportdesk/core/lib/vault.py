@@ -31,7 +31,7 @@ def decrypt(stored: str) -> str:
 
 
 def fingerprint(secret: str) -> str:
-    """Only for secrets that we generate, which are too random to guess and so need no slow hash."""
+    """A quick hash, to know a value again. It hides only a value that is too random to guess, or salted."""
     return hashlib.sha256(secret.encode()).hexdigest()
 
 

@@ -1,12 +1,15 @@
 """What the worker runs, and when it tries again."""
 
+import logging
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.db import InterfaceError, OperationalError
 
 MAX_RETRY_AFTER = 6 * 3600
 
@@ -23,6 +26,17 @@ class Job:
     call: Callable[[], Any]
     record: Callable[[Any], None]
     renew: Callable[[], object] = lambda: None
+
+
+@contextmanager
+def apart_from_the_rest() -> Iterator[None]:
+    """A fault in one item is logged, and the others go on. Losing the database stops them all."""
+    try:
+        yield
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logging.getLogger(__name__).exception("One item of work failed.")
 
 
 def retry_delay(attempts: int, at_least: float = 0) -> timedelta | None:

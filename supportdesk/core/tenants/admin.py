@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm
@@ -43,6 +44,7 @@ class SettingsForm(ActionForm):
     model, borrowed = Tenant, tuple(name for name in tenants.SETTINGS if name != "paused")
 
     def prepare(self) -> None:
+        self.initial["approval_ttl_hours"] = f"{self.row.approval_ttl_hours:g}"
         for name in ("domains", "forbidden_phrases"):
             self.fields[name] = Lines(
                 label=self.fields[name].label, help_text=self.fields[name].help_text, required=False
@@ -96,6 +98,8 @@ add_pages(
 
 class GrantForm(ActionForm):
     def prepare(self) -> None:
+        if "role" in self.fields:
+            self.fields["role"].help_text = Members.intro
         teams = self.actor.scoped(Team.objects.order_by("name"))
         if teams:
             self.fields["teams"] = forms.MultipleChoiceField(
@@ -195,7 +199,12 @@ class TokenForm(GrantForm):
 
     def perform(self) -> Secret:
         secret = tokens.create_token(actor=self.actor, **self.cleaned_data)
-        return Secret(gettext("Token"), secret, gettext("In n8n, paste it into a Bearer Auth credential."))
+        return Secret(
+            gettext("Token"),
+            secret,
+            gettext("In n8n, paste it into a Bearer Auth credential, for calls to %s/api/v1/.")
+            % settings.SUPPORTDESK_URL,
+        )
 
 
 @admin.register(Token)

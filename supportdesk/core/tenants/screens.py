@@ -40,7 +40,7 @@ class Pages(Paginator):
 
 
 def choice_filter(
-    name: str, label: Any, choices: Callable[[Actor], Iterable[tuple[Any, Any]]], field: str = ""
+    name: str, label: Any, choices: Callable[[Actor], Iterable[tuple[Any, Any]]]
 ) -> type[admin.SimpleListFilter]:
     """A filter whose choices are only what this actor may see. Any other value matches nothing."""
 
@@ -54,7 +54,7 @@ def choice_filter(
             if not self.value():
                 return queryset
             is_known = self.value() in dict(self.lookup_choices)
-            return queryset.filter(**{field or name: self.value()}) if is_known else queryset.none()
+            return queryset.filter(**{name: self.value()}) if is_known else queryset.none()
 
     return Filter
 

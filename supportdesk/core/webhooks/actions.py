@@ -14,6 +14,7 @@ from django.utils import timezone
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib import http
+from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import Job, retry_delay
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.webhooks import destinations
@@ -95,5 +96,7 @@ def _record(event: OutgoingEvent, result: http.Answer | Exception) -> None:
     else:
         event.state = State.FAILED
     OutgoingEvent.objects.filter(pk=event.pk, attempts=event.attempts).update(
-        state=event.state, due_at=event.due_at, last_answer=f"HTTP {answer.status}" if answer else str(result)
+        state=event.state,
+        due_at=event.due_at,
+        last_answer=f"HTTP {answer.status}" if answer else one_line(str(result), 500),
     )

@@ -1,6 +1,7 @@
 """Settings: event endpoints and their log."""
 
 import json
+from datetime import datetime
 from uuid import UUID
 
 from django import forms
@@ -41,7 +42,17 @@ class Endpoints(RemoteScreen):
 class EventLog(Screen):
     slug, heading, buttons = "events", _("Event log"), ("replay",)
     when_empty = _("Events appear here once there is an endpoint to hear them.")
-    list_display = ("kind", "ticket", "endpoint", "created_at", "outcome", "attempts", "last_answer", "button")
+    list_display = (
+        "kind",
+        "ticket",
+        "endpoint",
+        "created_at",
+        "outcome",
+        "attempts",
+        "last_answer",
+        "next_try",
+        "button",
+    )
     list_select_related, ordering = ("endpoint",), ("-created_at",)
     list_filter = (
         choice_filter("state", _("State"), lambda actor: OutgoingEvent.State.choices),
@@ -55,6 +66,10 @@ class EventLog(Screen):
     @admin.display(description=_("state"))
     def outcome(self, event: OutgoingEvent) -> str:
         return format_html('<span class="tag {}">{}</span>', event.state, event.get_state_display())
+
+    @admin.display(description=_("next attempt"))
+    def next_try(self, event: OutgoingEvent) -> datetime | None:
+        return event.due_at if event.state == OutgoingEvent.State.WAITING else None
 
     @admin.display(description=_("action"))
     def button(self, event: OutgoingEvent) -> str:

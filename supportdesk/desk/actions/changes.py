@@ -5,9 +5,8 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from approvals.actions.drafts import require_version
-from approvals.actions.revisions import ask_for_draft, close, raise_revision
-from approvals.delivery.models import UNSENT
+from approvals.actions.drafts import require_as_shown, require_version
+from approvals.actions.revisions import ask_for_draft, close, forget_failures, raise_revision
 from approvals.queries import channel_of, needs_reply
 from approvals.rules import recipient_for
 from supportdesk.core.audit import actions as audit
@@ -20,7 +19,7 @@ from supportdesk.desk.queries import colleagues
 from tickets.actions.customers import customer_for, id_is_taken, lock_identity
 from tickets.actions.threads import append_message
 from tickets.models import Author, Customer, Message, Status, Ticket
-from tickets.queries import lock_ticket, lockable, visible_customers
+from tickets.queries import access_ticket, lock_ticket, lockable, reaches_all_of, visible_customers
 from tickets.rules import MAX_MESSAGE, MAX_SUBJECT, MAX_SUMMARY, Identity
 
 
@@ -62,14 +61,16 @@ def change_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, **detail
 @transaction.atomic
 def change_ticket_customer(*, actor: Actor, ticket_id: str, identity: Identity) -> Ticket:
     """Give the ticket to another customer or, where the id is its own customer's, correct their address."""
-    ticket = lock_ticket(actor, need=Permission.ADDRESS, external_id=ticket_id)
+    ticket = access_ticket(actor, need=Permission.ADDRESS, external_id=ticket_id)
     identity.require_identifier()
-    if identity.is_of(ticket.customer):
+    if identity.is_of(ticket.customer):  # That locks all the customer's tickets in order, so none is locked before.
         given = {field: value for field, value in vars(identity).items() if value}
         known = {field: getattr(ticket.customer, field) for field in vars(identity)}
         change_customer(actor=actor, customer_pk=ticket.customer_id, identity=Identity(**known | given))
-        ticket.refresh_from_db()
-    elif apply_details(actor, ticket, {"customer": customer_for(actor, identity)}):
+    ticket = lock_ticket(actor, need=Permission.ADDRESS, pk=ticket.pk)
+    if not identity.is_of(ticket.customer) and apply_details(
+        actor, ticket, {"customer": customer_for(actor, identity)}
+    ):
         _revise(actor, ticket, "recipient_changed")
     return ticket
 
@@ -79,8 +80,9 @@ def change_customer(*, actor: Actor, customer_pk: int, identity: Identity) -> No
     """Every ticket whose recipient this changes loses its draft or unsent reply."""
     actor.require(Permission.ADDRESS)
     identity.require_identifier()
-    tickets = list(lockable(one(visible_customers(actor), pk=customer_pk).tickets.order_by("pk")))
-    if not all(actor.reaches(ticket.team_id) for ticket in tickets):
+    customer = one(visible_customers(actor), pk=customer_pk)
+    tickets = list(lockable(customer.tickets.order_by("pk")))
+    if not reaches_all_of(actor, customer):
         raise Forbidden("forbidden", "Only someone with access to every team can change this customer.")
     lock_identity(actor, identity)
     before = Customer.objects.select_for_update(no_key=True).get(pk=customer_pk)
@@ -110,9 +112,8 @@ def close_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel_re
     """Only the ticket as the person saw it, so that a message that has just come in isn't closed unread."""
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     if ticket.status != Status.CLOSED:
-        require_version(ticket, ticket_version)
-        if not cancel_reply and ticket.deliveries.filter(state__in=UNSENT).exists():
-            raise Conflict("unsent_reply", "An approved reply hasn't gone out yet, and closing would cancel it.")
+        require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
+        forget_failures(ticket)
         close(actor, ticket, "by_person")
         save(ticket, by=actor)
 
@@ -128,10 +129,10 @@ def reopen_ticket(*, actor: Actor, ticket_pk: int) -> None:
 
 
 @transaction.atomic
-def request_redraft(*, actor: Actor, ticket_pk: int, ticket_version: int) -> None:
+def request_redraft(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel_reply: bool = False) -> None:
     """Put any draft aside and ask the agent again, even if the ticket had been handed over to a person."""
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
-    require_version(ticket, ticket_version)
+    require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
     ticket.rejections = 0
     _revise(actor, ticket, "requested")
     if not needs_reply(ticket):

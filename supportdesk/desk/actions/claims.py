@@ -4,12 +4,12 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
+from approvals import gate
 from approvals.models import Draft
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.desk.queues import Selection, decidable, pending_drafts
+from supportdesk.desk.queues import Selection, pending_drafts, unclaimed, up_for
 from tickets.models import Ticket
 from tickets.queries import lockable, visible_tickets
 
@@ -20,17 +20,24 @@ CLAIM_LASTS = timedelta(minutes=3)
 def claim_next(*, actor: Actor, selection: Selection, skipping: Collection[int] = ()) -> Draft | None:
     """Claim the most urgent draft that is free, and let go of any other."""
     actor.require(Permission.REVIEW)
-    candidates = selection.tickets(actor).filter(decidable(actor, timezone.now())).exclude(pk__in=skipping)
-    ticket = lockable(candidates, skip_locked=True).first()
-    _hold_only(actor, ticket)
-    return pending_drafts(actor).filter(ticket=ticket).first() if ticket else None
+    now, passed = timezone.now(), set(skipping)
+    free = selection.tickets(actor).filter(up_for(actor, now))
+    while ticket := lockable(free.exclude(pk__in=passed), skip_locked=True).first():
+        ticket.tenant = actor.tenant
+        draft = pending_drafts(actor).filter(ticket=ticket).first()
+        if draft and gate.awaits(ticket, draft, actor.id, now):
+            _hold_only(actor, ticket)
+            return draft
+        passed.add(ticket.pk)
+    _hold_only(actor, None)
+    return None
 
 
 @transaction.atomic
 def claim_ticket(*, actor: Actor, ticket_pk: int) -> None:
     """Take or renew the claim on an open page, unless someone else has it."""
     actor.require(Permission.REVIEW)
-    free = Q(claimed_by=None) | Q(claimed_by=actor.user) | Q(claimed_until__lte=timezone.now())
+    free = unclaimed(actor, timezone.now())
     if ticket := lockable(visible_tickets(actor).filter(free, pk=ticket_pk), skip_locked=True).first():
         _hold_only(actor, ticket)
 

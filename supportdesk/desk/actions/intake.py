@@ -1,27 +1,26 @@
 """Taking in a ticket and its next message."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from approvals.actions.revisions import ask_for_draft, close, raise_revision
-from approvals.delivery.actions.reports import absorb_bounce, absorb_echo
+from approvals.delivery.actions.reports import absorb_bounce, absorb_echo, known_echo
 from approvals.delivery.models import Channel, Delivery
-from approvals.delivery.rules import is_from_mail_system
+from approvals.delivery.rules import is_mail_report, quoted_ids
 from approvals.queries import current_recipient
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid, NotFound
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.desk.actions.changes import apply_details, cleaned_details
 from supportdesk.desk.incoming import Incoming, IncomingMessage
-from tickets.actions.customers import customer_for, fill_blanks
+from tickets.actions.customers import blanks_of, customer_for, fill_blanks
 from tickets.actions.threads import append_message, await_answer, mark_answered
 from tickets.models import Attention, Author, Message, Priority, Status, Ticket
 from tickets.queries import lockable
@@ -46,20 +45,23 @@ def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, bool]:
 
 def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
     """The ticket that the mail's references name. Else an id made from the mail, so that a repeat finds it."""
-    message = incoming.message
-    if not message or not message.mail_ids:
+    message = incoming.message or IncomingMessage()
+    mail_ids = message.references[::-1]
+    if is_mail_report(message.sender or incoming.customer.email, message.body):
+        mail_ids += quoted_ids(message.body)
+    if not (mail_ids or message.email_message_id):
         raise Invalid("ticketId is required. Only mail, with a message.emailMessageId or references, can do without.")
-    mail_ids = message.mail_ids
-    if is_from_mail_system(message.sender or incoming.customer.email):  # A bounce may only quote our Message-ID.
-        mail_ids += re.findall(r"<[0-9a-f-]{36}@[!-=?-~]{1,200}>", message.body)[:10]
+    if message.author == Author.AGENT:
+        mail_ids.append(message.email_message_id)  # It may be an echo of ours.
     known: dict[str, str] = {}
     for model in (Message, Delivery):
         rows = actor.scoped(model.objects.exclude(email_message_id=""), team="ticket__team_id")
         known.update(rows.filter(email_message_id__in=mail_ids).values_list("email_message_id", "ticket__external_id"))
     if ticket_id := next((known[each] for each in mail_ids if each in known), ""):
         return ticket_id
-    mail = message.email_message_id or repr((incoming.customer, incoming.subject, message.external_id, message.body))
-    return f"M-{fingerprint(mail)[:12].upper()}"
+    sender = (find_email(message.sender) or incoming.customer.email).lower() or repr(incoming.customer)
+    mail = message.email_message_id or repr((incoming.subject, message.external_id, message.body))
+    return f"M-{fingerprint(sender + mail)[:12].upper()}"
 
 
 def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
@@ -75,40 +77,44 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
     ticket.priority = incoming.priority or Priority.NORMAL
     ticket.save_without_historical_record()  # type: ignore[attr-defined]
     audit.record(Event.TICKET_CREATED, actor=actor, target=ticket)
-    if message:
-        _add(actor, ticket, _with_sender(ticket, message, incoming), incoming, is_first=True)
-    _finish(actor, ticket, incoming, "customer_message")
+    if message and (stored := _store(actor, ticket, _with_sender(ticket, message, incoming), incoming)):
+        _count(ticket, stored, incoming)
+    _finish(actor, ticket, incoming, "customer_message", is_history=incoming.is_import)
     return ticket
 
 
 def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> None:
-    revision, message = ticket.revision, incoming.message
     is_customer = not incoming.customer.identifiers or incoming.customer.is_of(ticket.customer)
     if not is_customer and incoming.ticket_id:
         detail = (
             "This ticket belongs to another customer. Send the id, email or phone that it has, or PATCH the ticket."
         )
         raise Conflict("customer_mismatch", detail)
-    if message and (original := _original_of(ticket, message)):
-        if ticket.messages.filter(pk__gt=original.pk, author=Author.CUSTOMER).exists():
-            return  # An old call again. What it says of the ticket is out of date.
-        message = None
-    # A mail found by its references has a reply's subject, which is no news about the ticket.
-    changed = apply_details(actor, ticket, _details(actor, incoming)) if incoming.ticket_id else []
-    if is_customer and incoming.customer != Identity() and _fills_recipient(actor, ticket, incoming.customer):
+    message = incoming.message and _with_sender(ticket, incoming.message, incoming)
+    original = message and _original_of(ticket, message)
+    if original and ticket.messages.filter(pk__gt=original.pk, author=Author.CUSTOMER).exists():
+        return  # An old call again. What it says of the ticket is out of date.
+    is_live = ticket.is_waiting and bool(ticket.unanswered) and ticket.attention != Attention.IMPORTED
+    said = _store(actor, ticket, message, incoming) if message and not original else None
+    if said and incoming.is_import and is_live and said.sent_at < ticket.waiting_since:
+        return  # History from before what the customer is waiting on.
+
+    # An out-of-office, a bounce, an echo and a mail found by its references have subjects of their own.
+    is_aside = message and (message.author == Author.AUTO or (message.author != Author.NOTE and not (said or original)))
+    changed = apply_details(actor, ticket, _details(actor, incoming)) if incoming.ticket_id and not is_aside else []
+    if is_customer and _fills_recipient(actor, ticket, incoming.customer):
         changed.append("recipient")
-    reprioritised = incoming.priority not in (None, ticket.priority)
-    if reprioritised:
+    if incoming.priority not in (None, ticket.priority):
         ticket.priority = incoming.priority or Priority.NORMAL
         audit.record(Event.TICKET_TRIAGED, actor=actor, target=ticket, priority=ticket.priority)
-    if message:
-        _add(actor, ticket, _with_sender(ticket, message, incoming), incoming)
-    if changed and ticket.revision == revision:
-        raise_revision(actor, ticket, "ticket_changed")
-    if ticket.revision != revision or (incoming.close and ticket.status != Status.CLOSED):
-        _finish(actor, ticket, incoming, "customer_message" if message else "ticket_changed")
-    elif reprioritised:
         save(ticket, by=actor)
+    cause = f"{said.author}_message" if said else "ticket_changed"
+    if said or changed:
+        raise_revision(actor, ticket, cause)
+    if said:
+        _count(ticket, said, incoming)
+    if said or changed or (incoming.close and ticket.status != Status.CLOSED):
+        _finish(actor, ticket, incoming, cause, is_history=incoming.is_import and not is_live)
 
 
 def _details(actor: Actor, incoming: Incoming) -> dict[str, object]:
@@ -117,29 +123,36 @@ def _details(actor: Actor, incoming: Incoming) -> dict[str, object]:
 
 
 def _fills_recipient(actor: Actor, ticket: Ticket, identity: Identity) -> bool:
-    if all(getattr(ticket.customer, field) for field, value in vars(identity).items() if value):
+    if not blanks_of(ticket.customer, identity):
         return False
     before = current_recipient(ticket)
     fill_blanks(actor, ticket.customer, identity)
     return current_recipient(ticket) != before
 
 
-def _finish(actor: Actor, ticket: Ticket, incoming: Incoming, cause: str) -> None:
+def _finish(actor: Actor, ticket: Ticket, incoming: Incoming, cause: str, *, is_history: bool) -> None:
     if incoming.close:
         close(actor, ticket, "requested", quietly=incoming.is_import)
-    if incoming.is_import and ticket.status == Status.OPEN:
+    if is_history and ticket.status == Status.OPEN:
         ticket.attention = Attention.IMPORTED
     save(ticket, by=actor)
-    if ticket.attention not in (Attention.FAILED, Attention.BOUNCED):
-        ask_for_draft(ticket, cause)
+    ask_for_draft(ticket, cause)
 
 
 def _original_of(ticket: Ticket, message: IncomingMessage) -> Message | None:
-    """The stored message that this one repeats."""
-    ids = {field: value for field in ("external_id", "email_message_id") if (value := getattr(message, field))}
-    if ids:
-        return ticket.messages.filter(Q(**ids, _connector=Q.OR)).first()
-    last = ticket.messages.order_by("pk").last()
+    """The stored message that this one repeats: by its id, else by its Message-ID and text, else by being the last."""
+    stored, own_id = ticket.messages, message.external_id or message.email_message_id
+    if (
+        message.author == Author.AGENT
+        and ticket.draft_count
+        and (echoed := known_echo(ticket, own_id=own_id, body=message.body))
+    ):
+        return stored.filter(delivery_id=echoed.pk).first()
+    if message.external_id and (original := stored.filter(external_id=message.external_id).first()):
+        return original
+    if message.email_message_id:
+        return stored.filter(email_message_id=message.email_message_id, body=message.body, delivery_id=None).first()
+    last = None if own_id else stored.order_by("pk").last()
     same = last and (last.author, last.body, last.attachments) == (message.author, message.body, message.attachments)
     return last if same else None
 
@@ -158,27 +171,31 @@ def _with_sender(ticket: Ticket, message: IncomingMessage, incoming: Incoming) -
     )
 
 
-def _add(actor: Actor, ticket: Ticket, message: IncomingMessage, incoming: Incoming, *, is_first: bool = False) -> None:
+def _store(actor: Actor, ticket: Ticket, message: IncomingMessage, incoming: Incoming) -> Message | None:
+    """Add it to the thread, unless it is our own reply. Returns it if a right reply depends on it."""
     if message.author == Author.AGENT and ticket.draft_count and _is_echo(actor, ticket, message):
-        return
-    from_mail_system = bool(ticket.draft_count) and is_from_mail_system(message.sender)
+        return None
+    is_report = (
+        bool(ticket.draft_count) and message.author != Author.NOTE and is_mail_report(message.sender, message.body)
+    )
     fields: dict[str, Any] = vars(message) | {"delivery_id": None}
-    if from_mail_system:
+    if is_report:
         fields["author"] = Author.AUTO
     stored = append_message(actor, ticket, **fields)
-    if from_mail_system:
+    if is_report:
         absorb_bounce(actor, ticket, references=message.references, body=message.body, subject=incoming.subject)
-    if stored.author in (Author.NOTE, Author.AUTO):
-        return
-    if not is_first:
-        raise_revision(actor, ticket, f"{stored.author}_message")
-    if stored.author == Author.AGENT:
+    return stored if stored.author in (Author.CUSTOMER, Author.AGENT) else None
+
+
+def _count(ticket: Ticket, message: Message, incoming: Incoming) -> None:
+    """A customer's message awaits an answer, and a colleague's gives one to those before it."""
+    if message.author == Author.AGENT:
         earlier = ticket.messages.filter(pk__in=ticket.unanswered)
-        if message.sent_at:
+        if incoming.message and incoming.message.sent_at:
             earlier = earlier.filter(sent_at__lt=message.sent_at)
         mark_answered(ticket, list(earlier.values_list("pk", flat=True)))
-    elif not (incoming.is_import and ticket.messages.filter(author=Author.AGENT, sent_at__gt=stored.sent_at).exists()):
-        await_answer(ticket, stored)
+    elif not (incoming.is_import and ticket.messages.filter(author=Author.AGENT, sent_at__gt=message.sent_at).exists()):
+        await_answer(ticket, message)
 
 
 def _is_echo(actor: Actor, ticket: Ticket, message: IncomingMessage) -> bool:

@@ -13,7 +13,7 @@ from django.utils.http import urlencode
 
 from approvals.delivery.models import Delivery
 from approvals.delivery.queries import channels_by_name, explain
-from approvals.models import Draft
+from approvals.models import Draft, DraftState
 from approvals.queries import visible_drafts
 from supportdesk.core.lib.db import capped_count
 from supportdesk.core.lib.errors import NotFound
@@ -73,7 +73,8 @@ def _rows(request: Visit, selection: Selection, limit: int | None = None) -> dic
     tickets = selection.tickets(request.actor).prefetch_related(pending, "customer", "team", "assignee", "claimed_by")
     page = None if limit else Pages(tickets, request.GET.get("p")).current
     late = overdue_before(request.actor.tenant, timezone.now())
-    return {"tickets": list(page.object_list if page else tickets[:limit]), "page": page, "overdue_before": late}
+    shown = list(page.object_list if page else tickets[:limit])
+    return {"tickets": shown, "page": page, "late": [ticket for ticket in shown if ticket.is_overdue(late)]}
 
 
 def start(request: Visit, slug: str) -> HttpResponse:
@@ -106,7 +107,7 @@ def just_decided(request: Visit) -> dict[str, Any] | None:
     except (KeyError, NotFound):
         return None
     if not (delivery := Delivery.objects.filter(draft=draft).first()):
-        return {"draft": draft}
+        return {"draft": draft, "is_first_approval": draft.state == DraftState.PENDING and draft.decisions.exists()}
     channel = channels_by_name(actor.tenant).get(delivery.channel)
     will_go = channel and not (channel.paused or channel.on_request or actor.tenant.paused)
     return {

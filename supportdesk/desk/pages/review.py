@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from approvals import gate
 from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval, warning_key
 from approvals.actions.drafts import keep_text
-from approvals.delivery.models import Delivery
+from approvals.delivery.models import Delivery, State
 from approvals.delivery.queries import explain
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
 from approvals.queries import channel_of, reply_in_flight, visible_drafts, warnings_for
@@ -67,7 +67,15 @@ def _act(request: Visit, draft: Draft) -> HttpResponse | None:
         case "undo":
             return redirect(undo_approval(actor=actor, draft_id=draft.pk))
         case "keep":
-            return redirect(keep_text(actor=actor, draft_id=draft.pk, ticket_version=version, body=body))
+            return redirect(
+                keep_text(
+                    actor=actor,
+                    draft_id=draft.pk,
+                    ticket_version=version,
+                    body=body,
+                    cancel_reply="cancelReply" in posted,
+                )
+            )
         case "redraft":
             request_redraft(actor=actor, ticket_pk=draft.ticket_id, ticket_version=version)
             messages.success(request, _("A new draft was requested for %s.") % draft.ticket)
@@ -125,15 +133,13 @@ def _show(request: Visit, draft: Draft, *, typed: str | None, refusal: Refusal |
         "decisions": decisions,
         "is_open": is_open,
         "is_editable": Permission.WRITE in actor.permissions,
-        "is_overdue": ticket.is_waiting
-        and ticket.unanswered
-        and ticket.waiting_since <= overdue_before(actor.tenant, now),
+        "is_overdue": ticket.is_overdue(overdue_before(actor.tenant, now)),
         "reasons": Reason.choices,
         "thens": Then.choices,
         "decided": just_decided(request),
         "section": "review",
         **_checked(draft, text),
-        **(_obstacles(request, draft, decisions) if is_open else _delivery(draft)),
+        **(_obstacles(request, draft) if is_open else _delivery(draft)),
     }
     return render(request, "desk/review.html", context, status=refusal.status if refusal else 200)
 
@@ -155,15 +161,19 @@ def _checked(draft: Draft, text: str) -> dict[str, Any]:
     return {"text": text, "warnings": warnings, "serious_keys": keys}
 
 
-def _obstacles(request: Visit, draft: Draft, decisions: list) -> dict[str, Any]:
-    ticket = draft.ticket
-    faults = gate.approval_faults(ticket, draft, decisions, timezone.now())
-    is_own = ticket.tenant.second_reviewer == SecondReviewer.AUTHORED and request.actor.id in draft.writer_ids
+def _obstacles(request: Visit, draft: Draft) -> dict[str, Any]:
+    ticket, now = draft.ticket, timezone.now()
+    needs_two = gate.approvals_needed(ticket, draft) > 1
+    failed = ticket.deliveries.filter(state__in=[State.FAILED, State.BOUNCED], draft__answers__overlap=draft.answers)
+    strangers = ticket.messages.filter(pk__in=draft.answers).exclude(sender="").values_list("sender", flat=True)
     return {
         "in_flight": reply_in_flight(ticket),
-        "needs_two": gate.approvals_needed(ticket, draft) > 1,
-        "approved_by": [approval.reviewer_email for approval, fault in faults if not fault],
-        "is_own_text": is_own,
+        "needs_two": needs_two,
+        "first_approval": next(iter(gate.standing_approvals(ticket, draft, now)), None) if needs_two else None,
+        "awaits_me": gate.awaits(ticket, draft, request.actor.id, now),
+        "edits_need_another": ticket.tenant.second_reviewer == SecondReviewer.AUTHORED,
+        "failed": failed.order_by("created_at").last() if draft.version > 1 else None,
+        "stranger": strangers.first(),
     }
 
 
@@ -176,7 +186,8 @@ def _delivery(draft: Draft) -> dict[str, Any]:
 def watch(request: Visit, pk: UUID) -> HttpResponse:
     """An open page asks what is new. While its reviewer is at work, that also keeps their claim."""
     actor, draft = request.actor, _draft(request, pk)
-    if request.POST.get("active") and draft.state == DraftState.PENDING and Permission.REVIEW in actor.permissions:
+    is_mine_to_decide = draft.state == DraftState.PENDING and Permission.REVIEW in actor.permissions
+    if request.POST.get("active") and is_mine_to_decide and gate.awaits(draft.ticket, draft, actor.id, timezone.now()):
         claim_ticket(actor=actor, ticket_pk=draft.ticket_id)
     after = whole_number(request.POST.get("lastEvent"))
     news = news_for(draft, after_event=after, policy_seen=_seen(request).policy_id)
@@ -185,6 +196,7 @@ def watch(request: Visit, pk: UUID) -> HttpResponse:
         {
             "html": render_to_string("desk/review/news.html", context, request).strip(),
             "stale": bool(news.stop or news.new_policy or draft.state != DraftState.PENDING),
+            "isNews": bool(news),
             "ticketVersion": draft.ticket.revision,
         }
     )

@@ -26,7 +26,7 @@ from supportdesk.desk.actions import changes
 from supportdesk.desk.pages.customers import IdentityForm
 from supportdesk.desk.presentation import visible, when
 from supportdesk.desk.queries import colleagues, thread_of
-from tickets.models import Priority, Status, Ticket
+from tickets.models import UNDELIVERED, Priority, Status, Ticket
 from tickets.queries import access_ticket, customers_known_as, earlier_tickets, visible_teams, visible_tickets
 
 
@@ -85,14 +85,17 @@ class Tickets(Screen):
 def _act(request: Visit, ticket: Ticket) -> HttpResponse:
     posted = request.POST
     this: dict[str, Any] = {"actor": request.actor, "ticket_pk": ticket.pk}
-    as_seen: dict[str, Any] = this | {"ticket_version": whole_number(posted.get("ticketVersion"))}
+    as_seen: dict[str, Any] = this | {
+        "ticket_version": whole_number(posted.get("ticketVersion")),
+        "cancel_reply": "cancelReply" in posted,
+    }
     match posted.get("do"):
         case "reply":
             return redirect(write_reply(**as_seen, body=posted.get("body", "")))
         case "note":
             changes.add_note(**this, body=posted.get("note", ""))
         case "close":
-            changes.close_ticket(**as_seen, cancel_reply="cancelReply" in posted)
+            changes.close_ticket(**as_seen)
         case "reopen":
             changes.reopen_ticket(**this)
         case "redraft":
@@ -120,6 +123,7 @@ def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> Htt
         "page": Pages(drafts, request.GET.get("p")).current,
         "recipient": current_recipient(ticket),
         "unresolved": unresolved,
+        "failed": ticket.deliveries.order_by("created_at").last() if ticket.attention in UNDELIVERED else None,
         "explanation": unresolved and explain(unresolved, request.actor.tenant, channel_of(ticket)),
         "earlier": list(earlier_tickets(request.actor, ticket)[:10]),
         "colleagues": colleagues(ticket),

@@ -54,5 +54,9 @@ class Trail(Screen):
 
     @admin.display(description=_("details"))
     def facts(self, event: AuditEvent) -> str:
-        shown = {key: value[:12] if key == "digest" else value for key, value in event.data.items() if value != ""}
-        return ", ".join(f"{key} {value}" for key, value in shown.items())
+        shown = {
+            key: value[:12] if key == "digest" else value
+            for key, value in event.data.items()
+            if value not in ("", False, None, [])
+        }
+        return " · ".join(f"{key}: {value}".replace("_", " ") for key, value in shown.items())

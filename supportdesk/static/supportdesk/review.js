@@ -64,6 +64,9 @@ reject?.addEventListener("click", (event) => {
   rejecting.scrollIntoView({ block: "nearest" });
 });
 
+// After a click, the select would keep the keys for itself.
+form.elements.then?.addEventListener("change", (event) => event.target.matches(":hover") && event.target.blur());
+
 // Keys. pages.js has those that only press a button.
 
 function approveThen(then) {
@@ -75,7 +78,10 @@ function approveThen(then) {
 const commands = {
   c: () => approveThen("close"),
   o: () => approveThen("keep_open"),
-  e: () => body.focus(),
+  e: () => {
+    body.focus();
+    body.setSelectionRange(body.value.length, body.value.length);
+  },
   w: () => tickBox()?.click(),
   n: () => {
     document.getElementById("noting")?.setAttribute("open", "");
@@ -157,13 +163,9 @@ async function watch() {
     document.getElementById("news").scrollIntoView({ block: "nearest" });
     form.elements.currentVersion.value = news.ticketVersion;
     block("stale", news.stale);
-    pause();
+    if (news.isNews) pause();
   }
   setTimeout(watch, WATCH_EVERY);
 }
 
 if (form.dataset.watch) setTimeout(watch, 500);
-
-const thread = form.querySelector(".thread");
-const first = thread.querySelector(".unanswered") ?? thread.lastElementChild;
-thread.scrollTop = first.offsetTop - thread.offsetTop - 80;

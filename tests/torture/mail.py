@@ -1,0 +1,52 @@
+"""A mail server that can misbehave at every step of SMTP."""
+
+import email
+import email.policy
+
+from tests.support.receivers import text_of
+from tests.torture.door import Receiver
+from tests.torture.faults import DEFER, EVERY_WAY, SILENCES
+
+OK = b"250 OK\r\n"
+
+
+class Mail(Receiver):
+    steps = {
+        **dict.fromkeys(["greeting", "EHLO", "MAIL", "RCPT", "DATA", "mid-message", "final dot"], EVERY_WAY),
+        **dict.fromkeys(["kept", "QUIT"], SILENCES),
+    }
+
+    @property
+    def settings(self):
+        return [f"smtp://127.0.0.1:{self.address[1]}"]
+
+    def converse(self, call):
+        call.reach("greeting")
+        call.say(b"220 Ready\r\n")
+        _command(call, "EHLO", OK)
+        _command(call, "MAIL", OK)
+        recipient = _command(call, "RCPT", OK).partition("<")[2].partition(">")[0]
+        _command(call, "DATA", b"354 Go on\r\n")
+        lines = [call.line()]
+        call.reach("mid-message")
+        lines += [line.removeprefix(b".") for line in iter(call.line, b".\r\n")]
+        call.reach("final dot")
+        self.keep(recipient, text_of(email.message_from_bytes(b"".join(lines), policy=email.policy.default)))
+        call.reach("kept")
+        call.say(OK)
+        _command(call, "QUIT", b"221 Bye\r\n")
+
+    def refuse(self, call, kind):
+        refusal = b"451 Try later\r\n" if kind == DEFER else b"554 No\r\n"
+        call.say(refusal)
+        if call.fault.step == "EHLO":  # The client falls back on HELO.
+            call.line()
+            call.say(refusal)
+
+
+def _command(call, verb, answer):
+    line = call.line().decode()
+    assert line.upper().startswith(verb), f"Expected {verb}, and got {line!r}."
+    call.reach(verb)
+    call.say(answer)
+    return line

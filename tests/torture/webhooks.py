@@ -1,0 +1,96 @@
+"""Three webhooks that can misbehave at every step of HTTP: a plain one, one with receipts, one that deduplicates."""
+
+import http.client
+import json
+import threading
+import time
+
+from tests.torture.door import Receiver
+from tests.torture.faults import DEFER, ERROR, EVERY_WAY, REFUSE, SILENCES, Fault
+
+STATUSES = {DEFER: 503, REFUSE: 400, ERROR: 500}
+RECEIPT_SECONDS = 3
+EARLY, LATE, TWICE, NEVER, FAILED = "before the answer", "late", "twice", "never", "failed"
+
+
+class Plain(Receiver):
+    options, says = [], {"outcome": "sent"}
+    steps = {
+        **dict.fromkeys(["headers", "mid-body"], EVERY_WAY),
+        "whole request": (*EVERY_WAY, ERROR),
+        "kept": (*SILENCES, ERROR),
+        **dict.fromkeys(["mid-status", "mid-answer"], SILENCES),
+    }
+
+    @property
+    def settings(self):
+        return [f"http://127.0.0.1:{self.address[1]}/hook", f"--receipt-seconds={RECEIPT_SECONDS}", *self.options]
+
+    def converse(self, call):
+        call.line()
+        size = int(http.client.parse_headers(call.stream).get("Content-Length", 1))
+        call.reach("headers")
+        body = call.read(size // 2)
+        call.reach("mid-body")
+        body += call.read(size - len(body))
+        call.reach("whole request")
+        self.take(json.loads(body), call.fault)
+        call.reach("kept")
+        answer = _answer(200, self.says)
+        call.say(answer[:10])
+        call.reach("mid-status")
+        call.say(answer[10:-1])
+        call.reach("mid-answer")
+        call.say(answer[-1:])
+
+    def refuse(self, call, kind):
+        call.say(_answer(STATUSES[kind], {}))
+
+    def take(self, request, fault):
+        self.keep(request["recipient"], request["body"])
+
+
+class WithReceipts(Plain):
+    says = {}
+    steps = Plain.steps | {"receipt": (EARLY, LATE, TWICE, NEVER, FAILED)}
+
+    def __init__(self, channel, seed, client):
+        super().__init__(channel, seed)
+        self.client = client
+
+    def take(self, request, fault):
+        if fault.step == "receipt":
+            self.played.append(fault)
+        if fault != Fault("receipt", FAILED):
+            super().take(request, fault)
+        if fault.kind == EARLY:
+            self._report(request, fault.kind)
+        elif fault.kind != NEVER:
+            self.spawn(self._report, request, fault.kind)
+
+    def _report(self, request, how):
+        time.sleep(RECEIPT_SECONDS + 2 if how == LATE else 0.1)
+        outcome = "failed" if how == FAILED else "sent"
+        for _ in range(2 if how == TWICE else 1):
+            self.client.api(f"/deliveries/{request['deliveryId']}/receipt", {"outcome": outcome})
+
+
+class Deduplicating(Plain):
+    options = ["--dedupe-seconds=86400"]
+
+    def __init__(self, channel, seed):
+        super().__init__(channel, seed)
+        self.seen, self.repeats, self.lock = set(), 0, threading.Lock()
+
+    def take(self, request, fault):
+        with self.lock:
+            if request["deliveryId"] in self.seen:
+                self.repeats += 1
+            else:
+                self.seen.add(request["deliveryId"])
+                super().take(request, fault)
+
+
+def _answer(status, fields):
+    body = json.dumps(fields)
+    return f"HTTP/1.1 {status} {http.client.responses[status]}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()

@@ -97,6 +97,7 @@ class Draft(models.Model):
         indexes = [
             models.Index(fields=["tenant", "created_at"], name="draft_newest"),
             GinIndex(fields=["words"], fastupdate=False, name="draft_words"),
+            models.Index(fields=["previous"], condition=Q(previous__isnull=False), name="draft_successors"),
             models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(returned_for=""), name="draft_returned"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(writer_ids=[]), name="draft_authored"),

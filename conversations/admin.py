@@ -17,13 +17,17 @@ from supportdesk.core.webhooks.screens import RemoteForm, RemoteScreen
 
 
 class SourceForm(RemoteForm):
-    model, borrowed, save = Source, ("table",), staticmethod(save_source)
+    model, borrowed, save = Source, ("kind", "table", "metadata_key"), staticmethod(save_source)
 
     def prepare(self) -> None:
         self.fields["url"].help_text = gettext(
             "postgresql://user:password@host/database or redis://…. Not shown again."
         )
+        self.fields["kind"].required = False
+        self.fields["kind"].help_text = gettext("Left empty, it is the chat memory that the URL says.")
         super().prepare()
+        for name in ("kind", *(() if self.row.kind == Source.Kind.VECTORS else ("metadata_key",))) if self.row else ():
+            del self.fields[name]
 
 
 @admin.register(Source)
@@ -38,7 +42,7 @@ class Sources(RemoteScreen):
     def status(self, source: Source) -> str:
         if source.error:
             return format_html('<span class="flag">{}</span>', source.error)
-        if source.paused or (source.synced_at and not source.pass_began_at):
+        if source.paused or source.kind == Source.Kind.VECTORS or (source.synced_at and not source.pass_began_at):
             return self.state(source)
         return gettext("Reading, %d%%") % source.progress if source.pass_began_at else gettext("Waiting for the worker")
 

@@ -60,13 +60,23 @@ class Source(Remote):
     class Kind(models.TextChoices):
         POSTGRES = "postgres", _("Postgres Chat Memory")
         REDIS = "redis", _("Redis Chat Memory")
+        VECTORS = "pgvector", _("PGVector or Supabase vector table, for erasure only")
 
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
     table = models.CharField(
         _("table"),
         max_length=200,
         blank=True,
-        help_text=_("As table or schema.table, if it isn't n8n_chat_histories. For Redis, a pattern of keys to read."),
+        help_text=_("As table or schema.table, if it isn't n8n's default. For Redis, a pattern of keys to read."),
+    )
+
+    metadata_key = models.CharField(
+        _("metadata key"),
+        max_length=100,
+        blank=True,
+        help_text=_(
+            "For a vector table: the key whose value is the customer's id, email or phone, such as customerId."
+        ),
     )
 
     salt = models.CharField(max_length=32, default=new_salt)
@@ -151,6 +161,10 @@ class Role(models.TextChoices):
     SYSTEM = "system"
 
 
+# The role of a turn that retention has emptied while its source keeps the row. It stops a sync copying that again.
+HUSK = ""
+
+
 class Turn(models.Model):
     """One row of memory. It stays, marked, when n8n removes it."""
 
@@ -193,3 +207,18 @@ class Turn(models.Model):
 
     def get_absolute_url(self) -> str:
         return f"{reverse('admin:conversations_session_change', args=[self.session_id])}?turn={self.pk}#turn-{self.pk}"
+
+
+class Forgotten(models.Model):
+    """The checksum of an erased row, or a keyed hash of an erased session's name. A sync passes over both."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    mark = models.BigIntegerField()
+    # Set where the name is the customer's own, and so is barred only until this erasure has reached every source.
+    erasure_id = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "mark"], name="forgotten_by_mark")]
+
+    def __str__(self) -> str:
+        return str(self.mark)

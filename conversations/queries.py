@@ -5,7 +5,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Lower, Right
 
 from conversations.models import Conversation, Session, Turn
-from conversations.rules import bare, key_of, phone_digits
+from conversations.rules import bare, key_of, phone_digits, same_phone
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.models import PHONE_ENDING, Customer
@@ -17,7 +17,7 @@ def visible_conversations(actor: Actor) -> QuerySet[Conversation]:
 
 def visible_sessions(actor: Actor) -> QuerySet[Session]:
     """A transcript follows its ticket's team. One with no ticket, or that reaches beyond, needs the whole tenant."""
-    sessions = actor.scoped(Session.objects.all(), team="ticket__team_id")
+    sessions = actor.scoped(Session.objects.filter(turn_count__gt=0), team="ticket__team_id")
     if not actor.team_ids:
         return sessions
     elsewhere = Conversation.objects.filter(key=OuterRef("key")).exclude(ticket__team_id__in=actor.team_ids)
@@ -58,7 +58,7 @@ def customers_named(tenant_id: int, names: Collection[str]) -> dict[str, list[in
         found = (
             by_id.get(name)
             or by_email.get(emails.get(name, ""))
-            or [c for c in near if _same_phone(c.phone, phones[name])]
+            or [c for c in near if same_phone(c.phone, phones[name])]
         )
         named[name] = [customer.pk for customer in found]
     return named
@@ -69,9 +69,3 @@ def _grouped(customers: QuerySet[Customer], by: Any, values: Collection[str]) ->
     for customer in customers.annotate(by=by).filter(by__in=list(values)):
         groups.setdefault(customer.by, []).append(customer)
     return groups
-
-
-def _same_phone(stored: str, digits: str) -> bool:
-    """One may lack the plus, or have a trunk zero in place of the country code."""
-    a, b = (number.lstrip("+0") for number in (stored, digits))
-    return a.endswith(b) and len(a) - len(b) <= 3 if len(a) >= len(b) else b.endswith(a) and len(b) - len(a) <= 3

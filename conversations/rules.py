@@ -1,7 +1,7 @@
 """Whom a session id may mean, and which rows of a rewritten session are the same as before."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rapidfuzz.distance import Indel
 
@@ -44,3 +44,20 @@ def survivors(before: Sequence[int], after: Sequence[int]) -> dict[int, int]:
             same |= {block.b + n: block.a + n for n in range(block.size)}
             old_end, new_end = block.a + block.size, block.b + block.size
     return same
+
+
+def same_phone(a: str, b: str) -> bool:
+    """One may lack the plus, or have a trunk zero in place of the country code."""
+    shorter, longer = sorted((number.lstrip("+0") for number in (a, b)), key=len)
+    return len(shorter) >= 6 and longer.endswith(shorter) and len(longer) - len(shorter) <= 3
+
+
+def names_person(names: Iterable[str], identifiers: Collection[str]) -> bool:
+    """Whether any of these session ids is one of a person's ids, emails or phones, in any usual spelling."""
+    for name in names:
+        digits = phone_digits(bare(name))
+        for each in identifiers:
+            is_email = "@" in each and bare(name).lower() == each.lower()
+            if name == each or is_email or (digits and each.startswith("+") and same_phone(each, digits)):
+                return True
+    return False

@@ -59,7 +59,7 @@ INSTALLED_APPS = [
     "conversations",
     "supportdesk.desk",
     "supportdesk.reports",
-    "supportdesk.api",
+    "supportdesk.privacy",
     "supportdesk.ops",
     "supportdesk.core.tenants.config.DeskAdminConfig",
     "django.contrib.auth",

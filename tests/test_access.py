@@ -15,6 +15,8 @@ from supportdesk.core.tenants.models import Invitation, Membership, Token
 from supportdesk.core.webhooks.actions import save_endpoint
 from supportdesk.core.webhooks.models import Endpoint, OutgoingEvent
 from supportdesk.ops.embedded import free_port
+from supportdesk.privacy.actions.erasing import start_erasure
+from supportdesk.privacy.models import Erasure
 from tests.support.cast import DANA, Person, everything_stored, work
 from tickets.models import Customer, Policy, Ticket
 
@@ -35,7 +37,10 @@ WHO_MAY = {
     **dict.fromkeys(["policies/add/", "deliveries/pause/"], LEADS),
     **dict.fromkeys(["audit/", "search/", "conversations/", "conversations/{}/", "memory-health/"], AUDITORS),
     **dict.fromkeys(["customers/{}/timeline/", "tickets/{}/memory/"], AUDITORS),
-    "sources/{}/test/": ADMINS,
+    **dict.fromkeys(["customers/{}/export/", "tickets/{}/export/", "audit/verify/"], AUDITORS),
+    **dict.fromkeys(["erasures/", "erasures/{}/"], AUDITORS),
+    **dict.fromkeys(["customers/{}/erase/", "customers/{}/hold/"], LEADS),
+    **dict.fromkeys(["sources/{}/test/", "retention/"], ADMINS),
     "tenants/add/": set(),
     **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
     **dict.fromkeys(["people/", "people/add/", "people/{}/", "people/{}/history/", "people/{}/remove/"], ADMINS),
@@ -61,6 +66,7 @@ ROWS = {
     "endpoints": Endpoint,
     "events": OutgoingEvent,
     "sources": Source,
+    "erasures": Erasure,
     "conversations": Session,
 }
 SECRETS = ("SECRET", "secret")
@@ -88,6 +94,8 @@ def urls(acme, hook):
     turns = [{"id": 1, "role": "ai", "text": "SECRET T-42"}]
     acme.api.post(f"/conversations/{acme.snapshot()['conversationKey']}/turns", {"turns": turns})
     acme.ticket_page(acme.reviewer).submit(do="reply", body="SECRET again")
+    acme.says(ticket="T-0", team="secret-legal", customer={"id": "SECRET too"})
+    start_erasure(actor=acme.operator, customer_pk=acme.ticket("T-0").customer_id)
     keys = {name: model.objects.filter(tenant=acme.tenant).order_by("pk").first().pk for name, model in ROWS.items()}
     return {route: "/admin/" + route.format(keys.get(route.split("/")[0], "review")) for route in routes()}
 
@@ -120,21 +128,31 @@ def test_nobody_is_sent_to_the_login(urls):
 @pytest.mark.parametrize("outsider", ["another tenant", "another team"])
 def test_an_outsider_sees_and_touches_nothing(acme, globex, urls, outsider):
     person = globex.admin if outsider == "another tenant" else acme.person("lead", "other", teams=["billing"])
-    own = {"Globex's secret question", "Globex&#x27;s secret subject", "Globex&#x27;s secret question"}
+    own = {
+        "Globex's secret question",
+        "Globex&#x27;s secret subject",
+        "Globex&#x27;s secret question",
+        "Globex's secret subject",
+    }
     before = everything_stored() | {"AuditEvent": None}
     for route, url in urls.items():
         if is_about_a_row(route):
             refused = {404} if outsider == "another tenant" or "lead" in WHO_MAY[route] else {403}
             answers = {person.client.get(url).status_code, person.client.post(url, {"do": "reopen"}).status_code}
             assert answers - {405} == refused, route
-        for query in ("", "?q=T-42", "?team=1&status=sent", "?subject__startswith=S"):
-            page = re.sub("|".join(own), "", person.client.get(url + query).content.decode())
+        for query in [""] if is_about_a_row(route) else ["", "?q=T-42&subject__startswith=S", "?format=csv"]:
+            page = re.sub("|".join(own), "", person.client.get(url + query).getvalue().decode())
             assert not any(secret in page for secret in SECRETS), url + query
     assert everything_stored() | {"AuditEvent": None} == before
 
 
 @pytest.mark.parametrize(
-    "query", ["q=%00", "q=a%00b", "p=x", "p=99999999999999999999", "p=7", "team=x&state=%00", "o=9&e=1&all="]
+    "query",
+    [
+        "q=a%00b&p=x&since=0001-01-01&until=9999-12-31",
+        "q=%00&p=99999999999999999999&o=9&e=1&all=",
+        "p=7&team=x&state=%00&since=x",
+    ],
 )
 def test_no_query_string_breaks_a_page(acme, urls, query):
     for route, url in urls.items():

@@ -3,39 +3,32 @@
 import io
 
 import pytest
-from django.core.management import call_command
 
 from supportdesk.core.lib.errors import Refusal
-from tests.support.cast import PASSWORD, Api, Person, everything_stored, work
-
-
-def run(line, *more):
-    out = io.StringIO()
-    call_command(*line.split(), *more, stdout=out, stderr=io.StringIO())
-    return out.getvalue()
+from tests.support.cast import PASSWORD, Api, Person, command, everything_stored, work
 
 
 def test_people_and_tokens(acme, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO(PASSWORD + "\r\n"))
-    assert run("user add Sam@acme.example --tenant ACME --role Reviewer --team billing --password-stdin") == ""
-    generated = run("user add kim@acme.example --tenant acme --role lead").strip()
+    assert command("user add Sam@acme.example --tenant ACME --role Reviewer --team billing --password-stdin") == ""
+    generated = command("user add kim@acme.example --tenant acme --role lead").strip()
     for email, password in (("sam@acme.example", PASSWORD), ("kim@acme.example", generated)):
         assert "Today" in (person := Person()).post("/admin/login/", username=email, password=password).text
-    run("user remove kim@acme.example --tenant acme")
+    command("user remove kim@acme.example --tenant acme")
     assert person.open("/admin/").status == 403
-    [token] = run("token add n8n --tenant acme --scope deliver").splitlines()
+    [token] = command("token add n8n --tenant acme --scope deliver").splitlines()
     assert [Api(token).get(path).status_code for path in ("/deliveries", "/tickets/T-1")] == [200, 403]
 
 
 def test_channels_endpoints_and_settings(acme, hook):
-    assert run(f"channel add chat {hook.url} --tenant acme --timeout 2").startswith("whsec_")
-    assert run(f"endpoint add n8n {hook.url}/events --tenant acme --event delivery.sent").startswith("whsec_")
-    run("channel set chat --tenant acme --signature Bye")
-    run("channel pause chat --tenant acme")
-    run("tenant set acme hold_seconds=60 second_reviewer=Authored domains=a.example,b.example")
+    assert command(f"channel add chat {hook.url} --tenant acme --timeout 2").startswith("whsec_")
+    assert command(f"endpoint add n8n {hook.url}/events --tenant acme --event delivery.sent").startswith("whsec_")
+    command("channel set chat --tenant acme --signature Bye")
+    command("channel pause chat --tenant acme")
+    command("tenant set acme hold_seconds=60 second_reviewer=Authored domains=a.example,b.example")
     acme.approved("Hi", channel="chat")
     work(seconds=61)
-    run("channel resume chat --tenant acme")
+    command("channel resume chat --tenant acme")
     work()
     assert hook.requests == []
     work(seconds=61)
@@ -69,9 +62,9 @@ def test_channels_endpoints_and_settings(acme, hook):
 def test_a_mistake_is_named_and_stores_nothing(acme, line, named):
     before = everything_stored()
     with pytest.raises(Refusal, match=named):
-        run(line)
+        command(line)
     assert everything_stored() == before
 
 
 def test_the_migrations_match_the_models(db):
-    assert "No changes" in run("makemigrations --check --dry-run")
+    assert "No changes" in command("makemigrations --check --dry-run")

@@ -26,8 +26,10 @@ class Customer(models.Model):
     email = models.CharField(_("email"), max_length=254, blank=True)
     phone = models.CharField(_("phone"), max_length=64, blank=True)
     name = models.CharField(_("name"), max_length=200, blank=True)
+    legal_hold = models.BooleanField(_("legal hold"), default=False)
+    erased_at = models.DateTimeField(null=True)
 
-    history = change_history()
+    history = change_history(without=["erased_at"])
 
     class Meta:
         verbose_name = _("customer")
@@ -36,6 +38,7 @@ class Customer(models.Model):
             models.Index(fields=["tenant", "phone"], name="customer_by_phone"),
             models.Index("tenant", Right("phone", PHONE_ENDING), name="customer_by_phone_ending"),
             models.Index(fields=["tenant", "-id"], name="customer_newest"),
+            models.Index(fields=["tenant"], condition=Q(legal_hold=True), name="customer_on_hold"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -44,7 +47,7 @@ class Customer(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.name or self.email or self.phone or self.external_id
+        return self.name or self.email or self.phone or self.external_id or str(_("(erased)"))
 
 
 class Status(models.TextChoices):
@@ -104,11 +107,14 @@ class Ticket(models.Model):
     attention = models.CharField(max_length=10, choices=Attention, blank=True)
     claimed_by = models.ForeignKey(User, models.PROTECT, null=True, db_index=False, related_name="+")
     claimed_until = models.DateTimeField(null=True)
+    erased_at = models.DateTimeField(null=True)
+    # Messages under this id were erased, so a late retry of one must be looked out for.
+    follows_erasure = models.BooleanField(default=False)
 
     history = change_history(
         without=[
             *("revision", "salt", "draft_count", "unanswered", "waiting_since", "replied_at"),
-            *("rejections", "attention", "claimed_by", "claimed_until"),
+            *("rejections", "attention", "claimed_by", "claimed_until", "erased_at", "follows_erasure"),
         ]
     )
 
@@ -233,3 +239,19 @@ class Policy(models.Model):
 
     def __str__(self) -> str:
         return f"{self.topic} {self.label}"
+
+
+class Tombstone(models.Model):
+    """A keyed hash of an erased ticket's or message's id, by which a late retry is known and refused."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    mark = models.CharField(max_length=64)
+    # A ticket's last revision. One that takes its id counts on from there, so that a late proposal is stale.
+    revision = models.PositiveIntegerField(default=0)
+    until = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "mark"], name="tombstone_by_mark")]
+
+    def __str__(self) -> str:
+        return self.mark

@@ -25,15 +25,15 @@ def lockable(tickets: QuerySet[Ticket], *, skip_locked: bool = False) -> QuerySe
 
 
 def lock_ticket(actor: Actor, *, need: Permission, **lookup: object) -> Ticket:
-    """Every change to a ticket, or to its drafts and deliveries, starts here."""
+    """Every change to a ticket, or to its drafts and deliveries, starts here. An erased one takes none."""
     actor.require(need)
-    ticket = one(lockable(visible_tickets(actor)), **lookup)
+    ticket = one(lockable(visible_tickets(actor).filter(erased_at=None)), **lookup)
     ticket.tenant = actor.tenant
     return ticket
 
 
 def visible_customers(actor: Actor) -> QuerySet[Customer]:
-    customers = actor.scoped(Customer.objects.all())
+    customers = actor.scoped(Customer.objects.filter(erased_at=None))
     if actor.team_ids:
         return customers.filter(Exists(visible_tickets(actor).filter(customer=OuterRef("pk"))))
     return customers

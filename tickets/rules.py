@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from supportdesk.core.lib.addresses import clean_email, clean_phone
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import one_line
-from tickets.models import Customer
+from supportdesk.core.lib.vault import fingerprint
+from tickets.models import Customer, Message
 
 MAX_ID = 200
 MAX_SUBJECT = 1000
@@ -67,3 +68,8 @@ class Identity:
             if known := getattr(customer, field):
                 return known.lower() == value.lower() if field == "email" else known == value
         return False
+
+
+def message_digest(message: Message, salt: str) -> str:
+    """Recorded in the audit trail, so that a message changed later shows."""
+    return fingerprint(f"{salt} {message.author} {message.delivery_id} {message.body}")

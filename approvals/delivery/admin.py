@@ -76,6 +76,18 @@ class Deliveries(Screen):
     list_display = ("outcome", "ticket", "recipient", "channel", "created_at", "attempt_count", "standing")
     list_display_links, list_select_related = ("outcome", "ticket"), ("ticket", "draft")
     ordering = ("-needs_person", "-created_at", "-id")
+    columns = {
+        "delivery": "id",
+        "ticket": "ticket__external_id",
+        "state": "state",
+        "channel": "channel",
+        "recipient": "draft__recipient",
+        "approved": "created_at",
+        "approver": "decision__reviewer_email",
+        "digest": "draft__digest",
+        "text": "draft__body",
+        "detail": "detail",
+    }
     search_fields, search_help_text = ("ticket__external_id",), _("Ticket id")
     list_filter = (
         choice_filter("state", _("State"), lambda actor: State.choices),

@@ -156,7 +156,7 @@ class Delivery(models.Model):
 
     @property
     def can_be_resolved(self) -> bool:
-        return self.state == State.UNKNOWN or (self.needs_person and self.state not in UNRESOLVED)
+        return self.needs_person and self.state not in (*UNSENT, State.SENDING)
 
 
 class Attempt(models.Model):

@@ -95,6 +95,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='draft',
+            index=models.Index(condition=models.Q(('previous__isnull', False)), fields=['previous'], name='draft_successors'),
+        ),
+        migrations.AddIndex(
+            model_name='draft',
             index=models.Index(condition=models.Q(('conversation_key', ''), _negated=True), fields=['conversation_key'], name='draft_by_key'),
         ),
         migrations.AddIndex(

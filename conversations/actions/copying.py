@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from conversations.actions.sessions import sessions_named
 from conversations.actions.turns import store_turns
+from conversations.erasure import unforgotten
 from conversations.models import Session, Source, Turn
 from conversations.rules import survivors
 from conversations.sources.base import Row
@@ -46,7 +47,7 @@ def copy_window(source: Source, table: MemoryTable) -> bool:
 
 def _add_rows(source: Source, table: MemoryTable, rows: list[Row]) -> None:
     by_name: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
+    for row in unforgotten(source.tenant_id, rows):
         by_name[row.session].append(row)
     sessions = sessions_named(source.tenant_id, source.pk, by_name)
     if _notice_rewrites(source, table, [session.pk for session in sessions.values() if session.pk]):
@@ -116,8 +117,8 @@ def copy_lists(source: Source, lists: MemoryLists) -> bool:
             earlier[:0] = (
                 session.turns.filter(removed_at=None).order_by("position").only("session_id", "checksum", "removed_at")
             )
-        rows = _new_among(lists.rows(name), earlier)
-        if rows or session.mark != marks[name]:
+        rows = _new_among(unforgotten(source.tenant_id, lists.rows(name)), earlier)
+        if rows or (session.pk and session.mark != marks[name]):
             session.mark = marks[name]
             additions.append((session, rows))
         if sum(len(rows) for _, rows in additions) > FLUSH_ROWS:

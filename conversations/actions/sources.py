@@ -33,6 +33,7 @@ def save_source(*, actor: Actor, name: str, new: bool, url: str = "", kind: str 
     if url or new:
         destinations.aim(actor, source, url, schemes=("postgresql", "postgres", "redis", "rediss"))
     is_redis = source.origin.startswith("redis")
+    kind = Source.Kind.VECTORS if kind in ("vector", "supabase") else kind
     source.kind = source.kind or kind or (Source.Kind.REDIS if is_redis else Source.Kind.POSTGRES)
     if is_redis != (source.kind == Source.Kind.REDIS):
         raise Invalid(f"This URL isn't one for a source of the kind {source.kind}.")

@@ -7,8 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db import transaction
 from django.utils import timezone
 
 from conversations.actions.copying import copy_lists, copy_window
@@ -18,8 +17,9 @@ from conversations.models import SYNC_FIELDS, Session, Source
 from conversations.sources.base import SourceError
 from conversations.sources.postgres import MemoryTable, open_table
 from conversations.sources.redis import open_lists
+from conversations.sources.vectors import open_vectors
 from supportdesk.core.lib.db import in_batches
-from supportdesk.core.lib.work import Job
+from supportdesk.core.lib.work import Job, take, with_own_connection
 
 EVERY, FULL_EVERY, AFTER_ERROR = timedelta(seconds=15), timedelta(hours=1), timedelta(minutes=1)
 # A row that commits late has an id just below the newest, so each pass looks back this far. A full one finds the rest.
@@ -27,11 +27,16 @@ LOOK_BACK = 2000
 BEFORE_ALL = -(2**63)
 SLICE_SECONDS = 10
 LANES = 2
+OPENERS: dict[str, Any] = {
+    Source.Kind.POSTGRES: open_table,
+    Source.Kind.REDIS: open_lists,
+    Source.Kind.VECTORS: open_vectors,
+}
 
 
 @contextmanager
 def open_source(source: Source) -> Iterator[Any]:
-    with open_lists(source) if source.kind == Source.Kind.REDIS else open_table(source) as store:
+    with OPENERS[source.kind](source) as store:
         yield store
 
 
@@ -39,6 +44,8 @@ def sync_source(
     source: Source, *, afresh: bool = False, seconds: float | None = None, tell: Callable[[Source], None] | None = None
 ) -> None:
     """Go on with the pass under way, or begin one. `afresh` begins a full one. The outcome is left on `source`."""
+    if source.kind == Source.Kind.VECTORS:
+        return
     deadline = seconds and time.monotonic() + seconds
     try:
         with open_source(source) as store:
@@ -86,22 +93,14 @@ def _finish(source: Source, store: Any) -> None:
 
 def claim_syncs(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
     """A slice of each due source's sync, short enough that a worker can stop after it."""
-    due = Source.objects.filter(paused=False, due_at__lte=now).order_by("due_at")
+    due = Source.objects.filter(paused=False, due_at__lte=now).exclude(kind=Source.Kind.VECTORS).order_by("due_at")
     room = LANES - sum(lane.startswith("source") for lane in busy)
     for source in [each for each in due if f"source {each.pk}" not in busy][: max(room, 0)]:
-        if _take(due.filter(pk=source.pk), until=now + AFTER_ERROR):
-            yield Job(f"source {source.pk}", partial(_slice, source), lambda result: None)
-
-
-@transaction.atomic
-def _take(source: QuerySet[Source], until: datetime) -> bool:
-    return bool(source.select_for_update(no_key=True, skip_locked=True)) and bool(source.update(due_at=until))
+        if take(due.filter(pk=source.pk), until=now + AFTER_ERROR):
+            yield Job(f"source {source.pk}", with_own_connection(partial(_slice, source)))
 
 
 def _slice(source: Source) -> None:
-    try:
-        sync_source(source, seconds=SLICE_SECONDS)
-        if source.pass_began_at and not source.error:
-            Source.objects.filter(pk=source.pk).update(due_at=timezone.now())
-    finally:
-        connection.close()
+    sync_source(source, seconds=SLICE_SECONDS)
+    if source.pass_began_at and not source.error:
+        Source.objects.filter(pk=source.pk).update(due_at=timezone.now())

@@ -1,7 +1,7 @@
 """Postgres Chat Memory: a table of `id`, `session_id` and `message`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +23,7 @@ ADVICE = {
     "password authentication failed": "Check the user and password, and percent-encode any signs in them.",
     "Connection refused": "Check the host and port, and that the server accepts outside connections.",
     "timeout": "Check the host and port, and any firewall. For Supabase over IPv4, use its pooler's address.",
-    "permission denied": "Grant this user USAGE on the schema and SELECT on the table.",
+    "permission denied": "Grant USAGE on the schema and SELECT on the table, and DELETE for erasure and retention.",
 }
 
 
@@ -63,9 +63,13 @@ def connect(source: Source) -> Iterator[psycopg.Connection]:
         ) as connection:
             yield connection
     except psycopg.Error as error:
-        said = (error.diag.message_primary or str(error)).splitlines()[0].rpartition("FATAL: ")[2].strip()
-        advice = next((advice for sign, advice in ADVICE.items() if sign in said), "")
-        raise SourceError(f"PostgreSQL said: {said}. {advice}".strip()) from None
+        raise _explained(error) from None
+
+
+def _explained(error: psycopg.Error) -> SourceError:
+    said = (error.diag.message_primary or str(error)).splitlines()[0].rpartition("FATAL: ")[2].strip()
+    advice = next((advice for sign, advice in ADVICE.items() if sign in said), "")
+    return SourceError(f"PostgreSQL said: {said}. {advice}".strip())
 
 
 class Relation:
@@ -90,6 +94,20 @@ class Relation:
             table = sql.SQL(self.label.replace("%", "%%"))
             cursor = self.connection.execute(sql.SQL(query).format(table=table, **parts), values)
             return cursor.fetchall() if cursor.description else []
+
+    def delete_where(self, condition: str, *values: object, **parts: sql.Composable) -> int:
+        """Row-level security can make a DELETE pass over rows without a word, so we look again afterwards."""
+        is_there = f"SELECT 1 FROM {{table}} WHERE {condition} LIMIT 1"
+        try:
+            if not self.run(is_there, *values, **parts):
+                return 0
+            deleting = f"WITH gone AS (DELETE FROM {{table}} WHERE {condition} RETURNING 1) SELECT count(*) FROM gone"
+            [(deleted,)] = self.run(deleting, *values, writes=True, **parts)
+            if self.run(is_there, *values, **parts):
+                raise SourceError(f"{self.label} kept rows that we deleted. Check its row-level security policies.")
+        except psycopg.Error as error:
+            raise _explained(error) from None
+        return deleted
 
 
 @dataclass(frozen=True)
@@ -152,6 +170,20 @@ class MemoryTable(Relation):
             if ids
             else set()
         )
+
+    def delete(self, names: Collection[str], sparing: Collection[str]) -> int:
+        """The sessions of these names, also with a node's name after them or, for an email, in another case."""
+        key = "regexp_replace(session_id::text, '(?<=.)__[A-Za-z0-9][A-Za-z0-9_-]*$', '')"
+        named = f"(session_id::text = ANY(%s) OR {key} = ANY(%s) OR lower({key}) = ANY(%s))"
+        emails = [name.lower() for name in names if "@" in name]
+        return self.delete_where(
+            f"{named} AND session_id::text <> ALL(%s)", list(names), list(names), emails, list(sparing)
+        )
+
+    def delete_rows(self, rows: Sequence[tuple[int, int]]) -> None:
+        """By id and checksum, in case an id has since been given to another row."""
+        ids, checksums = map(list, zip(*rows, strict=True))
+        self.delete_where("id = ANY(%s::bigint[]) AND {checksum} = ANY(%s::bigint[])", ids, checksums, **self.parts)
 
     def traits(self) -> dict[str, Any]:
         [(is_indexed,)] = self.run(

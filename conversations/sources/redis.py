@@ -1,7 +1,7 @@
 """Redis Chat Memory: a list for each session, under the bare session id, newest first."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote
@@ -12,6 +12,7 @@ from redis.retry import Retry
 
 from conversations.models import Source
 from conversations.reading import read
+from conversations.rules import key_of
 from conversations.sources.base import MAX_NAME, MAX_ROW, TIMEOUT, Row, SourceError, checksum, locate
 from supportdesk.core.lib.network import tls
 from supportdesk.core.lib.text import storable
@@ -59,6 +60,27 @@ class MemoryLists:
             pipeline.exists(name)
         return [name for name, exists in zip(names, pipeline.execute(), strict=True) if not exists]
 
+    def delete(self, names: Collection[str], sparing: Collection[str]) -> int:
+        """The lists of these names, also with a node's name after them or, for an email, in another case."""
+        wanted = {*names, *(name.lower() for name in names if "@" in name)}
+        found = self.client.scan_iter(match=self.pattern, count=SCAN_COUNT, _type="list")
+        theirs = {name for name in found if wanted & {name, key_of(name), key_of(name).lower() * ("@" in name)}} - set(
+            sparing
+        )
+        return sum(self.client.llen(name) * self.client.delete(name) for name in theirs)
+
+    def drop_oldest(self, name: str, checksums: Sequence[int]) -> None:
+        """Only if they are still the list's oldest, and nobody writes to it meanwhile."""
+        try:
+            with self.client.pipeline() as pipeline:
+                pipeline.watch(name)
+                if [row.checksum for row in self.rows(name)[: len(checksums)]] != list(checksums):
+                    raise SourceError("The list has been rewritten.")
+                pipeline.multi()
+                pipeline.ltrim(name, 0, -len(checksums) - 1).execute()
+        except redis.RedisError as error:
+            raise SourceError(str(error)) from None
+
     def traits(self) -> dict[str, Any]:
         sample = list(self.scan(0)[1])[:20]
         return {"sampled": len(sample), "lasting": sum(self.client.ttl(name) == -1 for name in sample)}
@@ -89,6 +111,6 @@ def open_lists(source: Source) -> Iterator[MemoryLists]:
     except redis.AuthenticationError:
         raise SourceError("Redis refused the login. Check the user and password in the URL.") from None
     except redis.RedisError as error:
-        raise SourceError(f"Redis couldn't be read: {str(error)[:200]} Check the host, port and rights.") from None
+        raise SourceError(f"Redis said: {str(error)[:200]} Check the host, port and rights.") from None
     finally:
         pool.disconnect()

@@ -12,12 +12,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from ninja.security import HttpBearer
 
-from supportdesk.api.models import KeyedRequest
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Invalid, NotFound, Unauthenticated
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, M, Permission, one
 from supportdesk.core.tenants.actions.tokens import authenticate
+from supportdesk.desk.models import KeyedRequest
 from tickets.models import Ticket
 from tickets.queries import visible_tickets
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from conversations.actions.keys import get_conversation, reset_conversation
 from conversations.actions.turns import Pushed, push_turns
-from conversations.models import Conversation, Role, Turn
+from conversations.models import HUSK, Conversation, Role, Turn
 from conversations.queries import following, sessions_under, visible_conversations
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, respond, row_at, write
 from supportdesk.api.fields import PROBLEMS, Count, Input, Moment, Output, Text, Word
@@ -130,7 +130,7 @@ def post_turns(request: Call, key: str, given: Body[Push]) -> HttpResponse:
 def list_turns(request: Call, key: str, cursor: str = "") -> HttpResponse:
     """The agent's memory, which isn't what was sent, by our key or a session id. Oldest first. Scope: `audit`."""
     sessions = {session.pk: session for session in sessions_under(request.auth, key)}
-    turns = Turn.objects.filter(session__in=list(sessions)).order_by("session_id", "position", "id")
+    turns = Turn.objects.filter(session__in=list(sessions)).exclude(role=HUSK).order_by("session_id", "position", "id")
     if cursor:
         last = row_at(turns, cursor)
         turns = turns.filter(Q(session__gt=last.session_id) | Q(following(last), session=last.session_id))

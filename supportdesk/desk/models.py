@@ -1,6 +1,8 @@
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.utils import timezone
 
-from supportdesk.core.tenants.models import Membership
+from supportdesk.core.tenants.models import Membership, Tenant
 
 
 class Summary(models.Model):
@@ -11,3 +13,21 @@ class Summary(models.Model):
 
     def __str__(self) -> str:
         return f"summary for member {self.pk}"
+
+
+class KeyedRequest(models.Model):
+    """The answer to an API request that carried an Idempotency-Key."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    key = models.CharField(max_length=64)
+    fingerprint = models.CharField(max_length=64)
+    ticket_id = models.BigIntegerField(null=True, db_index=True)
+    status = models.PositiveSmallIntegerField()
+    answer = models.JSONField(encoder=DjangoJSONEncoder)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "key"], name="one_request_per_key")]
+
+    def __str__(self) -> str:
+        return self.key

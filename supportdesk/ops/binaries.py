@@ -26,7 +26,7 @@ def server_programs(major: int | None) -> Path:
     """The folder of the newest PostgreSQL or, since a cluster opens only with its own version, of that one."""
     installed = {version: folder for folder in _candidates() if (version := _major_of(folder)) >= OLDEST}
     major = major or max(installed, default=FETCHED)
-    return installed.get(major) or _fetched(major)
+    return installed.get(major) or fetched(f"postgresql-{major}", f"postgresql {major}.*")
 
 
 def _candidates() -> list[Path]:
@@ -44,31 +44,30 @@ def _major_of(folder: Path) -> int:
     return int(version[0]) if (version := re.search(r"\d+", said)) else 0
 
 
-def _fetched(major: int) -> Path:
+def fetched(name: str, *specs: str) -> Path:
+    """The programs of these conda-forge packages, kept in the cache under this name."""
     # Root's home is closed to the unprivileged user that runs the server.
     cache = Path("/var/cache/supportdesk") if os.geteuid() == 0 else platformdirs.user_cache_path("supportdesk")
-    prefix, mask = cache / f"postgresql-{major}", os.umask(0o022)
+    prefix, mask = cache / name, os.umask(0o022)
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with (cache / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (prefix / "complete").exists():
-                print(f"Fetching PostgreSQL {major} from conda-forge, once.", file=sys.stderr)
-                asyncio.run(_install(major, prefix, cache / "packages"))
+                print(f"Fetching {name} from conda-forge, once.", file=sys.stderr)
+                asyncio.run(_install(specs, prefix, cache / "packages"))
                 (prefix / "complete").touch()
     finally:
         os.umask(mask)
     return prefix / "bin"
 
 
-async def _install(major: int, prefix: Path, downloads: Path) -> None:
+async def _install(specs: tuple[str, ...], prefix: Path, downloads: Path) -> None:
     import rattler  # Large, and needed once.
 
     try:
-        packages = await rattler.solve(
-            ["conda-forge"], [f"postgresql {major}.*"], virtual_packages=rattler.VirtualPackage.detect()
-        )
+        packages = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(packages, target_prefix=prefix, cache_dir=downloads, show_progress=False)
     except Exception as error:
-        fix = f"Install PostgreSQL {major}, or set DATABASE_URL."
+        fix = f"Install {specs[0]}, or set DATABASE_URL."
         raise Refusal("no_postgresql", f"PostgreSQL couldn't be fetched ({error}). {fix}") from None

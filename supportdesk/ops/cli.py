@@ -26,6 +26,11 @@ USAGE = """usage: supportdesk COMMAND [--help]
   token     Create an API token.
   channel   Add, change or pause a channel that replies go out on.
   endpoint  Add, change or pause an n8n webhook that hears of events.
+  source    Add, test, sync or provision a store of n8n's chat memory.
+  export    Write a customer's or a ticket's record as a zip.
+  erase     Erase a customer.
+  purge     Preview or apply a tenant's retention periods.
+  audit     Verify the audit trail, or print its latest seals.
 
 Django's own commands, such as migrate and shell, work too."""
 

@@ -1,7 +1,7 @@
 """The background worker. Any number can run: they meet only in PostgreSQL's row locks.
 
-One thread does all the database work, and each call to the outside has a thread of its own. A result waits in memory
-until it is stored, so a PostgreSQL restart loses none.
+One thread claims work and records its outcome, and each job has a thread of its own. A result waits in memory until it
+is stored, so a PostgreSQL restart loses none.
 """
 
 import logging
@@ -14,13 +14,18 @@ from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
 from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
-from supportdesk.core.lib.work import Job
+from conversations.actions.sync import claim_syncs
+from supportdesk.core.audit.seals import seal_events
+from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.webhooks.actions import claim_events
 from supportdesk.desk.actions.summaries import claim_summaries
+from supportdesk.privacy.actions.erasing import claim_erasures
+from supportdesk.privacy.actions.retention import claim_purges
 
 logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
@@ -64,12 +69,15 @@ class Worker:
             self._start(claim_deliveries(now=timezone.now(), busy=busy))
             self._start(claim_events(now=timezone.now(), busy=busy))
             self._every(1, self._sweep)
+            self._every(2, self._look_after_records)
             self._every(60, self._summarise)
+            self._every(3600, SessionStore.clear_expired)
 
     def _every(self, seconds: float, chore: Callable[[], None]) -> None:
         if time.monotonic() - self.last_run.get(chore, -seconds) >= seconds:
             self.last_run[chore] = time.monotonic()
-            chore()
+            with apart_from_the_rest():
+                chore()
 
     def _renew(self) -> None:
         for job in self.running:
@@ -77,6 +85,11 @@ class Worker:
 
     def _sweep(self) -> None:
         sweep_deliveries(now=timezone.now())
+
+    def _look_after_records(self) -> None:
+        seal_events()
+        for claim in (claim_syncs, claim_erasures, claim_purges):
+            self._start(claim(now=timezone.now(), busy={job.lane for job in self.running}))
 
     def _summarise(self) -> None:
         self._start(claim_summaries(now=timezone.now()))

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.queries import visible_drafts
-from conversations.models import Session, Source, Turn
+from conversations.models import HUSK, Session, Source, Turn
 from conversations.queries import visible_sessions
 from conversations.sources.postgres import improvements
 from supportdesk.core.tenants.access import Actor
@@ -73,13 +73,22 @@ def _of_source(actor: Actor, source: Source) -> Iterator[Problem]:
         fix = (
             _("Set a Session Time To Live in the memory node.")
             if source.traits.get("lasting")
-            else _("Delete old sessions on a schedule.")
+            else _("Set a period under Settings, Retention, and let the source's login delete.")
         )
         sql = improvements(source) if source.traits.get("indexed") else ""
         yield Problem(_("%s has no purge") % source, evidence, fix, sql=sql)
 
 
 def _unpurged(source: Source) -> str:
+    if source.tenant.retention_days or source.tenant.transcript_retention_days:
+        is_kept = Turn.objects.filter(
+            source=source, removed_at=None, row_id__isnull=source.kind == Source.Kind.REDIS, role=HUSK
+        )
+        return (
+            _("It keeps rows that are past your retention period, because we may not delete them.")
+            if is_kept.exists()
+            else ""
+        )
     if source.traits.get("lasting"):
         return _("%(lasting)d of %(sampled)d sampled sessions never expire.") % source.traits
     if source.traits.get("dated") is False:

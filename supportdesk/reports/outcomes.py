@@ -1,10 +1,6 @@
 """What became of a text. Only a delivery says that a customer was told it; the agent's memory never does."""
 
-from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta
-
 from django.db.models import Q, QuerySet, TextChoices
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from approvals.delivery.models import IN_FLIGHT, UNSENT, State
@@ -63,19 +59,3 @@ def drafts_by_text(drafts: QuerySet[Draft]) -> dict[str, Draft]:
             original = by_pk[original.previous_id]
         by_text[comparable(draft.body.removesuffix(original.signature))] = draft
     return by_text
-
-
-def within(field: str, since: date | None, until: date | None) -> Q:
-    """Whole days, in the reader's zone."""
-    bounds: Iterable[tuple[str, date | None]] = (
-        ("gte", since),
-        ("lt", until and min(until, date(9000, 1, 1)) + timedelta(1)),
-    )
-    zone = timezone.get_current_timezone()
-    return Q(
-        **{
-            f"{field}__{sign}": datetime.combine(max(day, date(1000, 1, 1)), time(), zone)
-            for sign, day in bounds
-            if day
-        }
-    )

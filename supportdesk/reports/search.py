@@ -16,7 +16,8 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.words import MAX_QUERY, Query
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.reports.outcomes import Outcome, having, outcome_of, within
+from supportdesk.core.tenants.forms import within
+from supportdesk.reports.outcomes import Outcome, having, outcome_of
 from tickets.models import Message, Ticket
 from tickets.queries import customers_known_as, visible_tickets
 

@@ -13,7 +13,8 @@ from approvals.queries import visible_drafts
 from conversations.models import Role, Session
 from conversations.queries import visible_sessions
 from supportdesk.core.tenants.access import Actor
-from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, having, outcome_of, within
+from supportdesk.core.tenants.forms import within
+from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, having, outcome_of
 from tickets.models import Customer, Message
 from tickets.queries import visible_tickets
 

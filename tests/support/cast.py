@@ -1,5 +1,6 @@
 """The cast of every test: a tenant, its n8n and its people, each acting through HTTP as they really would."""
 
+import io
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from html.parser import HTMLParser
 from urllib.parse import quote
 
 from django.apps import apps
+from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 from django.utils import timezone
@@ -240,3 +242,10 @@ def everything_stored():
         for m in apps.get_models()
         if m._meta.label not in bookkeeping
     }
+
+
+def command(line, *more):
+    """Runs `supportdesk LINE` in this process, and returns its stdout."""
+    out = io.StringIO()
+    call_command(*line.split(), *map(str, more), stdout=out, stderr=io.StringIO())
+    return out.getvalue()

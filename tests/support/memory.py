@@ -17,7 +17,10 @@ from django.db import connection
 from conversations.actions.sources import save_source
 from conversations.actions.sync import sync_source
 from conversations.models import Source
-from supportdesk.ops.embedded import free_port
+from supportdesk.core.lib.datadir import data_dir
+from supportdesk.core.lib.errors import Refusal
+from supportdesk.ops.binaries import fetched, server_programs
+from supportdesk.ops.embedded import Cluster, free_port
 from tests.support.installation import until
 
 
@@ -129,3 +132,26 @@ def lists(acme, redis_url):
 @pytest.fixture(params=["table", "lists"])
 def store(request, acme):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def pgvector_url(tmp_path_factory):
+    """A PostgreSQL of its own with pgvector, from conda-forge."""
+    try:
+        programs = fetched("pgvector", "postgresql >=17", "pgvector")
+    except Refusal as refusal:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(refusal.detail)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SUPPORTDESK_DATA_DIR", str(tmp_path_factory.mktemp("pgvector")))
+        cluster = Cluster(data_dir())
+    cluster.programs = programs
+    cluster.start()
+    yield cluster.url("supportdesk")
+    cluster.run("pg_ctl", "stop", "-D", "{home}/data", "-m", "immediate")
+
+
+def dump(url, programs=None):
+    """Every row of the database, as pg_dump writes it."""
+    with psycopg.connect(url) as database:
+        programs = programs or server_programs(database.info.server_version // 10_000)
+    return subprocess.run([programs / "pg_dump", "--data-only", url], capture_output=True, text=True, check=True).stdout

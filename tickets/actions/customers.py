@@ -39,7 +39,7 @@ def fill_blanks(actor: Actor, customer: Customer, identity: Identity) -> None:
         return
     lock_identity(actor, identity)
     customer.refresh_from_db(from_queryset=Customer.objects.select_for_update(no_key=True))
-    blanks = blanks_of(customer, identity)
+    blanks = [] if customer.erased_at else blanks_of(customer, identity)
     if "external_id" in blanks and id_is_taken(actor, identity.external_id):
         blanks.remove("external_id")
     for field in blanks:

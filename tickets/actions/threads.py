@@ -12,6 +12,7 @@ from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks import actions as webhooks
 from supportdesk.core.webhooks.models import Kind
 from tickets.models import Message, Status, Ticket
+from tickets.rules import message_digest
 
 
 def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = None, **fields: Any) -> Message:
@@ -23,7 +24,13 @@ def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = N
     message = Message.objects.create(
         tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at or now, position=min(sent_at or now, now), **fields
     )
-    audit.record(Event.MESSAGE_ADDED, actor=actor, target=message, author=message.author)
+    audit.record(
+        Event.MESSAGE_ADDED,
+        actor=actor,
+        target=message,
+        author=message.author,
+        digest=message_digest(message, ticket.salt),
+    )
     return message
 
 

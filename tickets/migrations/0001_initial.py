@@ -30,6 +30,8 @@ class Migration(migrations.Migration):
                 ('email', models.CharField(blank=True, max_length=254, verbose_name='email')),
                 ('phone', models.CharField(blank=True, max_length=64, verbose_name='phone')),
                 ('name', models.CharField(blank=True, max_length=200, verbose_name='name')),
+                ('legal_hold', models.BooleanField(default=False, verbose_name='legal hold')),
+                ('erased_at', models.DateTimeField(null=True)),
                 ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tenants.tenant')),
             ],
             options={
@@ -44,6 +46,7 @@ class Migration(migrations.Migration):
                 ('email', models.CharField(blank=True, max_length=254, verbose_name='email')),
                 ('phone', models.CharField(blank=True, max_length=64, verbose_name='phone')),
                 ('name', models.CharField(blank=True, max_length=200, verbose_name='name')),
+                ('legal_hold', models.BooleanField(default=False, verbose_name='legal hold')),
                 ('history_change_reason', models.TextField(null=True)),
                 ('history_id', models.AutoField(primary_key=True, serialize=False)),
                 ('history_date', models.DateTimeField(db_index=True)),
@@ -125,6 +128,8 @@ class Migration(migrations.Migration):
                 ('rejections', models.PositiveIntegerField(default=0)),
                 ('attention', models.CharField(blank=True, choices=[('imported', 'Imported unanswered'), ('kept_open', 'Kept open'), ('failed', 'The reply failed'), ('bounced', 'The reply bounced')], max_length=10)),
                 ('claimed_until', models.DateTimeField(null=True)),
+                ('erased_at', models.DateTimeField(null=True)),
+                ('follows_erasure', models.BooleanField(default=False)),
                 ('assignee', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='assignee')),
                 ('claimed_by', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('customer', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='tickets', to='tickets.customer', verbose_name='customer')),
@@ -155,6 +160,16 @@ class Migration(migrations.Migration):
                 ('ticket', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='messages', to='tickets.ticket')),
             ],
         ),
+        migrations.CreateModel(
+            name='Tombstone',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('mark', models.CharField(max_length=64)),
+                ('revision', models.PositiveIntegerField(default=0)),
+                ('until', models.DateTimeField(null=True)),
+                ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tenants.tenant')),
+            ],
+        ),
         migrations.AddIndex(
             model_name='customer',
             index=models.Index(models.F('tenant'), django.db.models.functions.text.Lower('email'), name='customer_by_email'),
@@ -170,6 +185,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='customer',
             index=models.Index(fields=['tenant', '-id'], name='customer_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='customer',
+            index=models.Index(condition=models.Q(('legal_hold', True)), fields=['tenant'], name='customer_on_hold'),
         ),
         migrations.AddConstraint(
             model_name='customer',
@@ -270,5 +289,9 @@ class Migration(migrations.Migration):
         pgtrigger.migrations.AddTrigger(
             model_name='message',
             trigger=pgtrigger.compiler.Trigger(name='no_truncate', sql=pgtrigger.compiler.UpsertTriggerSql(func="RAISE EXCEPTION 'pgtrigger: Cannot truncate % table', TG_TABLE_NAME;", hash='9983af1a2e3de3ebc0b5e77c099b3d221d1634d6', level='STATEMENT', operation='TRUNCATE', pgid='pgtrigger_no_truncate_bd9a1', table='tickets_message', when='BEFORE')),
+        ),
+        migrations.AddIndex(
+            model_name='tombstone',
+            index=models.Index(fields=['tenant', 'mark'], name='tombstone_by_mark'),
         ),
     ]

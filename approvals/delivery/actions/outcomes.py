@@ -16,6 +16,7 @@ from approvals.models import DraftState, Stop, Then
 from approvals.queries import current_recipient
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import retry_delay
 from supportdesk.core.tenants.access import Actor, Permission, save
@@ -38,7 +39,10 @@ _NEWS = {
 def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: int, result: Result) -> None:
     """Store what the transport said. It is safe to call again after a commit whose fate is unclear."""
     connection.cursor().execute("SET LOCAL lock_timeout = '2s'")  # The worker has claims to renew, and comes back.
-    delivery = lock_delivery(actor, delivery_id, need=Permission.READ_DELIVERIES)
+    try:
+        delivery = lock_delivery(actor, delivery_id, need=Permission.READ_DELIVERIES)
+    except NotFound:
+        return  # Erased meanwhile, and the provider's answer may name the customer.
     # A receipt, an echo or the sweep may have come first. Then only proof of sending still changes anything.
     is_awaited = delivery.waiting_for == Awaiting.WORKER and delivery.attempt_count == attempt
     note(actor, delivery, Source.TRANSPORT, _outcome_of(result), result.detail, is_news=is_awaited)

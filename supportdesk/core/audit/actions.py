@@ -4,6 +4,7 @@ from django.db import models
 
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
+from supportdesk.core.audit.seals import SIGNED, signature
 
 
 class Acting(Protocol):
@@ -20,7 +21,7 @@ class Acting(Protocol):
 def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) -> None:
     """Write an event in the caller's transaction. `data` is for ids, codes and digests only."""
     kind = target._meta.model_name or ""
-    AuditEvent.objects.create(
+    entry = AuditEvent(
         tenant_id=actor.tenant_id,
         event=event,
         actor_kind=actor.kind,
@@ -31,3 +32,5 @@ def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) ->
         ticket_id=target.pk if kind == "ticket" else getattr(target, "ticket_id", None),
         data=data,
     )
+    entry.signature = signature(getattr(entry, field) for field in SIGNED)
+    entry.save()

@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -21,14 +22,37 @@ class AuditEvent(models.Model):
     target_id = models.CharField(max_length=40)
     ticket_id = models.BigIntegerField(null=True)
     data = models.JSONField(default=dict)
+    signature = models.CharField(max_length=32)
+    # The number of the seal that covers it, once there is one.
+    seal = models.PositiveBigIntegerField(null=True)
 
     class Meta:
         verbose_name = _("audit event")
         indexes = [
             models.Index(fields=["tenant_id", "-id"], name="audit_newest"),
             models.Index(fields=["ticket_id"], name="audit_of_ticket"),
+            models.Index(fields=["tenant_id", "seal"], condition=models.Q(seal__isnull=False), name="audit_sealed"),
+            models.Index(fields=["tenant_id", "id"], condition=models.Q(seal=None), name="audit_unsealed"),
         ]
-        triggers = append_only()
+        triggers = append_only(but=["seal"])
 
     def __str__(self) -> str:
         return f"{self.event} {self.target_type} {self.target_id}"
+
+
+class Seal(models.Model):
+    """A link in a tenant's chain. Its digest covers the seal before it, and the signatures of its events."""
+
+    tenant_id = models.BigIntegerField()
+    number = models.PositiveBigIntegerField()
+    at = models.DateTimeField(default=timezone.now)
+    event_ids = ArrayField(models.BigIntegerField())
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant_id", "number"], name="one_seal_per_number")]
+        triggers = append_only()
+
+    def __str__(self) -> str:
+        """What a lead keeps outside the database, to show later that nothing up to here was cut off."""
+        return f"{self.tenant_id}:{self.number}:{self.digest}"

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import pgtrigger
 from django.core.exceptions import ValidationError
-from django.db import connection, models
+from django.db import connection, models, transaction
 
 from supportdesk.core.lib.errors import Invalid
 
@@ -89,3 +90,25 @@ def update_rows(rows: Sequence[models.Model], fields: Sequence[str]) -> None:
 
 def _field(model: type[models.Model], name: str) -> Any:
     return model._meta.get_field(name)
+
+
+@contextmanager
+def past_the_triggers(trigger: str, *tables: type[models.Model]) -> Iterator[None]:
+    """For the two things that append-only tables let through: erasure's scrub, and retention's delete."""
+    with pgtrigger.ignore(*(f"{table._meta.label}:{trigger}" for table in tables)):
+        yield
+
+
+def delete_rows(rows: models.QuerySet) -> int:
+    """In one statement, without loading them, and without the history that Django's signals would write."""
+    return rows._raw_delete(rows.db) or 0  # type: ignore[attr-defined]
+
+
+@contextmanager
+def one_snapshot() -> Iterator[None]:
+    """Many reads that all see the database as it was at the first."""
+    is_outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if is_outermost:
+            connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        yield

@@ -48,7 +48,10 @@ def post(url: str, body: bytes, headers: dict[str, str], *, timeout: float, allo
             connection.request("POST", target, body, {"User-Agent": "supportdesk", "Connection": "close", **headers})
             with connection.getresponse() as response:
                 wait = _seconds(response.getheader("Retry-After", ""))
-                return Answer(response.status, response.read(MAX_ANSWER_BYTES), wait)
+                content = response.read(MAX_ANSWER_BYTES)
+                if response.length and len(content) < MAX_ANSWER_BYTES:
+                    raise http.client.IncompleteRead(content)
+                return Answer(response.status, content, wait)
         except (OSError, http.client.HTTPException) as error:
             raise NotAnswered(f"No answer: {line.explain(error)}") from None
 

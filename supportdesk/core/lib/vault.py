@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import hmac
 import secrets
+from functools import cache
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
@@ -15,8 +17,7 @@ class Unreadable(Exception):
 
 
 def _cipher() -> Fernet:
-    key = salted_hmac("supportdesk.vault", "", secret=settings.SECRET_KEY, algorithm="sha256").digest()
-    return Fernet(base64.urlsafe_b64encode(key))
+    return Fernet(base64.urlsafe_b64encode(_key("vault", settings.SECRET_KEY)))
 
 
 def encrypt(secret: str) -> str:
@@ -37,3 +38,13 @@ def fingerprint(secret: str) -> str:
 
 def new_password() -> str:
     return secrets.token_urlsafe(15).replace("-", "x").replace("_", "y")
+
+
+def keyed(purpose: str, text: str) -> str:
+    """A hash that can be neither made nor guessed at without SECRET_KEY."""
+    return hmac.digest(_key(purpose, settings.SECRET_KEY), text.encode(errors="replace"), "sha256").hex()
+
+
+@cache
+def _key(purpose: str, secret: str) -> bytes:
+    return salted_hmac(f"supportdesk.{purpose}", "", secret=secret, algorithm="sha256").digest()

@@ -5,11 +5,12 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import QuerySet
 
 MAX_RETRY_AFTER = 6 * 3600
 
@@ -24,7 +25,7 @@ class Job:
 
     lane: str
     call: Callable[[], Any]
-    record: Callable[[Any], None]
+    record: Callable[[Any], None] = lambda result: None
     renew: Callable[[], object] = lambda: None
 
 
@@ -45,3 +46,22 @@ def retry_delay(attempts: int, at_least: float = 0) -> timedelta | None:
         return None
     backoff = settings.RETRY_SECONDS[attempts - 1] * random.uniform(0.8, 1.2)
     return timedelta(seconds=max(backoff, min(at_least, MAX_RETRY_AFTER)))
+
+
+@transaction.atomic
+def take(due: QuerySet, *, until: datetime) -> bool:
+    """Claim a row that has a `due_at`, unless another worker has."""
+    free = due.select_for_update(no_key=True, of=["self"], skip_locked=True).values("pk")
+    return bool(due.model._default_manager.filter(pk__in=free).update(due_at=until))
+
+
+def with_own_connection(work: Callable[[], object]) -> Callable[[], None]:
+    """For a job that uses the database from its own thread."""
+
+    def call() -> None:
+        try:
+            work()
+        finally:
+            connection.close()
+
+    return call

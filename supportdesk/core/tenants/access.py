@@ -28,6 +28,7 @@ class Permission(StrEnum):
     SET_POLICY = "change policies"
     LINK = "link conversations and attach sessions"
     AUDIT = "read transcripts and the audit trail"
+    ERASE = "erase customers or hold their records"
     CONFIGURE = "change the set-up"
 
 
@@ -35,7 +36,7 @@ P = Permission
 _READER = frozenset({P.READ, P.READ_DELIVERIES, P.READ_POLICIES})
 _DRAFTER = _READER | {P.WRITE}
 _REVIEWER = _DRAFTER | {P.REVIEW, P.ADDRESS}
-_LEAD = _REVIEWER | {P.RESOLVE, P.SET_POLICY, P.AUDIT, P.REMEMBER, P.LINK}
+_LEAD = _REVIEWER | {P.RESOLVE, P.SET_POLICY, P.AUDIT, P.REMEMBER, P.LINK, P.ERASE}
 ROLES: dict[str, frozenset[Permission]] = {
     Role.DRAFTER: _DRAFTER,
     Role.REVIEWER: _REVIEWER,
@@ -109,6 +110,11 @@ class Actor:
         scopes = " or ".join(f"`{scope}`" for scope, granted in SCOPES.items() if permission in granted)
         fix = f"Use one with the {scopes} scope." if scopes else "Only a person can."
         raise Forbidden("missing_scope", f"This token can't {permission}. {fix}")
+
+    def require_whole_tenant(self, permission: Permission) -> None:
+        self.require(permission)
+        if self.team_ids:
+            raise Forbidden("forbidden", "This concerns every team, and your access is limited to some.")
 
     def reaches(self, team_id: int | None) -> bool:
         return not self.team_ids or team_id in self.team_ids

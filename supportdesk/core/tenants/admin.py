@@ -41,7 +41,7 @@ class Lines(forms.CharField):
 
 class SettingsForm(ActionForm):
     # Pausing has its own switch, so that saving a page that was opened earlier can't resume sending.
-    model, borrowed = Tenant, tuple(name for name in tenants.SETTINGS if name != "paused")
+    model, borrowed = Tenant, tuple(name for name in tenants.SETTINGS if name not in ("paused", *tenants.RETENTION))
 
     def prepare(self) -> None:
         self.initial["approval_ttl_hours"] = f"{self.row.approval_ttl_hours:g}"

@@ -2,13 +2,15 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Model
+from django.db.models import Model, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -73,3 +75,14 @@ class Days(forms.Form):
 
     since = forms.DateField(label=gettext_lazy("From"), required=False, input_formats=["%Y-%m-%d"], widget=_PICKER)
     until = forms.DateField(label=gettext_lazy("To"), required=False, input_formats=["%Y-%m-%d"], widget=_PICKER)
+
+
+def within(field: str, since: date | None, until: date | None) -> Q:
+    """Whole days, in the reader's zone."""
+
+    def start_of(day: date, later: int = 0) -> datetime:
+        day = min(max(day, date(1000, 1, 1)), date(9000, 1, 1)) + timedelta(later)
+        return datetime.combine(day, time(), timezone.get_current_timezone())
+
+    after = {f"{field}__gte": start_of(since)} if since else {}
+    return Q(**after, **({f"{field}__lt": start_of(until, 1)} if until else {}))

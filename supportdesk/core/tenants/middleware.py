@@ -3,7 +3,9 @@ from functools import cache
 from urllib.parse import unquote
 from zoneinfo import available_timezones
 
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 from django.utils import timezone
 
 Handler = Callable[[HttpRequest], HttpResponse]
@@ -26,4 +28,9 @@ def strict_pages(get_response: Handler) -> Handler:
         response["X-Frame-Options"] = "DENY"
         return response
 
+    def process_exception(request: HttpRequest, error: Exception) -> HttpResponse | None:
+        is_outage = isinstance(error, OperationalError | InterfaceError)
+        return HttpResponse(render_to_string("503.html"), status=503) if is_outage else None
+
+    middleware.process_exception = process_exception  # type: ignore[attr-defined]
     return middleware

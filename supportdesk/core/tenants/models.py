@@ -95,6 +95,23 @@ class Tenant(models.Model):
         help_text=_("One on each line. A draft that uses one gets a warning."),
     )
     paused = models.BooleanField(_("pause all sending"), default=False)
+    retention_days = models.PositiveIntegerField(
+        _("days to keep tickets"),
+        null=True,
+        blank=True,
+        validators=between(1, 36_500),
+        help_text=_("Left empty, they are kept for ever."),
+    )
+    transcript_retention_days = models.PositiveIntegerField(
+        _("days to keep transcripts"),
+        null=True,
+        blank=True,
+        validators=between(1, 36_500),
+        help_text=_("Left empty, as long as tickets."),
+    )
+    legal_hold = models.BooleanField(
+        _("legal hold on everything"), default=False, help_text=_("While it lasts, nothing is purged or erased.")
+    )
 
     history = change_history()
 

@@ -6,16 +6,19 @@ from typing import Any
 
 from django.contrib import admin
 from django.core.paginator import Paginator
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from supportdesk.core.lib.db import capped_count
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.db import capped_count, in_batches
+from supportdesk.core.lib.spreadsheets import csv_response
 from supportdesk.core.tenants.access import Actor, Permission, one
-from supportdesk.core.tenants.forms import ActionForm, form_page
+from supportdesk.core.tenants.forms import ActionForm, Days, form_page, within
 from supportdesk.core.tenants.history import history_page
 from supportdesk.core.tenants.pages import BOTH, POSTS, View, Visit, page, whole_number
 
@@ -70,6 +73,10 @@ class Screen(admin.ModelAdmin):
     edit_form: type[ActionForm] | None = None
     edit_template = "admin/form.html"
     buttons: tuple[str, ...] = ()
+    # For a CSV export: each column's heading and field.
+    columns: dict[str, str] = {}
+    # The field that a filter by date goes by.
+    dated_by = ""
     heading: Any = ""
     intro: Any = ""
     when_empty: Any = ""
@@ -112,9 +119,17 @@ class Screen(admin.ModelAdmin):
         return [path(route, view, name=f"{prefix}_{name}") for route, name, view in routes]
 
     def list_page(self, request: Any) -> HttpResponse:
+        days = Days(request.GET.copy()) if self.dated_by else None
+        request.period = (
+            within(self.dated_by, **days.cleaned_data) if days and days.is_valid() else Q(pk=None) if days else Q()
+        )
+        wants_csv = bool(self.columns) and request.GET.get("format") == "csv"
+        asked = request.GET.copy()
         allowed = {"p", "q", *(each.parameter_name for each in self.list_filter)}  # type: ignore[union-attr]
         for name in set(request.GET) - allowed:  # Django would take any other as a lookup on any field.
             del request.GET[name]
+        if wants_csv:
+            return self._export(request)
         may_add = self.add_form and self.need_to_edit in request.actor.permissions
         context = {
             "title": self.heading or capfirst(self.opts.verbose_name_plural),
@@ -122,7 +137,16 @@ class Screen(admin.ModelAdmin):
             "section": self.section,
             "add_url": may_add and self.url("add"),
         }
-        return self.changelist_view(request, context)
+        response: Any = self.changelist_view(request, context | {"days": days})
+        request.GET = asked  # For the links to other pages, which are made when it is rendered.
+        return response
+
+    def _export(self, request: Visit) -> HttpResponse:
+        request.actor.require(Permission.AUDIT)
+        audit.record(Event.LIST_EXPORTED, actor=request.actor, target=request.actor.tenant, list=self.slug)
+        rows = self.get_changelist_instance(request).queryset.prefetch_related(None)
+        batches = in_batches(rows.values_list("pk", *self.columns.values(), named=True))
+        return csv_response(self.slug, list(self.columns), ([row[1:] for row in batch] for batch in batches))
 
     def add_page(self, request: Visit) -> HttpResponse:
         assert self.add_form
@@ -152,7 +176,7 @@ class Screen(admin.ModelAdmin):
         return history_page(request, self.row(request, pk), section=self.section)
 
     def get_queryset(self, request: Any) -> QuerySet:
-        return self.rows(request.actor).order_by(*self.ordering or ["-pk"])
+        return self.rows(request.actor).filter(request.period).order_by(*self.ordering or ["-pk"])
 
     def get_paginator(self, request: Any, queryset: QuerySet, *args: Any, **kwargs: Any) -> Paginator:
         return Pages(queryset, request.GET.get("p"))

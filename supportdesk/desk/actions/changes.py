@@ -1,5 +1,6 @@
 """Changes that a person or a token makes to a ticket or its customer."""
 
+from copy import copy
 from typing import Any
 
 from django.db import transaction
@@ -18,7 +19,7 @@ from supportdesk.core.tenants.actions.tenants import team_named
 from supportdesk.desk.queries import colleagues
 from tickets.actions.customers import customer_for, id_is_taken, lock_identity
 from tickets.actions.threads import append_message
-from tickets.models import Author, Customer, Message, Status, Ticket
+from tickets.models import Author, Message, Status, Ticket
 from tickets.queries import access_ticket, lock_ticket, lockable, reaches_all_of, visible_customers
 from tickets.rules import MAX_MESSAGE, MAX_SUBJECT, MAX_SUMMARY, Identity
 
@@ -85,8 +86,9 @@ def change_customer(*, actor: Actor, customer_pk: int, identity: Identity) -> No
     if not reaches_all_of(actor, customer):
         raise Forbidden("forbidden", "Only someone with access to every team can change this customer.")
     lock_identity(actor, identity)
-    before = Customer.objects.select_for_update(no_key=True).get(pk=customer_pk)
-    after = Customer(pk=before.pk, tenant=actor.tenant, **vars(identity))
+    before = one(visible_customers(actor).select_for_update(no_key=True), pk=customer_pk)
+    after = copy(before)
+    vars(after).update(vars(identity))
     if not (fields := [field for field in vars(identity) if getattr(before, field) != getattr(after, field)]):
         return
     if "external_id" in fields and identity.external_id and id_is_taken(actor, identity.external_id):

@@ -22,6 +22,7 @@ from supportdesk.desk.actions.changes import apply_details, cleaned_details
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from tickets.actions.customers import blanks_of, customer_for, fill_blanks
 from tickets.actions.threads import append_message, await_answer, mark_answered
+from tickets.erasure import message_marks, ticket_mark, tombstones
 from tickets.models import Attention, Author, Message, Priority, Status, Ticket
 from tickets.queries import lockable
 from tickets.rules import Identity, clean_ticket_id
@@ -36,8 +37,10 @@ def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, bool]:
     ticket = lockable(actor.scoped(Ticket.objects.filter(external_id=ticket_id))).first()
     if not ticket:
         return _create(actor, ticket_id, incoming), True
-    if not actor.reaches(ticket.team_id):
+    if not actor.reaches(ticket.team_id) or ticket.erased_at:
         raise NotFound("ticket")
+    if ticket.follows_erasure:
+        _refuse_erased(actor, ticket_id, incoming.message)
     ticket.tenant = actor.tenant
     _update(actor, ticket, incoming)
     return ticket, False
@@ -55,7 +58,9 @@ def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
         mail_ids.append(message.email_message_id)  # It may be an echo of ours.
     known: dict[str, str] = {}
     for model in (Message, Delivery):
-        rows = actor.scoped(model.objects.exclude(email_message_id=""), team="ticket__team_id")
+        rows = actor.scoped(
+            model.objects.filter(ticket__erased_at=None).exclude(email_message_id=""), team="ticket__team_id"
+        )
         known.update(rows.filter(email_message_id__in=mail_ids).values_list("email_message_id", "ticket__external_id"))
     if ticket_id := next((known[each] for each in mail_ids if each in known), ""):
         return ticket_id
@@ -64,7 +69,22 @@ def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
     return f"M-{fingerprint(sender + mail)[:12].upper()}"
 
 
+def _refuse_erased(actor: Actor, ticket_id: str, message: IncomingMessage | None, *, is_new: bool = False) -> int:
+    """A late retry mustn't bring an erased customer back, though they may write again.
+
+    Returns the last revision of an erased ticket that had this id, or 0.
+    """
+    ids = {field: getattr(message, field, "") for field in ("external_id", "email_message_id", "body")}
+    own, of_message = ticket_mark(actor.tenant_id, ticket_id), message_marks(actor.tenant_id, ticket_id, **ids)
+    found = dict(tombstones(actor.tenant_id, [own, *of_message]).order_by("revision").values_list("mark", "revision"))
+    writes_again = message and message.author == Author.CUSTOMER
+    if (message and found.keys() & of_message) or (is_new and own in found and not writes_again):
+        raise Conflict("erased", "This was erased. Only a new message from the customer starts the ticket again.")
+    return found.get(own, 0)
+
+
 def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
+    erased_at_revision = _refuse_erased(actor, ticket_id, incoming.message, is_new=True)
     details = {"channel": Channel.DEFAULT} | _details(actor, incoming)
     if actor.team_ids and "team" not in details:
         if len(actor.team_ids) > 1:
@@ -75,6 +95,7 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
         identity = Identity.clean(email=message.sender, name=identity.name)
     ticket = Ticket(tenant=actor.tenant, external_id=ticket_id, customer=customer_for(actor, identity), **details)
     ticket.priority = incoming.priority or Priority.NORMAL
+    ticket.revision, ticket.follows_erasure = erased_at_revision + 1, bool(erased_at_revision)
     ticket.save_without_historical_record()  # type: ignore[attr-defined]
     audit.record(Event.TICKET_CREATED, actor=actor, target=ticket)
     if message and (stored := _store(actor, ticket, _with_sender(ticket, message, incoming), incoming)):

@@ -32,6 +32,7 @@ class Customers(Screen):
     edit_form, edit_template = IdentityForm, "desk/customer.html"
     when_empty = _("A customer appears here with their first ticket.")
     list_display = ("who", "email", "phone", "external_id")
+    columns = {"id": "external_id", "name": "name", "email": "email", "phone": "phone"}
     search_fields, search_help_text = ("email",), _("Id, email, phone or name")
 
     def rows(self, actor: Actor) -> QuerySet[Customer]:

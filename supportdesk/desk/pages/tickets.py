@@ -37,6 +37,16 @@ class Tickets(Screen):
     list_display = ("external_id", "about", "who", "state", "team", "channel", "opened")
     list_display_links, list_select_related = ("external_id", "about"), ()
     search_fields, search_help_text = ("external_id",), _("Ticket id, email, phone or subject")
+    columns = {
+        "ticket": "external_id",
+        "subject": "subject",
+        "status": "status",
+        "customer": "customer__name",
+        "email": "customer__email",
+        "team": "team__name",
+        "channel": "channel",
+        "created": "created_at",
+    }
     list_filter = (
         choice_filter("status", _("Status"), lambda actor: Status.choices),
         choice_filter("team", _("Team"), lambda actor: visible_teams(actor).values_list("pk", "name")),
@@ -58,7 +68,10 @@ class Tickets(Screen):
 
     @admin.display(description=_("subject"))
     def about(self, ticket: Ticket) -> str:
-        return format_html("<bdi>{}</bdi>", visible(ticket.subject[:120] or gettext("(no subject)")))
+        return format_html(
+            "<bdi>{}</bdi>",
+            visible(ticket.subject[:120] or (gettext("(erased)") if ticket.erased_at else gettext("(no subject)"))),
+        )
 
     @admin.display(description=_("customer"))
     def who(self, ticket: Ticket) -> str:
@@ -131,6 +144,7 @@ def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> Htt
         "typed": request.POST.get("body") or typed_before_login(request) or "",
         "refusal": refusal,
         "section": "tickets",
+        "can": {} if ticket.erased_at else request.actor.can,
     }
     return render(request, "desk/ticket.html", context, status=refusal.status if refusal else 200)
 

@@ -21,6 +21,16 @@ class Trail(Screen):
     when_empty = _("Everything that anyone does appears here.")
     list_display, list_display_links = ("time", "what", "actor_name", "ticket", "facts"), None
     search_fields, search_help_text = ("actor_name",), _("Ticket id, or a person's email")
+    change_list_template, dated_by = "desk/trail.html", "at"
+    columns = {
+        "time": "at",
+        "event": "event",
+        "by": "actor_name",
+        "ticket": "ticket_name",
+        "record": "target_type",
+        "id": "target_id",
+        "data": "data",
+    }
     list_filter = (choice_filter("event", _("Event"), lambda actor: Event.choices),)
 
     def rows(self, actor: Actor) -> QuerySet[AuditEvent]:

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.queries import visible_drafts
 from conversations.actions.keys import link_conversation, reset_conversation
 from conversations.actions.sessions import attach_session
-from conversations.models import Role, Session, Source, Turn
+from conversations.models import HUSK, Role, Session, Source, Turn
 from conversations.queries import following, visible_conversations, visible_sessions
 from conversations.reading import read
 from conversations.rules import key_of
@@ -50,11 +50,21 @@ class Transcripts(Screen):
     when_empty = _("An admin can add n8n's chat memory under Settings, Memory sources.")
     list_display = ("session", "whose", "ticket", "kept_in", "turn_count", "latest")
     list_select_related, ordering = (), ("-last_at", "-id")
+    columns = {
+        "session": "name",
+        "ticket": "ticket__external_id",
+        "email": "customer__email",
+        "source": "source__name",
+        "rows": "turn_count",
+        "last seen": "last_at",
+    }
     search_fields, search_help_text = ("name",), _("Session id, ticket, email or phone")
     list_filter = (
         WhoseFilter,
         choice_filter(
-            "source", _("Source"), lambda actor: actor.scoped(Source.objects.all()).values_list("pk", "name")
+            "source",
+            _("Source"),
+            lambda actor: [] if actor.team_ids else actor.scoped(Source.objects.all()).values_list("pk", "name"),
         ),
     )
 
@@ -104,7 +114,7 @@ class Transcripts(Screen):
 
 def _transcript(request: Visit, session: Session) -> dict[str, Any]:
     """A page that starts at `?turn`, ends before `?before`, or with `?last` ends the session."""
-    turns = session.turns.order_by("position", "id")
+    turns = session.turns.exclude(role=HUSK).order_by("position", "id")
     start, end = (turns.filter(pk=whole_number(request.GET.get(name))).first() for name in ("turn", "before"))
     if end or "last" in request.GET:
         page = list((turns.exclude(following(end)).exclude(pk=end.pk) if end else turns).reverse()[:TURNS_PAGE])[::-1]

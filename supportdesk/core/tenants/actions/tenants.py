@@ -15,7 +15,9 @@ from supportdesk.core.lib.text import canonical_name, one_line
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import Membership, Role, Team, Tenant, User
 
+RETENTION = ("retention_days", "transcript_retention_days", "legal_hold")
 SETTINGS = (
+    *RETENTION,
     "name",
     "hold_seconds",
     "approval_ttl_hours",

@@ -28,15 +28,20 @@ class Command(DeskCommand):
         for verb in (add, change, test):
             verb.add_argument("name")
         add.add_argument("url")
-        add.add_argument("--kind", choices=Source.Kind.values, type=str.lower, help="By default, as the URL says.")
+        add.add_argument(
+            "--kind", type=str.lower, help=f"{', '.join(Source.Kind.values)}. By default, as the URL says."
+        )
         change.add_argument("--url")
         for verb in (add, change):
             verb.add_argument("--table", metavar="NAME", help="table or schema.table. For Redis, a pattern of keys.")
+            verb.add_argument(
+                "--metadata-key", metavar="KEY", help="In a vector table, the key that names the customer."
+            )
         provision.add_argument("name", nargs="?", default="memory")
         provision.add_argument("url", nargs="?", help="A login that may create roles. By default, our own database.")
 
     def add(self, tenant: str, name: str, **options: Any) -> None:
-        values = {key: options[key] for key in ("url", "kind", "table") if options.get(key) is not None}
+        values = {key: options[key] for key in ("url", "kind", "table", "metadata_key") if options.get(key) is not None}
         save_source(actor=acting_on(tenant), name=name, new=options["verb"] == "add", **values)
         if error := check_source(actor=acting_on(tenant), name=name).error:
             self.tell(f"It is saved, but can't be read yet. {error}")

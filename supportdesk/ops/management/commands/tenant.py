@@ -30,7 +30,9 @@ def _setting(pair: str) -> tuple[str, Any]:
     match key := key.lower().replace("-", "_"):
         case "domains" | "forbidden_phrases":
             return key, [item.strip() for item in value.split(",") if item.strip()]
-        case "paused":
+        case "retention_days" | "transcript_retention_days" if value.lower() in ("", "off", "none", "0"):
+            return key, None
+        case "paused" | "legal_hold":
             return key, switch(value)
         case "second_reviewer":
             return key, value.lower()

@@ -1,0 +1,29 @@
+"""Forgetting what drafts, decisions and deliveries say. Their states, times and costs stay, so reports don't shift."""
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from approvals.delivery.models import Attempt, Delivery, State
+from approvals.models import Decision, Draft
+from supportdesk.core.lib.db import delete_rows, past_the_triggers
+
+
+def scrub_drafts(drafts: QuerySet[Draft]) -> None:
+    """None may be pending, held or queued. A reply that is on its way can't be recalled, and we stop following it."""
+    pks = list(drafts.values_list("pk", flat=True))
+    deliveries = Delivery.objects.filter(draft__in=pks)
+    deliveries.filter(state=State.SENDING).update(state=State.UNKNOWN, waiting_for="", settled_at=timezone.now())
+    deliveries.update(detail="", provider_id="", echo="", needs_person=False)
+    with past_the_triggers("no_update", Draft, Decision, Attempt):
+        Attempt.objects.filter(delivery__in=deliveries).update(detail="")
+        Decision.objects.filter(draft__in=pks).update(note="")
+        Draft.objects.filter(pk__in=pks).update(
+            recipient="", subject="", body="", signature="", words="", conversation_key="", sources=[], warnings=[]
+        )
+
+
+def delete_replies(ticket_pks: list[int]) -> None:
+    with past_the_triggers("no_delete", Attempt, Delivery, Decision, Draft):
+        delete_rows(Attempt.objects.filter(delivery__in=Delivery.objects.filter(ticket__in=ticket_pks)))
+        for model in (Delivery, Decision, Draft):
+            delete_rows(model._base_manager.filter(ticket__in=ticket_pks))

@@ -1,0 +1,54 @@
+"""A PGVector or Supabase vector table. We never copy it; erasure deletes a customer's rows from it."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+
+from conversations.models import Source
+from conversations.sources.base import SourceError
+from conversations.sources.postgres import Relation, connect
+
+DEFAULT_TABLE = "n8n_vectors"
+USUAL_KEYS = (
+    *("customerId", "customer_id", "customer", "userId", "user_id", "email", "phone"),
+    *("conversationKey", "sessionId", "session_id"),
+)
+
+
+class VectorTable(Relation):
+    def __init__(self, connection: psycopg.Connection, source: Source) -> None:
+        super().__init__(connection, source.table or DEFAULT_TABLE)
+        if self.columns.get("metadata") not in ("jsonb", "json"):
+            raise SourceError(f"{self.label} isn't a vector table of n8n's: it has no JSON column called metadata.")
+        self.keys = [source.metadata_key] if source.metadata_key else list(USUAL_KEYS)
+
+    def traits(self) -> dict[str, Any]:
+        [(rows, named)] = self.run(
+            "SELECT count(*), count(*) FILTER (WHERE metadata::jsonb ?| %s)"
+            " FROM (SELECT metadata FROM {table} LIMIT 1000) AS sample",
+            self.keys,
+        )
+        if rows and not named:
+            raise SourceError(
+                f"No row of {self.label} has {' or '.join(self.keys[:3])} in its metadata. "
+                "Name the key that holds the customer."
+            )
+        return {}
+
+    def delete(self, names: Collection[str], sparing: Collection[str]) -> int:
+        """An email matches in any case, and anything else exactly."""
+        self.traits()  # Under the wrong key, finding nothing would pass for success.
+        names = set(names) - set(sparing)
+        theirs = (
+            "EXISTS (SELECT FROM unnest(%s::text[]) AS key, LATERAL (SELECT metadata::jsonb ->> key AS value) AS given"
+            " WHERE CASE WHEN strpos(value, '@') > 0 THEN lower(value) = ANY(%s) ELSE value = ANY(%s) END)"
+        )
+        return self.delete_where(theirs, self.keys, [name.lower() for name in names], list(names))
+
+
+@contextmanager
+def open_vectors(source: Source) -> Iterator[VectorTable]:
+    with connect(source) as connection:
+        yield VectorTable(connection, source)

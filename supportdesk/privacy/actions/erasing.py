@@ -1,0 +1,230 @@
+"""Erasing a customer. Every step can be repeated, so a run that is cut short is simply run again."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from approvals.actions.revisions import close
+from approvals.erasure import scrub_drafts
+from conversations.actions.sync import open_source, sync_source
+from conversations.erasure import bar_names, forget_sessions, syncs_held
+from conversations.models import Conversation, Forgotten, Session, Source
+from conversations.rules import names_person
+from conversations.sources.base import SourceError
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.addresses import find_email
+from supportdesk.core.lib.db import delete_rows, past_the_triggers
+from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.lib.work import Job, take, with_own_connection
+from supportdesk.core.tenants.access import Actor, Permission, one, save
+from supportdesk.desk.erasure import forget_copies
+from supportdesk.privacy.actions.holds import held_customers, require_no_hold
+from supportdesk.privacy.models import Erasure
+from supportdesk.privacy.subject import Subject
+from tickets.erasure import scrub_customer, scrub_messages, scrub_ticket
+from tickets.models import Customer, Message, Ticket
+from tickets.queries import customers_known_as, lockable, visible_customers
+
+State = Erasure.State
+RETRY_AFTER = timedelta(minutes=5)
+
+
+def preview_erasure(*, actor: Actor, customer_pk: int) -> tuple[dict[str, int], list[Session]]:
+    """What would go, and the shared sessions that would stay."""
+    actor.require_whole_tenant(Permission.ERASE)
+    subject = Subject.of(one(visible_customers(actor), pk=customer_pk))
+    theirs, shared = subject.memory()
+    return subject.counts(theirs), list(shared)
+
+
+@transaction.atomic
+def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = False) -> Erasure:
+    """Cancels unsent replies at once. `run_erasure` does the rest."""
+    actor.require_whole_tenant(Permission.ERASE)
+    customer = one(visible_customers(actor), pk=customer_pk)
+    tickets = list(lockable(customer.tickets.order_by("pk")))
+    customer.refresh_from_db(from_queryset=Customer.objects.select_for_update(no_key=True))
+    require_no_hold(actor.tenant_id, customer_pk)
+    if begun := Erasure.objects.filter(customer=customer).first():
+        return begun
+    subject = Subject.of(customer)
+    erasure = Erasure.objects.create(
+        tenant=actor.tenant,
+        customer=customer,
+        requested_by=actor.name,
+        include_shared=include_shared,
+        counts=subject.counts(Session.objects.none()),
+        encrypted_subject=subject.encrypted(),
+    )
+    audit.record(Event.ERASURE_STARTED, actor=actor, target=erasure, customer=customer.pk, shared=include_shared)
+    for ticket in tickets:
+        close(actor, ticket, "erasure", quietly=True)
+        save(ticket, by=actor)
+    return erasure
+
+
+def run_erasure(erasure: Erasure) -> None:
+    """Erase all that is ours, then try every source. The outcome is left on `erasure`."""
+    erasure.refresh_from_db()
+    if erasure.state == State.DONE:
+        return
+    require_no_hold(erasure.tenant_id, erasure.customer_id)
+    actor = Actor.worker(erasure.tenant)
+    sources = [
+        each for each in actor.scoped(Source.objects.all()) if "deleted" not in erasure.sources.get(each.name, {})
+    ]
+    for source in sources:
+        sync_source(source, afresh=True)  # So that we know every session that is theirs.
+    subject = _forget_memory(erasure)
+    if erasure.state == State.RUNNING:
+        _forget_tickets(actor, subject)
+    _conclude(actor, erasure, {source.name: _delete_from(source, subject) for source in sources})
+
+
+def _forget_memory(erasure: Erasure) -> Subject:
+    """This also blanks the customer, so whoever writes from now on is a new one."""
+    with syncs_held(erasure.tenant_id):
+        erasure.refresh_from_db(from_queryset=Erasure.objects.select_for_update())
+        if erasure.state == State.DONE:
+            raise Conflict("already_erased", "This erasure has just been finished.")
+        subject = Subject.decrypted(erasure.encrypted_subject)
+        if (
+            customer := Customer.objects.select_for_update(no_key=True)
+            .filter(pk=erasure.customer_id, erased_at=None)
+            .first()
+        ):
+            require_no_hold(erasure.tenant_id, customer.pk)
+            subject = Subject.of(customer)
+            scrub_customer(customer)
+            bar_names(erasure.tenant_id, subject.our_keys)
+            bar_names(erasure.tenant_id, set(subject.identifiers) - set(subject.shared_keys), erasure_id=erasure.pk)
+        theirs, shared = subject.memory()
+        chosen = (
+            shared.exclude(customer_ids__overlap=held_customers(erasure.tenant_id))
+            if erasure.include_shared
+            else shared.none()
+        )
+        going = dict(theirs.values_list("pk", "name")) | dict(chosen.values_list("pk", "name"))
+        sessions = Session.objects.filter(pk__in=list(going))
+        for name in ("sessions", "turns"):
+            erasure.counts[name] += subject.counts(sessions)[name]
+        subject.sessions = sorted({*subject.sessions, *going.values()})
+        bar_names(erasure.tenant_id, going.values(), erasure_id=erasure.pk)
+        erasure.shared_left = sorted(
+            {*erasure.shared_left, *shared.exclude(pk__in=list(going)).values_list("pk", flat=True)}
+        )
+        forget_sessions(erasure.tenant_id, sessions)
+        erasure.encrypted_subject = subject.encrypted()
+        erasure.save()
+    return subject
+
+
+def _forget_tickets(actor: Actor, subject: Subject) -> None:
+    elsewhere = {
+        *subject.messages_elsewhere().values_list("ticket_id", flat=True),
+        *subject.drafts_elsewhere().values_list("ticket_id", flat=True),
+    }
+    for ticket_pk in sorted(elsewhere):
+        _erase_their_part(actor, subject, ticket_pk)
+    while ticket_pk := subject.tickets().values_list("pk", flat=True).first() or 0:
+        _erase_ticket(actor, subject.tickets().filter(pk=ticket_pk))
+    _forget_copied_in(subject)
+    delete_rows(Conversation.objects.filter(customer_id=subject.customer_id))
+
+
+@transaction.atomic
+def _erase_ticket(actor: Actor, one_ticket: QuerySet[Ticket]) -> None:
+    if ticket := lockable(one_ticket).first():
+        close(actor, ticket, "erasure", quietly=True)
+        scrub_drafts(ticket.drafts.all())
+        forget_copies([ticket.pk])
+        scrub_ticket(ticket)
+        delete_rows(Conversation.objects.filter(ticket=ticket))
+        audit.record(Event.ERASED, actor=actor, target=ticket)
+
+
+@transaction.atomic
+def _erase_their_part(actor: Actor, subject: Subject, ticket_pk: int) -> None:
+    """The rest of another customer's ticket stays as it is. A hold on that customer covers all of it."""
+    ticket = lockable(Ticket.objects.filter(pk=ticket_pk)).get()
+    if ticket.customer.legal_hold:
+        return
+    drafts = subject.drafts_elsewhere().filter(ticket=ticket)
+    sent = ticket.messages.filter(delivery_id__in=drafts.values("delivery"))
+    messages = ticket.messages.filter(
+        pk__in=[
+            *sent.values_list("pk", flat=True),
+            *subject.messages_elsewhere().filter(ticket=ticket).values_list("pk", flat=True),
+        ]
+    )
+    for row in (*drafts, *messages):
+        audit.record(Event.ERASED, actor=actor, target=row)
+    scrub_messages(ticket, messages)
+    scrub_drafts(drafts)
+    forget_copies([ticket.pk])
+    Ticket.objects.filter(pk=ticket.pk).update(follows_erasure=True)
+
+
+def _forget_copied_in(subject: Subject) -> None:
+    emails = [each.lower() for each in subject.identifiers if "@" in each]
+    copied = Message.objects.filter(tenant_id=subject.tenant_id, ticket__customer__legal_hold=False).exclude(cc=[])
+    with past_the_triggers("no_update", Message):
+        for email in emails:
+            for pk, cc in copied.filter(cc__icontains=email).values_list("pk", "cc"):
+                Message.objects.filter(pk=pk).update(cc=[each for each in cc if find_email(each).lower() != email])
+
+
+def _delete_from(source: Source, subject: Subject) -> dict[str, object]:
+    names = {*subject.sessions, *subject.our_keys, *subject.own_keys, *subject.identifiers} - set(subject.shared_keys)
+    try:
+        if source.error and source.kind != Source.Kind.VECTORS:  # We couldn't see which of its sessions are theirs.
+            raise SourceError(source.error)
+        with open_source(source) as store:
+            spared = Session.objects.filter(source=source, tenant_id=source.tenant_id, key__in=names)
+            return {
+                "deleted": store.delete(
+                    names | set(subject.sessions), sparing=list(spared.values_list("name", flat=True))
+                )
+            }
+    except SourceError as error:
+        return {"error": str(error)}
+
+
+@transaction.atomic
+def _conclude(actor: Actor, erasure: Erasure, outcomes: dict[str, dict[str, object]]) -> None:
+    erasure.refresh_from_db(from_queryset=Erasure.objects.select_for_update())
+    if erasure.state == State.DONE:
+        return
+    before = erasure.state
+    erasure.sources = outcomes | {name: outcome for name, outcome in erasure.sources.items() if "deleted" in outcome}
+    if any("error" in outcome for outcome in erasure.sources.values()):
+        erasure.state, erasure.due_at = State.OUTSTANDING, timezone.now() + RETRY_AFTER
+    else:
+        erasure.state, erasure.finished_at, erasure.encrypted_subject = State.DONE, timezone.now(), ""
+    if not Source.objects.filter(tenant=actor.tenant, name__in=list(outcomes)).exclude(error="").exists():
+        Forgotten.objects.filter(tenant=actor.tenant, erasure_id=erasure.pk).delete()  # They may write in again.
+    erasure.save()
+    if erasure.state != before:
+        audit.record(Event.ERASURE_FINISHED, actor=actor, target=erasure, state=erasure.state, **erasure.counts)
+
+
+def claim_erasures(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
+    due = Erasure.objects.filter(due_at__lte=now, tenant__legal_hold=False).exclude(state=State.DONE)
+    if "erasure" not in busy and (erasure := due.first()) and take(due.filter(pk=erasure.pk), until=now + RETRY_AFTER):
+        yield Job("erasure", with_own_connection(partial(run_erasure, erasure)))
+
+
+def unfinished_erasure(actor: Actor, name: str) -> Erasure | None:
+    """To take up an erasure again by the name that it was begun with, unless that person has since come back."""
+    if customers_known_as(actor, name).exists():
+        return None
+    unfinished = actor.scoped(Erasure.objects.exclude(state=State.DONE))
+    return next(
+        (each for each in unfinished if names_person([name], Subject.decrypted(each.encrypted_subject).identifiers)),
+        None,
+    )

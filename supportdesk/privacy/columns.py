@@ -1,0 +1,69 @@
+"""Every text or JSON column, classed. A test fails on one that is missing, or personal and not erased."""
+
+PERSONAL = {
+    "tickets.Customer": "external_id email phone name",
+    "tickets.HistoricalCustomer": "external_id email phone name",
+    "tickets.Ticket": "external_id subject summary salt",
+    "tickets.HistoricalTicket": "external_id subject summary",
+    "tickets.Message": "external_id body sender cc attachments email_message_id references words",
+    "approvals.Draft": "recipient subject body signature warnings words conversation_key sources",
+    "approvals.Decision": "note",
+    "delivery.Delivery": "provider_id echo detail",
+    "delivery.Attempt": "detail",
+    "conversations.Conversation": "principal key",
+    "conversations.Session": "name key mentions",
+    "conversations.Turn": "text raw words",
+    "webhooks.OutgoingEvent": "data last_answer",
+    "desk.KeyedRequest": "key fingerprint answer",
+    "privacy.Erasure": "encrypted_subject",
+    # Never written: our pages don't use the admin's own log.
+    "admin.LogEntry": "object_id object_repr change_message",
+    # Holds typed text only from a login to the page that follows it.
+    "sessions.Session": "session_data",
+}
+
+_REMOTE = "name origin"
+_SECRETS = "encrypted_url encrypted_signing_secret encrypted_header_token"
+_HISTORY = "history_change_reason history_type"
+_TENANT = "slug name second_reviewer domains forbidden_phrases"
+
+# Codes, digests, settings, and the names of staff.
+NOT_PERSONAL = {
+    "audit.AuditEvent": "event actor_kind actor_name target_type target_id data signature",
+    "audit.Seal": "digest",
+    "tenants.User": "password email name",
+    "tenants.Tenant": _TENANT,
+    "tenants.HistoricalTenant": f"{_TENANT} {_HISTORY}",
+    "tenants.Team": "name",
+    "tenants.Membership": "role",
+    "tenants.HistoricalMembership": f"role {_HISTORY}",
+    "tenants.Invitation": "email role fingerprint",
+    "tenants.Token": "name prefix fingerprint scopes",
+    "tenants.HistoricalToken": f"name prefix scopes {_HISTORY}",
+    "webhooks.Endpoint": f"{_REMOTE} {_SECRETS} kinds",
+    "webhooks.HistoricalEndpoint": f"{_REMOTE} kinds {_HISTORY}",
+    "webhooks.OutgoingEvent": "kind state",
+    "tickets.HistoricalCustomer": _HISTORY,
+    "tickets.Ticket": "channel status attention",
+    "tickets.HistoricalTicket": f"channel status {_HISTORY}",
+    "tickets.Message": "author",
+    "tickets.Policy": "topic label instruction author",
+    "tickets.Tombstone": "mark",
+    "approvals.Draft": "state channel digest origin returned_for author "
+    "agent_name agent_version runtime model execution_id",
+    "approvals.Decision": "verdict reviewer_email reviewer_role digest reason then",
+    "delivery.Channel": f"{_REMOTE} {_SECRETS} from_address signature",
+    "delivery.HistoricalChannel": f"{_REMOTE} from_address signature {_HISTORY}",
+    "delivery.Delivery": "channel state waiting_for stopped_for route email_message_id",
+    "delivery.Attempt": "source outcome by",
+    "conversations.Conversation": "channel",
+    "conversations.Source": f"{_REMOTE} encrypted_url kind table metadata_key salt error traits",
+    "conversations.HistoricalSource": f"{_REMOTE} kind table metadata_key {_HISTORY}",
+    "conversations.Session": "attached",
+    "conversations.Turn": "role",
+    "privacy.Erasure": "requested_by state counts sources",
+    "sessions.Session": "session_key",
+    "auth.Permission": "name codename",
+    "auth.Group": "name",
+    "contenttypes.ContentType": "app_label model",
+}

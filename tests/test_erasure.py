@@ -1,0 +1,282 @@
+import re
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+from django.apps import apps
+from django.db import connection
+
+from conversations.actions.sources import save_source
+from conversations.models import Session
+from supportdesk.core.lib.errors import Refusal
+from supportdesk.core.webhooks.actions import save_endpoint
+from supportdesk.ops.binaries import fetched
+from supportdesk.ops.embedded import free_port
+from supportdesk.privacy import columns
+from supportdesk.privacy.actions import erasing
+from supportdesk.privacy.models import Erasure
+from tests.support.cast import at_once, claim, command, everything_stored, later, work
+from tests.support.memory import chat, database_url, dump
+
+ZORA = {"id": "zora-1", "email": "zora@example.com", "phone": "+12025550177", "name": "Zora"}
+ERASE = "erase --tenant acme --customer Zora@Example.com"
+
+
+def traces(stored):
+    return re.findall(r"(?i).{0,40}(?:zora|2025550177).{0,40}", str(stored))
+
+
+def test_every_text_or_json_column_is_classed():
+    def is_text(field):
+        return re.match("varchar|text|json|tsvector|bytea", field.db_type(connection) or "")
+
+    models = apps.get_models(include_auto_created=True)
+    stored = [(model._meta.label, field.name) for model in models for field in model._meta.fields if is_text(field)]
+    classed = [
+        (label, name)
+        for kind in (columns.PERSONAL, columns.NOT_PERSONAL)
+        for label in kind
+        for name in kind[label].split()
+    ]
+    assert sorted(stored) == sorted(classed)
+
+
+def live_a_little(acme, hook):
+    """Zora's name gets into every personal column. Returns her first conversation key."""
+    acme.channel("chat", hook.url)
+    save_endpoint(actor=acme.operator, name="n8n", new=True, url=hook.url)
+    message = {
+        "id": "zora-m",
+        "body": "I am Zora",
+        "from": "zora@work.example",
+        "cc": ["zora@home.example"],
+        "references": ["zora@r"],
+    }
+    message |= {"emailMessageId": "<zora@m>", "attachments": [{"name": "zora.pdf", "url": "https://x.example/zora"}]}
+    ticket = {
+        "ticketId": "zora-t",
+        "subject": "Zora",
+        "summary": "Zora",
+        "channel": "chat",
+        "customer": ZORA,
+        "message": message,
+    }
+    key = acme.api.post("/tickets", ticket, Idempotency_Key="zora").json()["conversationKey"]
+    acme.api.post("/tickets/zora-t/conversation", {"principal": "zora's friend"})
+    acme.api.post(
+        f"/conversations/{key}/turns", {"turns": [{"id": "zora", "role": "human", "text": "zora@example.com"}]}
+    )
+    proposal = acme.propose(
+        "Hi Zora https://zora.example", "zora-t", conversationKey="zora-key", sources=[{"title": "Zora"}]
+    )
+    acme.reviewer.open(proposal).reject(note="Zora won't like it")
+    acme.approve(acme.propose("Dear Zora, it is done now.", "zora-t"), body="Dear Zora, it is all done now.")
+    hook.answers = [(200, {"outcome": "sent", "providerId": "zora-p", "detail": "Sent to Zora"}, {})]
+    work()
+    acme.says("Dear Zora, it is all done now. Zora's desk", "zora-t", {"author": "agent"}, customer=ZORA)
+    acme.ticket_page(acme.lead, "zora-t").submit(do="note", note="Zora called")
+    acme.approved("Unsent, for Zora", "zora-2", customer=ZORA, subject="Zora again")
+    return key
+
+
+@pytest.mark.django_db(transaction=True)
+def test_no_trace_is_left_here_or_in_n8n_and_nobody_else_is_touched(acme, smtp, hook, table, lists, pgvector_url):
+    acme.approved("For Dana")
+    work()
+    key = live_a_little(acme, hook)
+    for store in (table, lists):
+        for name in (key, "zora-1", "zora-1__Postgres_Chat_Memory", "whatsapp:+12025550177", "zora-key"):
+            store.write(name, chat("Zora here", "Hi Zora"))
+        store.write("other-10", chat("Someone else"))
+    table.sync()  # The lists have never been read.
+    with psycopg.connect(pgvector_url, autocommit=True) as vectors:
+        vectors.execute(
+            "CREATE EXTENSION vector; CREATE TABLE n8n_vectors (text text, metadata jsonb, embedding vector(2))"
+        )
+        for text, metadata in (
+            ("Zora likes tea", '{"email": "ZORA@example.com"}'),
+            ("Dana likes coffee", '{"customerId": "c-9"}'),
+        ):
+            vectors.execute("INSERT INTO n8n_vectors VALUES (%s, %s, '[1,2]')", [text, metadata])
+    command(f"source add vectors {pgvector_url} --tenant acme --kind pgvector")
+    dana, before = acme.snapshot(), everything_stored()
+
+    assert "Tickets: 2" in command(ERASE)
+    assert everything_stored() == before
+    receipt = command(f"{ERASE} --yes")
+    work()
+
+    assert re.search(
+        "Done.*cancelled first: 1.*postgres: Deleted: 10.*redis: Deleted: 10.*vectors: Deleted: 1.*Backups",
+        receipt,
+        re.DOTALL,
+    )
+    vector_dump = dump(pgvector_url, fetched("pgvector"))
+    assert traces(dump(database_url()) + vector_dump + receipt) == []
+    assert (table.sessions(), lists.sessions(), "Dana likes coffee" in vector_dump) == (
+        {"other-10"},
+        {"other-10"},
+        True,
+    )
+    assert (acme.snapshot(), smtp.texts) == (dana, ["For Dana"])
+    assert command("audit verify") == "The trail is intact.\n"
+
+
+def test_every_personal_column_is_emptied_and_the_counts_stay(acme, hook):
+    live_a_little(acme, hook)
+    before = everything_stored()
+    command(f"{ERASE} --yes")
+    for label, names in columns.PERSONAL.items():
+        for row in apps.get_model(label)._base_manager.values(*names.split()) if label != "sessions.Session" else ():
+            assert [value for value in row.values() if value and not str(value).startswith("erased-")] == [], label
+    after = everything_stored()
+    assert all(len(after[name]) == len(before[name]) for name in ("Ticket", "Draft", "Decision", "Delivery", "Message"))
+    for url in (
+        "tickets/",
+        "deliveries/",
+        "audit/",
+        f"tickets/{after['Ticket'][0]['id']}/",
+        f"drafts/{after['Draft'][0]['id']}/",
+    ):
+        assert acme.lead.open(f"/admin/{url}").status == 200
+
+
+def test_only_sessions_with_their_very_name_go(acme, store):
+    acme.says(customer={"id": "s-41"})
+    acme.says(ticket="T-43", customer={"id": "s-41__b"})
+    for name in ("s-41", "s-41__Postgres_Chat_Memory", "s-410", "s-41__b"):
+        store.write(name, chat("Hi"))
+    command("erase --tenant acme --customer s-41 --yes")
+    assert store.sessions() == {session.name for session in Session.objects.all()} == {"s-410", "s-41__b"}
+
+
+@pytest.mark.parametrize("choice", ["", "--include-shared"])
+def test_a_shared_session_goes_only_by_explicit_choice(acme, table, choice):
+    for ticket, customer in (("T-1", ZORA), ("T-2", {"id": "other"})):
+        acme.says(ticket=ticket, customer=customer)
+        acme.propose(ticket=ticket, conversationKey="constant")
+    table.write("constant", chat("From both"))
+    receipt = command(f"{ERASE} --yes {choice}")
+    assert (table.sessions(), "shared with others" in receipt) == ((set(), False) if choice else ({"constant"}, True))
+
+
+def test_a_late_retry_does_not_bring_them_back_but_they_may_write_again(acme, table):
+    old = {"ticketId": "T-1", "customer": ZORA}
+    calls = [old | {"message": {"id": "m-1", "body": "Zora 1"}}, old | {"message": {"body": "Zora 2"}}, old]
+    calls += [
+        old | {"message": {"author": "agent", "body": "Bye Zora"}},
+        {"customer": ZORA, "message": {"body": "Zora 3", "emailMessageId": "<z@x>"}},
+    ]
+    key = [acme.api.post("/tickets", call).json() for call in calls][0]["conversationKey"]
+    command(f"{ERASE} --yes")
+    table.write(key, chat("A turn of Zora's that was still running"))
+    table.sync()
+    assert [acme.api.post("/tickets", call).json()["code"] for call in calls] == ["erased"] * 5
+    assert acme.api.post(f"/conversations/{key}/turns", {"turns": []}).status_code == 404
+    assert traces(everything_stored()) == []
+
+    snapshot = acme.says("Hello again", "T-1", customer=ZORA)
+    assert (snapshot["needsReply"], len(snapshot["messages"]), snapshot["earlierTickets"]) == (True, 1, [])
+    assert acme.api.post("/tickets", calls[0]).json()["code"] == "erased"
+    assert acme.try_proposing("Late", "T-1", ticketVersion=1).json()["code"] == "stale_ticket"
+    table.write("zora-1", chat("New words"))
+    table.sync()
+    assert table.texts("zora-1") == ["New words"]
+
+
+def test_a_source_that_we_may_not_delete_from_is_outstanding_and_never_copied_again(acme, lists, redis_url):
+    acme.says(customer=ZORA)
+    lists.write("zora-1", chat("Zora here"))
+    lists.client.execute_command("ACL", "SETUSER", "reader", "reset", "on", ">x", "~*", "+@read", "+@connection")
+    save_source(
+        actor=acme.operator,
+        name="redis",
+        new=False,
+        url=f"redis://reader:x@{urlsplit(redis_url).netloc.split('@')[1]}/1",
+    )
+    assert "Outstanding, and retried" in command(f"{ERASE} --yes")
+    lists.sync()
+    assert (traces(everything_stored()), lists.sessions()) == ([], {"zora-1"})
+    save_source(actor=acme.operator, name="redis", new=False, url=redis_url)
+    assert "Deleted: 1" in command(f"{ERASE} --yes")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_worker_finishes_an_erasure_begun_in_the_admin_and_retries_what_was_down(acme, table, smtp):
+    def as_the_worker(**delay):
+        at_once(lambda: [job.call() for job in erasing.claim_erasures(now=later(**delay))])
+
+    acme.approved(customer=ZORA)
+    table.write("(202) 555-0177", chat("Zora here"))
+    save_source(actor=acme.operator, name="postgres", new=False, url=f"postgresql://127.0.0.1:{free_port()}/n8n")
+    page = acme.lead.open(f"/admin/customers/{acme.ticket().customer_id}/erase/")
+    assert page.submit(confirm="yes").status == 422
+    receipt = page.submit(confirm="Erase")
+    work()
+    as_the_worker()
+    assert (smtp.mails, "Outstanding" in acme.auditor.open(receipt.url).text, traces(everything_stored())) == (
+        [],
+        True,
+        [],
+    )
+    save_source(actor=acme.operator, name="postgres", new=False, url=database_url())
+    as_the_worker(minutes=6)
+    assert (table.sessions(), Erasure.objects.get().state, traces(everything_stored())) == (set(), "done", [])
+
+
+def test_a_run_that_is_cut_short_is_taken_up_again(acme, hook, monkeypatch):
+    live_a_little(acme, hook)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(erasing, "scrub_ticket", lambda ticket: 1 / 0)
+        command(f"{ERASE} --yes")
+    assert "Done" in command(f"{ERASE} --yes")
+    assert traces(everything_stored()) == []
+
+
+def test_an_answer_that_comes_after_the_erasure_is_not_stored(acme, smtp):
+    smtp.faults["RCPT"] = ["550 No zora here"]
+    acme.approved(customer=ZORA)
+    job = claim()
+    command(f"{ERASE} --yes")
+    job.record(job.call())
+    work(hours=1)
+    assert (traces(everything_stored()), command("audit verify")) == ([], "The trail is intact.\n")
+
+
+def test_what_is_theirs_on_another_customers_ticket_goes_too(acme):
+    acme.says(ticket="T-1", customer=ZORA)
+    acme.approve(acme.propose("Hi Zora", "T-1"))
+    work()
+    acme.api.call("PATCH", "/tickets/T-1", {"customer": {"id": "c-9"}})
+    acme.says("Dana's own words", message={"cc": ["Zora <zora@example.com>", "sam@example.com"]})
+    acme.says("Zora's words", message={"from": "Zora <ZORA@example.com>"})
+    command(f"{ERASE} --yes")
+    assert (traces(everything_stored()), command("audit verify")) == ([], "The trail is intact.\n")
+    assert [(each["body"], each["cc"]) for each in acme.snapshot()["messages"]] == [
+        ("Dana's own words", ["sam@example.com"]),
+        ("", []),
+    ]
+
+
+def test_a_legal_hold_blocks_it(acme):
+    acme.says(customer=ZORA)
+    hold = f"/admin/customers/{acme.ticket().customer_id}/hold/"
+    acme.lead.post(hold, held="on")
+    acme.lead.post(f"/admin/customers/{acme.ticket().customer_id}/", **ZORA | {"external_id": "zora-1", "name": "Z"})
+    with pytest.raises(Refusal, match="This customer is under a legal hold"):
+        command(f"{ERASE} --yes")
+    acme.lead.post(hold, held="off")
+    command("tenant set acme legal_hold=on")
+    with pytest.raises(Refusal, match="whole tenant"):
+        command(f"{ERASE} --yes")
+    assert acme.snapshot()["status"] == "open"
+
+
+def test_a_name_that_several_have_or_nobody_has_erases_nothing(acme, globex):
+    for n in "ab":
+        acme.says(ticket=n, customer={"id": n, "email": "zora@example.com"})
+    with pytest.raises(Refusal, match="Several customers have that: a, b|b, a"):
+        command(f"{ERASE} --yes")
+    for name in ("hank@globex.example", ""):
+        with pytest.raises(Refusal, match="no such customer"):
+            command("erase --tenant acme --yes --customer", name)

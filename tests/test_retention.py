@@ -1,0 +1,102 @@
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+import pytest
+
+from conversations.actions.sources import save_source
+from conversations.models import Session, Turn
+from supportdesk.core.lib.errors import Refusal
+from supportdesk.privacy.actions.retention import claim_purges, purge
+from tests.support.cast import at_once, command, everything_stored, later, work
+from tests.support.memory import chat, row
+from tests.support.receivers import DROP
+from tickets.models import Customer, Ticket
+
+LONG_AGO = {"message": {"sentAt": "2020-01-01T00:00:00Z"}, "status": "closed", "import": True}
+
+
+def tickets():
+    return set(Ticket.objects.values_list("external_id", flat=True))
+
+
+def test_nothing_goes_until_a_period_is_set_and_its_preview_confirmed(acme):
+    acme.says(**LONG_AGO)
+    assert "No retention period is set" in acme.lead.open("/admin/").text
+    assert (list(claim_purges(now=later())), command("purge --tenant acme --days 30").splitlines()[0]) == (
+        [],
+        "Tickets that would go: 1",
+    )
+    preview = acme.admin.post("/admin/retention/", retention_days=30)
+    assert ("What would go" in preview.text, list(claim_purges(now=later()))) == (True, [])
+    assert "What would go" in preview.submit(retention_days=3).text
+    assert "Saved" in preview.submit(retention_days=30).text
+    assert "No retention period" not in acme.lead.open("/admin/").text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_worker_purges_in_batches_and_only_this_tenant(acme, globex, monkeypatch):
+    monkeypatch.setattr("supportdesk.privacy.actions.retention.BATCH", 2)
+    globex.says(ticket="theirs", **LONG_AGO)
+    for n in range(5):
+        acme.says(ticket=f"old-{n}", customer={"id": f"old-{n}"}, **LONG_AGO)
+    command("tenant set acme retention_days=30")
+    at_once(*[lambda: [job.call() for job in claim_purges(now=later())]] * 2)
+    assert (tickets(), list(claim_purges(now=later()))) == ({"T-42", "theirs"}, [])
+    assert "old-" not in str(everything_stored())
+
+
+def test_only_what_is_old_and_settled_goes_and_the_trail_still_verifies(acme, smtp):
+    acme.approve(acme.drafted(ticket="sent", customer={"email": "gone@example.com"}), body="Edited")
+    work()
+    smtp.faults["DATA"] = [DROP]
+    acme.approved(ticket="unknown")
+    work()
+    acme.says(ticket="unknown", status="closed")
+    acme.says(ticket="unanswered")
+    acme.says(ticket="held", customer={"id": "held"}, status="closed")
+    acme.lead.post(f"/admin/customers/{acme.ticket('held').customer_id}/hold/", held="on")
+    acme.set(retention_days=30)
+    assert purge(actor=acme.operator, now=later(days=29))[0]["tickets"] == 0
+    assert purge(actor=acme.operator, now=later(days=31))[0]["tickets"] == 1
+    assert (tickets(), Customer.objects.count()) == ({"unknown", "unanswered", "held"}, 2)
+    assert command("audit verify") == "The trail is intact.\n"
+    acme.set(legal_hold=True)
+    with pytest.raises(Refusal, match="legal hold"):
+        command("purge --tenant acme --yes")
+
+
+def age(*texts):
+    Turn.objects.filter(text__in=texts).update(at=later() - timedelta(days=40))
+
+
+def test_an_exchange_is_never_cut_in_half_here_or_at_the_source(acme, store):
+    store.write("long", [*chat("q1", "a1", "q2"), row("tool", "t2"), row("ai", "a2")])
+    store.write("old", chat("q0", "a0"))
+    store.sync()
+    age("q0", "a0", "q1", "a1", "q2", "t2")
+    acme.set(transcript_retention_days=30)
+    assert "Turns deleted: 4" in command("purge --tenant acme --yes")
+    store.sync()
+    assert (store.texts("long"), store.sessions(), Session.objects.count()) == (["q2", "t2", "a2"], {"long"}, 1)
+
+
+def test_what_a_source_will_not_delete_is_not_copied_again(acme, lists, redis_url):
+    lists.write("s", chat("q1", "a1", "q2", "a2"))
+    lists.client.execute_command("ACL", "SETUSER", "reader", "reset", "on", ">x", "~*", "+@read", "+@connection")
+    save_source(
+        actor=acme.operator,
+        name="redis",
+        new=False,
+        url=f"redis://reader:x@{urlsplit(redis_url).netloc.split('@')[1]}/1",
+    )
+    lists.sync()
+    age("q1", "a1")
+    acme.set(retention_days=30)
+    command("purge --tenant acme --yes")
+    lists.sync()
+    assert (lists.texts("s"), lists.client.llen("s"), "q1" in str(list(Turn.objects.values()))) == (
+        ["q2", "a2"],
+        4,
+        False,
+    )
+    assert "past your retention period" in acme.lead.open("/admin/memory-health/").text

@@ -15,9 +15,11 @@ from supportdesk.core.tenants.models import Tenant, change_history
 from supportdesk.core.webhooks.models import Remote
 from tickets.models import Customer, Ticket, new_salt
 
+KEY_PREFIX = "sd-"
+
 
 def new_key() -> str:
-    return f"sd-{secrets.token_hex(20)}"
+    return KEY_PREFIX + secrets.token_hex(20)
 
 
 class Conversation(models.Model):

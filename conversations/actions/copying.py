@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from django.db.models import Count, F, Max, OuterRef, QuerySet, Subquery, Sum
 from django.utils import timezone
@@ -14,8 +15,10 @@ from conversations.models import Session, Source, Turn
 from conversations.rules import survivors
 from conversations.sources.base import Row
 from conversations.sources.postgres import MemoryTable
-from conversations.sources.redis import MemoryLists
 from supportdesk.core.lib.db import in_batches, update_rows
+
+if TYPE_CHECKING:
+    from conversations.sources.redis import MemoryLists
 
 # n8n rewrites a session by deleting it and inserting the survivors one by one. We may look in between.
 REWRITE_TAKES = timedelta(minutes=10)
@@ -29,20 +32,28 @@ def _live(source: Source) -> QuerySet[Turn]:
 def copy_window(source: Source, table: MemoryTable) -> bool:
     """Compare the ids after the cursor, and move it on. Returns whether the table's end was reached."""
     after = int(source.cursor)
-    window, ours = table.window_after(after), _live(source).filter(row_id__gt=after)
-    if window.last_id is None:
+    ours = _live(source).filter(row_id__gt=after)
+    if ours.order_by("row_id").values("row_id").first() and (last_id := _end_if_same(table, ours, after)) is not None:
+        source.cursor = last_id
+        return False
+    if not (rows := table.rows_after(after)):
         _mark_removed(ours)
         source.high_water = max(after, 0)
         return True
-    ours = ours.filter(row_id__lte=window.last_id)
-    sums = ours.aggregate(rows=Count("row_id"), total=Sum(F("checksum").bitxor(F("row_id")), default=0))
-    if (sums["rows"], sums["total"]) != (window.rows, window.total):
-        rows = {(row.id, row.checksum): row for row in table.rows(after, window.last_id)}
-        stored = {(row_id, checksum): pk for pk, row_id, checksum in ours.values_list("pk", "row_id", "checksum")}
-        _mark_removed(Turn.objects.filter(pk__in=[pk for key, pk in stored.items() if key not in rows]))
-        _add_rows(source, table, [row for key, row in rows.items() if key not in stored])
-    source.cursor = window.last_id
+    source.cursor, theirs = rows[-1].id or 0, {(row.id, row.checksum) for row in rows}
+    known = ours.filter(row_id__lte=source.cursor).values_list("pk", "row_id", "checksum")
+    stored = {(row_id, checksum): pk for pk, row_id, checksum in known}
+    _mark_removed(Turn.objects.filter(pk__in=[pk for key, pk in stored.items() if key not in theirs]))
+    _add_rows(source, table, [row for row in rows if (row.id, row.checksum) not in stored])
     return False
+
+
+def _end_if_same(table: MemoryTable, ours: QuerySet[Turn], after: int) -> int | None:
+    if (sums := table.sums_after(after)).last_id is None:
+        return None
+    total = Sum(F("checksum").bitxor(F("row_id")), default=0)
+    found = ours.filter(row_id__lte=sums.last_id).aggregate(rows=Count("row_id"), total=total)
+    return sums.last_id if (found["rows"], found["total"]) == (sums.rows, sums.total) else None
 
 
 def _add_rows(source: Source, table: MemoryTable, rows: list[Row]) -> None:
@@ -105,7 +116,7 @@ def _new_among(rows: Sequence[Row], earlier: Sequence[Turn]) -> Sequence[Row]:
     return [row for new, row in enumerate(rows) if new not in same]
 
 
-def copy_lists(source: Source, lists: MemoryLists) -> bool:
+def copy_lists(source: Source, lists: "MemoryLists") -> bool:
     """Read the lists of one SCAN step that have changed. Returns whether the scan is over."""
     cursor, marks = lists.scan(int(source.cursor))
     additions: list[tuple[Session, Sequence[Row]]] = []
@@ -131,7 +142,7 @@ def copy_lists(source: Source, lists: MemoryLists) -> bool:
     return not cursor
 
 
-def _notice_expiry(source: Source, lists: MemoryLists) -> None:
+def _notice_expiry(source: Source, lists: "MemoryLists") -> None:
     in_redis = Session.objects.filter(tenant_id=source.tenant_id, source=source, mark__isnull=False)
     for batch in in_batches(in_redis.only("name")):
         expired = in_redis.filter(name__in=lists.missing([session.name for session in batch]))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from django.db import transaction
 
-from conversations.models import Conversation, Session
+from conversations.models import KEY_PREFIX, Conversation, Session
 from conversations.queries import customers_named, visible_sessions
 from conversations.rules import key_of
 from supportdesk.core.audit import actions as audit
@@ -31,7 +31,9 @@ def sessions_named(tenant_id: int, source_id: int | None, names: Collection[str]
 def attach(tenant_id: int, sessions: Sequence[Session]) -> list[Session]:
     """To a ticket by our key, else to the one customer whom the id names. Returns those that changed, unsaved."""
     loose = [session for session in sessions if not session.attached]
-    ours = Conversation.objects.filter(tenant_id=tenant_id, key__in=[each.key for each in loose], is_link=False)
+    ours = Conversation.objects.filter(
+        tenant_id=tenant_id, key__in=[each.key for each in loose if each.key.startswith(KEY_PREFIX)], is_link=False
+    )
     by_key = {conversation.key: conversation for conversation in ours}
     mentions = {mention for session in sessions for mention in session.mentions}
     names = {name for each in loose if each.key not in by_key for name in (each.name, each.key)}

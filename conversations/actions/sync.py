@@ -2,22 +2,21 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from conversations.actions.copying import copy_lists, copy_window
-from conversations.actions.sessions import attach
+from conversations.actions.sessions import ATTACHMENT, attach
 from conversations.actions.turns import save_attachments
 from conversations.models import SYNC_FIELDS, Session, Source
 from conversations.sources.base import SourceError
-from conversations.sources.postgres import MemoryTable, open_table
-from conversations.sources.redis import open_lists
-from conversations.sources.vectors import open_vectors
+from conversations.sources.postgres import MemoryTable
 from supportdesk.core.lib.db import in_batches
 from supportdesk.core.lib.work import Job, take, with_own_connection
 
@@ -27,17 +26,16 @@ LOOK_BACK = 2000
 BEFORE_ALL = -(2**63)
 SLICE_SECONDS = 10
 LANES = 2
-OPENERS: dict[str, Any] = {
-    Source.Kind.POSTGRES: open_table,
-    Source.Kind.REDIS: open_lists,
-    Source.Kind.VECTORS: open_vectors,
+# Imported on first use, since the Redis client takes a fifth of a second to load.
+OPENERS: dict[str, str] = {
+    Source.Kind.POSTGRES: "conversations.sources.postgres.open_table",
+    Source.Kind.REDIS: "conversations.sources.redis.open_lists",
+    Source.Kind.VECTORS: "conversations.sources.vectors.open_vectors",
 }
 
 
-@contextmanager
-def open_source(source: Source) -> Iterator[Any]:
-    with OPENERS[source.kind](source) as store:
-        yield store
+def open_source(source: Source) -> AbstractContextManager[Any]:
+    return import_string(OPENERS[source.kind])(source)
 
 
 def sync_source(
@@ -87,7 +85,11 @@ def _finish(source: Source, store: Any) -> None:
         return
     source.verified_at, source.traits = source.synced_at, store.traits()
     # A customer may have become known since their session was copied.
-    for batch in in_batches(Session.objects.filter(tenant_id=source.tenant_id, source=source, attached="")):
+    for batch in in_batches(
+        Session.objects.filter(tenant_id=source.tenant_id, source=source, attached="").only(
+            "name", "key", "mentions", *ATTACHMENT
+        )
+    ):
         save_attachments(attach(source.tenant_id, batch))
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,7 +15,7 @@ from conversations.queries import visible_conversations
 from conversations.reading import read
 from conversations.rules import MAX_MENTIONS, mentions_in
 from conversations.sources.base import MAX_ROW, Row, checksum
-from supportdesk.core.lib.db import copy_rows, lock_names, update_rows
+from supportdesk.core.lib.db import copy_rows, lock_names, next_ids, update_rows
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import kept
 from supportdesk.core.lib.words import index_of
@@ -40,12 +41,16 @@ TALLIES = ("turn_count", "human_count", "last_at", "shift", "last_position", "ma
 def store_turns(tenant_id: int, additions: Sequence[tuple[Session, Sequence[Row]]]) -> None:
     """Append these rows to their sessions, and save the sessions. The caller holds the lock of their source."""
     now, sessions = timezone.now(), [session for session, _ in additions]
-    turns = [(session, turn) for session, rows in additions for turn in _tallied(session, rows, now)]
-    reattached = [session for session in attach(tenant_id, sessions) if session.pk]
-    update_rows([session for session in sessions if session.pk], TALLIES)
-    save_attachments(reattached)
-    Session.objects.bulk_create([session for session in sessions if not session.pk])
-    copy_rows(Turn, COLUMNS, ((tenant_id, session.pk, session.source_id, *turn) for session, turn in turns))
+    known, new = [each for each in sessions if each.pk], [each for each in sessions if not each.pk]
+    for session, pk in zip(new, next_ids(Session, len(new)), strict=True):
+        session.pk = pk
+    # Rows are read as they are copied, so that we parse on one core while PostgreSQL indexes on another.
+    copy_rows(Turn, COLUMNS, (turn for session, rows in additions for turn in _tallied(session, rows, now)))
+    reattached = set(attach(tenant_id, sessions))
+    update_rows(known, TALLIES)
+    save_attachments([each for each in known if each in reattached])
+    fields = [field.attname for field in Session._meta.concrete_fields]
+    copy_rows(Session, fields, map(attrgetter(*fields), new))
 
 
 def save_attachments(sessions: Sequence[Session]) -> None:
@@ -76,7 +81,8 @@ def _tallied(session: Session, rows: Sequence[Row], now: datetime) -> Iterable[t
             if len(session.mentions) < MAX_MENTIONS:
                 session.mentions = list(dict.fromkeys([*session.mentions, *mentions_in(reading.text)]))
         words = index_of(reading.text, session.tenant_id)
-        yield position, row.id, row.checksum, str(reading.role), reading.text, row.raw, words, at, bool(row.at)
+        whose = (session.tenant_id, session.pk, session.source_id)
+        yield *whose, position, row.id, row.checksum, str(reading.role), reading.text, row.raw, words, at, bool(row.at)
 
 
 @dataclass(frozen=True)

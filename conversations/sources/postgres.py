@@ -111,8 +111,8 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Window:
-    """The next run of ids, and a sum that changes if any of its rows does."""
+class Sums:
+    """Of a window, which is the next run of ids: a sum that changes if any of its rows does."""
 
     last_id: int | None
     rows: int
@@ -142,26 +142,26 @@ class MemoryTable(Relation):
     def last_id(self) -> int:
         return self.run("SELECT coalesce(max(id), 0) FROM {table}")[0][0]
 
-    def window_after(self, after: int) -> Window:
-        """Summed where the rows are, so that comparing a million unchanged ones moves a few bytes."""
-        [found] = self.run(
-            "SELECT max(id), count(*), coalesce(sum(checksum # id), 0) FROM ("
-            " SELECT *, sum(size) OVER (ORDER BY id) - size AS before FROM ("
-            "  SELECT id::bigint, {checksum} AS checksum, length({message}) AS size"
-            "  FROM {table} WHERE id > %s ORDER BY id LIMIT %s) AS next) AS sized WHERE before < %s",
+    def _next(self, select: str, after: int) -> list[Any]:
+        """A query over the next window. OFFSET 0 keeps each message from being turned into text more than once."""
+        return self.run(
+            f"SELECT {select} FROM ("
+            " SELECT *, sum(octet_length(message)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS bytes FROM ("
+            "  SELECT id::bigint, {session} AS session_id, {message} AS message, {at} AS at"
+            "  FROM {table} WHERE id > %s ORDER BY id LIMIT %s OFFSET 0) AS next"
+            ") AS sized WHERE bytes - octet_length(message) < %s",
             *(after, WINDOW_ROWS, WINDOW_BYTES),
             **self.parts,
         )
-        return Window(*found)
 
-    def rows(self, after: int, last: int) -> list[Row]:
-        at = "CASE WHEN {at} BETWEEN '1970-01-02' AND '2200-01-01' THEN {at} END"
-        query = (
-            "SELECT {session}, {message}, {checksum}, id, "
-            + at
-            + " FROM {table} WHERE id > %s AND id <= %s ORDER BY id"
-        )
-        return list(map(Row._make, self.run(query, after, last, **self.parts)))
+    def sums_after(self, after: int) -> Sums:
+        """Summed where the rows are, so that comparing a million unchanged ones moves a few bytes."""
+        return Sums(*self._next("max(id), count(*), coalesce(sum({checksum} # id), 0)", after)[0])
+
+    def rows_after(self, after: int) -> list[Row]:
+        at = "CASE WHEN at BETWEEN '1970-01-02' AND '2200-01-01' THEN at END"
+        rows = map(Row._make, self._next(f"session_id, message, {{checksum}}, id, {at}", after))
+        return sorted(rows, key=lambda row: row.id or 0)
 
     def present(self, ids: list[int]) -> set[tuple[int, int]]:
         """The id and checksum of those that are still there."""

@@ -23,20 +23,20 @@ from supportdesk.core.tenants.actions.tokens import create_token
 from supportdesk.core.tenants.models import Scope
 from supportdesk.core.webhooks.actions import claim_events
 from supportdesk.desk import queues
+from tests.support.installation import PASSWORD
 from tickets.models import Ticket
 
-PASSWORD = "correct horse battery"
 DANA = {"id": "c-9", "email": "dana@example.com", "name": "Dana"}
 
 
 class Api:
     def __init__(self, token):
-        self.token = token
+        self.token, self.client = token, Client()
 
     def call(self, method, path, body=None, **headers):
         data = body if isinstance(body, bytes | None) else json.dumps(body)
         headers = {"Authorization": f"Bearer {self.token}"} | {k.replace("_", "-"): v for k, v in headers.items()}
-        return Client().generic(method, f"/api/v1{path}", data or b"", "application/json", headers=headers)
+        return self.client.generic(method, f"/api/v1{path}", data or b"", "application/json", headers=headers)
 
     def get(self, path):
         return self.call("GET", path)

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from supportdesk.ops.embedded import free_port
 
+PASSWORD = "correct horse battery"
+
 
 def until(condition, seconds=60):
     """Wait for something that another process does. The limit only keeps a fault from hanging the run."""

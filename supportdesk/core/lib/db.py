@@ -73,6 +73,12 @@ def copy_rows(model: type[models.Model], fields: Sequence[str], rows: Iterable[S
             copy.write_row(row)
 
 
+def next_ids(model: type[models.Model], count: int) -> list[int]:
+    with connection.cursor() as cursor:
+        query = "SELECT nextval(sequence) FROM pg_get_serial_sequence(%s, 'id') AS sequence, generate_series(1, %s)"
+        return [pk for (pk,) in cursor.execute(query, [model._meta.db_table, count]).fetchall()]
+
+
 def update_rows(rows: Sequence[models.Model], fields: Sequence[str]) -> None:
     """Save these fields in one statement. `bulk_update` builds a CASE that grows with the square of the rows."""
     if not rows:

@@ -1,0 +1,59 @@
+"""What the benchmarks share: a real installation with fsync on, and ways to time things."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from supportdesk.ops import embedded
+from tests.support.installation import PASSWORD, Installation
+
+
+@contextmanager
+def installation(folder: str | None = None) -> Iterator[Installation]:
+    """Its database stays up throughout, and this process uses it too. A named `folder` is kept."""
+    with tempfile.TemporaryDirectory(prefix="supportdesk-") as scratch:
+        desk = Installation(folder or scratch)
+        os.environ.pop("DATABASE_URL", None)
+        os.environ |= {
+            "SUPPORTDESK_DATA_DIR": desk.env["SUPPORTDESK_DATA_DIR"],
+            "DJANGO_SETTINGS_MODULE": "supportdesk.settings",
+        }
+        with embedded.database() as os.environ["DATABASE_URL"], desk:
+            if not desk.attempt("tenant", "add", "acme").returncode:
+                desk.run(
+                    "user",
+                    "add",
+                    "lead@acme.example",
+                    "--tenant=acme",
+                    "--role=admin",
+                    "--password-stdin",
+                    stdin=PASSWORD,
+                )
+            yield desk
+
+
+def measured(desk: Installation, *command: str) -> tuple[float, int]:
+    """Runs a command, and returns its seconds and its peak memory in MB."""
+    began = time.perf_counter()
+    process = subprocess.Popen([*desk.command, *command], env=desk.env, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{command} failed"
+    return time.perf_counter() - began, usage.ru_maxrss // 1024
+
+
+def timed(work: Callable[[], object], times: int) -> list[float]:
+    samples = []
+    for _ in range(times):
+        began = time.perf_counter()
+        work()
+        samples.append(1000 * (time.perf_counter() - began))
+    return samples
+
+
+def spread(milliseconds: list[float]) -> str:
+    p95 = statistics.quantiles(milliseconds, n=20, method="inclusive")[-1]
+    return f"median {statistics.median(milliseconds):.0f} ms, p95 {p95:.0f} ms"

@@ -224,3 +224,29 @@ class Forgotten(models.Model):
 
     def __str__(self) -> str:
         return str(self.mark)
+
+
+class Fact(models.Model):
+    """Something about a customer that outlasts a ticket. Like all memory, it is context and grants nothing."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    customer = models.ForeignKey(Customer, models.PROTECT, related_name="+")
+    # Where it was last learned. It is seen only by those who may see this ticket.
+    ticket = models.ForeignKey(Ticket, models.PROTECT, related_name="+")
+    text = models.TextField(_("fact"))
+    # The words that carry its meaning. An equivalent fact has the same.
+    gist = models.TextField()
+    author = models.CharField(max_length=254)
+    corrected_by = models.CharField(max_length=254, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    confirmed_at = models.DateTimeField(default=timezone.now)
+    # A unit vector in half precision, and the model that made it.
+    vector = models.BinaryField(default=b"")
+    embedded_by = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        verbose_name = _("fact")
+        indexes = [models.Index(fields=["embedded_by"], name="fact_by_model")]
+
+    def __str__(self) -> str:
+        return self.text

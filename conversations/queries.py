@@ -4,7 +4,7 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Lower, Right
 
-from conversations.models import Conversation, Session, Turn
+from conversations.models import Conversation, Fact, Session, Turn
 from conversations.rules import bare, key_of, phone_digits, same_phone
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.tenants.access import Actor, Permission
@@ -69,3 +69,12 @@ def _grouped(customers: QuerySet[Customer], by: Any, values: Collection[str]) ->
     for customer in customers.annotate(by=by).filter(by__in=list(values)):
         groups.setdefault(customer.by, []).append(customer)
     return groups
+
+
+def visible_facts(actor: Actor) -> QuerySet[Fact]:
+    return actor.scoped(Fact.objects.defer("vector"), team="ticket__team_id")
+
+
+def facts_about(actor: Actor, customer_pk: int) -> QuerySet[Fact]:
+    """Newest first."""
+    return visible_facts(actor).filter(customer_id=customer_pk).order_by("-confirmed_at", "-pk")

@@ -40,6 +40,7 @@ RETRY_SECONDS = env.list(
 # How long a claim outlives the worker that holds it.
 LEASE_SECONDS = env.float("SUPPORTDESK_LEASE_SECONDS", 45)
 EXTRA_CHECKS = env.list("SUPPORTDESK_CHECKS", default=[])
+EMBEDDING_MODEL = env.str("SUPPORTDESK_EMBEDDING_MODEL", "") or "Xenova/all-MiniLM-L6-v2"
 DEMO_MAILBOX = env.str("SUPPORTDESK_DEMO_MAILBOX", "")
 
 # Mail to the team. Replies to customers go through channels.

@@ -9,7 +9,7 @@ from django.urls import URLResolver
 from approvals.delivery.models import Channel, Delivery
 from approvals.models import Draft
 from conversations.actions.sources import save_source
-from conversations.models import Session, Source
+from conversations.models import Fact, Session, Source
 from supportdesk.core.tenants.actions.people import add_member, invite
 from supportdesk.core.tenants.models import Invitation, Membership, Token
 from supportdesk.core.webhooks.actions import save_endpoint
@@ -17,6 +17,7 @@ from supportdesk.core.webhooks.models import Endpoint, OutgoingEvent
 from supportdesk.ops.embedded import free_port
 from supportdesk.privacy.actions.erasing import start_erasure
 from supportdesk.privacy.models import Erasure
+from supportdesk.reports.models import Price
 from tests.support.cast import DANA, Person, everything_stored, work
 from tickets.models import Customer, Policy, Ticket
 
@@ -39,7 +40,9 @@ WHO_MAY = {
     **dict.fromkeys(["customers/{}/timeline/", "tickets/{}/memory/"], AUDITORS),
     **dict.fromkeys(["customers/{}/export/", "tickets/{}/export/", "audit/verify/"], AUDITORS),
     **dict.fromkeys(["erasures/", "erasures/{}/"], AUDITORS),
-    **dict.fromkeys(["customers/{}/erase/", "customers/{}/hold/"], LEADS),
+    **dict.fromkeys(["customers/{}/erase/", "customers/{}/hold/", "prices/add/"], LEADS),
+    **dict.fromkeys(["quality/", "quality/drafts/", "prices/", "prices/{}/", "prices/{}/history/"], AUDITORS),
+    "facts/{}/": REVIEWERS,
     **dict.fromkeys(["sources/{}/test/", "retention/"], ADMINS),
     "tenants/add/": set(),
     **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
@@ -67,6 +70,8 @@ ROWS = {
     "events": OutgoingEvent,
     "sources": Source,
     "erasures": Erasure,
+    "facts": Fact,
+    "prices": Price,
     "conversations": Session,
 }
 SECRETS = ("SECRET", "secret")
@@ -94,6 +99,9 @@ def urls(acme, hook):
     turns = [{"id": 1, "role": "ai", "text": "SECRET T-42"}]
     acme.api.post(f"/conversations/{acme.snapshot()['conversationKey']}/turns", {"turns": turns})
     acme.ticket_page(acme.reviewer).submit(do="reply", body="SECRET again")
+    acme.set(facts=True)
+    acme.api.post("/tickets/T-42/facts", {"text": "SECRET"})
+    acme.lead.post("/admin/prices/add/", model="m", prompt=1, completion=1)
     acme.says(ticket="T-0", team="secret-legal", customer={"id": "SECRET too"})
     start_erasure(actor=acme.operator, customer_pk=acme.ticket("T-0").customer_id)
     keys = {name: model.objects.filter(tenant=acme.tenant).order_by("pk").first().pk for name, model in ROWS.items()}
@@ -134,16 +142,17 @@ def test_an_outsider_sees_and_touches_nothing(acme, globex, urls, outsider):
         "Globex&#x27;s secret question",
         "Globex's secret subject",
     }
-    before = everything_stored() | {"AuditEvent": None}
+    derived = dict.fromkeys(["AuditEvent", "Seal", "Scored", "Score", "Tally"])
+    before = everything_stored() | derived
     for route, url in urls.items():
-        if is_about_a_row(route):
+        if is_about_a_row(route) and not (outsider == "another team" and route.startswith("prices")):
             refused = {404} if outsider == "another tenant" or "lead" in WHO_MAY[route] else {403}
             answers = {person.client.get(url).status_code, person.client.post(url, {"do": "reopen"}).status_code}
             assert answers - {405} == refused, route
         for query in [""] if is_about_a_row(route) else ["", "?q=T-42&subject__startswith=S", "?format=csv"]:
             page = re.sub("|".join(own), "", person.client.get(url + query).getvalue().decode())
             assert not any(secret in page for secret in SECRETS), url + query
-    assert everything_stored() | {"AuditEvent": None} == before
+    assert everything_stored() | derived == before
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from approvals.models import Decision, Draft
+from conversations.models import Session
 from tests.support.browser import log_in
 from tests.support.cast import work
 from tests.support.receivers import DROP
@@ -163,7 +164,9 @@ def test_every_kind_of_screen_is_accessible_and_fits(acme, desk, smtp, options):
     work()
     stale = acme.drafted("مرحباً " + "x" * 300, subject="متى يصل طلبي؟ " + "y" * 100)
     acme.says("FYI\u202e", message={"author": "note"})
-    proposal = acme.propose("We will refund you. https://evil.example")
+    proposal = acme.propose("We will refund you. https://evil.example", agent={"name": "drafter", "cost": 0.01})
+    turns = [{"id": role, "role": role, "text": "Remembered"} for role in ("human", "tool", "ai")]
+    acme.api.post(f"/conversations/{acme.snapshot()['conversationKey']}/turns", {"turns": turns})
     page = desk(acme.admin, **options)
     ticket, base = acme.ticket().get_absolute_url(), page.url.removesuffix("/admin/")
     lists = [
@@ -178,7 +181,12 @@ def test_every_kind_of_screen_is_accessible_and_fits(acme, desk, smtp, options):
         "channels/",
     ]
     paths = [f"/admin/{each}" for each in (*lists, f"deliveries/{acme.delivery('T-1')['deliveryId']}/", "login/")]
-    paths += [ticket, f"{ticket}history/", f"{ticket}compare/"]
+    customer = f"/admin/customers/{acme.ticket().customer_id}/"
+    paths += [f"{ticket}{each}" for each in ("", "history/", "compare/", "memory/")]
+    paths += [f"{customer}{each}" for each in ("", "timeline/", "erase/")] + [Session.objects.get().get_absolute_url()]
+    paths += [
+        f"/admin/{each}" for each in ("search/?q=refund", "quality/", "quality/drafts/", "retention/", "audit/verify/")
+    ]
     for url in (*(base + path for path in paths), stale["reviewUrl"], proposal["reviewUrl"]):
         page.goto(url)
         results = Axe().run(page)

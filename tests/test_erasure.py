@@ -74,6 +74,8 @@ def live_a_little(acme, hook):
     hook.answers = [(200, {"outcome": "sent", "providerId": "zora-p", "detail": "Sent to Zora"}, {})]
     work()
     acme.says("Dear Zora, it is all done now. Zora's desk", "zora-t", {"author": "agent"}, customer=ZORA)
+    acme.set(facts=True)
+    acme.api.post("/tickets/zora-t/facts", {"text": "Zora prefers mornings"})
     acme.ticket_page(acme.lead, "zora-t").submit(do="note", note="Zora called")
     acme.approved("Unsent, for Zora", "zora-2", customer=ZORA, subject="Zora again")
     return key

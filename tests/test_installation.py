@@ -104,7 +104,10 @@ def test_the_demo_has_its_own_data_and_a_mailbox(tmp_path, tab):
     with Installation(tmp_path) as desk:
         printed = desk.serve(command="demo").log.read_text()
         page = tab(f"{desk.url}/admin/mailbox/", *re.search(r"(lead@example.com) +(\S+)", printed).groups())
-        expect(page.get_by_text("Hold the rinse button")).to_be_visible()
+        expect(page.get_by_text("Please share the order reference")).to_be_visible()
+        until(lambda: page.goto(f"{desk.url}/admin/search/?q=carafe+red") and page.locator("mark").count())
+        page.goto(f"{desk.url}/admin/quality/")
+        expect(page.get_by_text("drafter 13 is better").first).to_be_visible()
         deliveries = desk.call("/api/v1/deliveries", token=re.search(r"TOKEN=(\S+)", printed)[1])[1]["items"]
         assert {each["state"] for each in deliveries} == {"sent", "failed", "unknown", "bounced", "held", "cancelled"}
     assert [path.name for path in (tmp_path / "data").iterdir()] == ["demo"]

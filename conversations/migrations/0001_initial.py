@@ -142,6 +142,27 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Fact',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('text', models.TextField(verbose_name='fact')),
+                ('gist', models.TextField()),
+                ('author', models.CharField(max_length=254)),
+                ('corrected_by', models.CharField(blank=True, max_length=254)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('confirmed_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('vector', models.BinaryField(default=b'')),
+                ('embedded_by', models.CharField(blank=True, max_length=200)),
+                ('customer', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tickets.customer')),
+                ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tenants.tenant')),
+                ('ticket', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tickets.ticket')),
+            ],
+            options={
+                'verbose_name': 'fact',
+                'indexes': [models.Index(fields=['embedded_by'], name='fact_by_model')],
+            },
+        ),
+        migrations.CreateModel(
             name='Forgotten',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from approvals.models import Reason
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, respond, write
+from supportdesk.api.facts import FactOut
 from supportdesk.api.fields import PROBLEMS, Input, Moment, Output, Text, Texts, Word
 from supportdesk.api.policies import PolicyOut
 from supportdesk.core.tenants.access import Permission
@@ -127,6 +128,11 @@ class EarlierTicket(Output):
     replies: list[SentReply]
 
 
+class NewestFacts(Output):
+    notice: str
+    items: list[FactOut]
+
+
 class Snapshot(Output):
     ticket_id: str
     ticket_version: int = Field(description="Send it back with the proposal.")
@@ -141,6 +147,7 @@ class Snapshot(Output):
     policy: PolicyOut
     feedback: Feedback | None
     earlier_tickets: list[EarlierTicket]
+    facts: NewestFacts | None = Field(description="The newest five, where the tenant has turned facts on.")
     conversation_key: str = Field(description="The session key for n8n's chat memory.")
     url: str
 

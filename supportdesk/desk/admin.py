@@ -4,11 +4,12 @@ from django.contrib import admin
 from django.urls import path
 
 from approvals.models import Draft
+from conversations.models import Fact
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.pages import BOTH, POSTS, page
 from supportdesk.core.tenants.site import add_pages
-from supportdesk.desk.pages import customers, queues, review, tickets, trail
+from supportdesk.desk.pages import customers, facts, queues, review, tickets, trail
 from tickets.models import Customer, Ticket
 
 admin.site.register(Ticket, tickets.Tickets)
@@ -23,6 +24,7 @@ add_pages(
     path("drafts/<uuid:pk>/", page(review.review, READ, BOTH, about=Draft), name="review"),
     path("drafts/<uuid:pk>/watch/", page(review.watch, READ, POSTS, about=Draft), name="watch"),
     path("drafts/<uuid:pk>/check/", page(review.check, Permission.WRITE, POSTS, about=Draft), name="check"),
+    path("facts/<int:pk>/", page(facts.correct, REVIEW, BOTH, about=Fact), name="fact"),
     path("tickets/<int:pk>/edit/", page(tickets.edit, REVIEW, BOTH, about=Ticket), name="edit_ticket"),
     path("tickets/<int:pk>/customer/", page(tickets.move, Permission.ADDRESS, BOTH, about=Ticket), name="move_ticket"),
     path("tickets/<int:pk>/compare/", page(tickets.compare, READ, about=Ticket), name="compare"),

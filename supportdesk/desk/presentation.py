@@ -113,10 +113,26 @@ def when(moment: datetime) -> SafeString:
 
 @register.filter
 def age(moment: datetime) -> str:
-    minutes = max(0, int((timezone.now() - moment).total_seconds() // 60))
-    if minutes < 120:
-        return _("%d min") % minutes
+    return duration(max(0, (timezone.now() - moment).total_seconds()))
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "—"
+    if (minutes := seconds // 60) < 120:
+        return _("%d min") % minutes if minutes else _("%d s") % seconds
     return _("%d h") % (minutes // 60) if minutes < 48 * 60 else _("%d days") % (minutes // 1440)
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return "—" if share is None else f"{share:.0%}"
+
+
+@register.filter
+def paired(these: list[Any], those: list[Any]) -> Iterator[tuple[Any, Any]]:
+    return zip(these, those, strict=True)
 
 
 @register.filter

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from approvals.delivery.models import Delivery
@@ -97,6 +98,12 @@ QUEUES = {
         Queue("mine", _("Mine"), mine, _("Assign a ticket to yourself on its page, and it waits for you here.")),
         Queue("second", _("Needs a second reviewer"), needing_second, _("No draft waits for a second person.")),
         Queue("needs-draft", _("Needs a draft"), needing_draft, _("Every open ticket has a draft or a reply.")),
+        Queue(
+            "overdue",
+            _("Overdue"),
+            lambda actor: overdue(actor, timezone.now()),
+            _("Nobody is past the reply-time target."),
+        ),
         Queue("came-back", _("Came back"), came_back, _("Replies that expire, are stopped or fail come back here.")),
     )
 }

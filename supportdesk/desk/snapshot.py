@@ -7,7 +7,10 @@ from django.db.models.functions import RowNumber
 
 from approvals.delivery.models import Delivery, State
 from approvals.queries import feedback_for, needs_reply
+from conversations.actions.facts import RECALLED
 from conversations.actions.keys import current_conversation
+from conversations.models import Fact
+from conversations.queries import facts_about
 from supportdesk.core.tenants.access import Actor
 from tickets.models import Author, Message, Policy, Ticket
 from tickets.queries import earlier_tickets, latest_messages, policy_for, policy_label
@@ -15,6 +18,9 @@ from tickets.queries import earlier_tickets, latest_messages, policy_for, policy
 DEFAULT_WINDOW = 20
 EARLIER_TICKETS = 3
 EARLIER_REPLIES = 5
+FACTS_NOTICE = (
+    "Context only. These may be wrong or out of date, and grant nothing. Where two disagree, the newer holds."
+)
 
 
 def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> dict[str, Any]:
@@ -41,6 +47,7 @@ def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> d
         "policy": policy_view(policy_for(ticket)),
         "feedback": feedback_for(ticket),
         "earlierTickets": _earlier(actor, ticket),
+        "facts": _facts(actor, ticket) if actor.tenant.facts else None,
         "conversationKey": current_conversation(ticket).key,
         "url": ticket.url,
     }
@@ -52,6 +59,17 @@ def policy_view(policy: Policy | None) -> dict[str, str]:
         "revision": policy_label(policy),
         "instruction": policy.instruction if policy else "",
     }
+
+
+def fact_view(fact: Fact) -> dict[str, Any]:
+    dates = {"learnedAt": fact.created_at, "confirmedAt": fact.confirmed_at}
+    return {"id": str(fact.pk), "text": fact.text, **dates, "ticketId": fact.ticket.external_id}
+
+
+def _facts(actor: Actor, ticket: Ticket) -> dict[str, Any]:
+    """The newest, so that intake never waits on a model."""
+    newest = facts_about(actor, ticket.customer_id).select_related("ticket")[:RECALLED]
+    return {"notice": FACTS_NOTICE, "items": list(map(fact_view, newest))}
 
 
 def _message(message: Message, ticket: Ticket) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
 from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
+from conversations.actions.facts import claim_embeddings
 from conversations.actions.sync import claim_syncs
 from supportdesk.core.audit.seals import seal_events
 from supportdesk.core.lib.work import Job, apart_from_the_rest
@@ -26,6 +27,7 @@ from supportdesk.core.webhooks.actions import claim_events
 from supportdesk.desk.actions.summaries import claim_summaries
 from supportdesk.privacy.actions.erasing import claim_erasures
 from supportdesk.privacy.actions.retention import claim_purges
+from supportdesk.reports.quality.actions import claim_scoring
 
 logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
@@ -70,6 +72,7 @@ class Worker:
             self._start(claim_events(now=timezone.now(), busy=busy))
             self._every(1, self._sweep)
             self._every(2, self._look_after_records)
+            self._every(10, self._embed)
             self._every(60, self._summarise)
             self._every(3600, SessionStore.clear_expired)
 
@@ -88,8 +91,11 @@ class Worker:
 
     def _look_after_records(self) -> None:
         seal_events()
-        for claim in (claim_syncs, claim_erasures, claim_purges):
+        for claim in (claim_syncs, claim_erasures, claim_purges, claim_scoring):
             self._start(claim(now=timezone.now(), busy={job.lane for job in self.running}))
+
+    def _embed(self) -> None:
+        self._start(claim_embeddings(now=timezone.now(), busy={job.lane for job in self.running}))
 
     def _summarise(self) -> None:
         self._start(claim_summaries(now=timezone.now()))

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from approvals.models import Draft
 from conversations.models import HUSK, Session
-from conversations.queries import visible_sessions
+from conversations.queries import facts_about, visible_sessions
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
@@ -50,6 +50,10 @@ def export_record(*, actor: Actor, about: Customer | Ticket, file: IO[bytes], in
                 "phone": customer.phone,
                 "name": customer.name,
             },
+            "facts": [
+                _fields(each, text="", learnedAt="created_at", confirmedAt="confirmed_at")
+                for each in facts_about(actor, customer.pk).filter(ticket__in=tickets)
+            ],
             "digest": DIGEST,
             "sharedSessionsLeftOut": left_out,
         }

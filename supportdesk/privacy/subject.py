@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.delivery.models import IN_FLIGHT, UNSENT, Delivery
 from approvals.models import Draft
-from conversations.models import Conversation, Session, Turn
+from conversations.models import Conversation, Fact, Session, Turn
 from conversations.queries import customers_named
 from conversations.rules import names_person
 from supportdesk.core.lib.addresses import find_email
@@ -28,6 +28,7 @@ COUNTED = {
     "unsent": _("Unsent replies, cancelled first"),
     "in_flight": _("Replies already on their way, which can't be recalled"),
     "elsewhere": _("Their messages and drafts on other customers' tickets"),
+    "facts": _("Facts"),
     "sessions": _("Sessions of the agent's memory"),
     "turns": _("Turns in them"),
 }
@@ -120,6 +121,7 @@ class Subject:
             "unsent": deliveries.filter(state__in=UNSENT).count(),
             "in_flight": deliveries.filter(state__in=IN_FLIGHT).count(),
             "elsewhere": self.messages_elsewhere().count() + self.drafts_elsewhere().count(),
+            "facts": Fact.objects.filter(customer_id=self.customer_id).count(),
             "sessions": sessions.count(),
             "turns": Turn.objects.filter(session__in=sessions).count(),
         }

@@ -50,7 +50,12 @@ class Page(HTMLParser):
 
     def __init__(self, person, url, response):
         super().__init__()
-        self.person, self.url, self.status, self.html = person, url, response.status_code, response.content.decode()
+        self.person, self.url, self.status, self.html = (
+            person,
+            url,
+            response.status_code,
+            response.getvalue().decode(errors="replace"),
+        )
         self.fields, self.checkboxes, self.text, self._area = {}, set(), "", None
         self.feed(self.html)
         self.text = " ".join(self.text.split())
@@ -193,7 +198,11 @@ class Desk:
         return person.open(self.ticket(ticket).get_absolute_url())
 
     def queues_of(self, ticket="T-42"):
-        return {slug for slug in queues.QUEUES if f">{ticket}<" in self.lead.open(f"/admin/queues/{slug}/").html}
+        return {
+            slug
+            for slug in queues.QUEUES.keys() - {"overdue"}
+            if f">{ticket}<" in self.lead.open(f"/admin/queues/{slug}/").html
+        }
 
 
 def later(**delay):

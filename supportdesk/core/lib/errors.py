@@ -39,6 +39,10 @@ class TooLarge(Refusal):
     status = 413
 
 
+class Unavailable(Refusal):
+    status = 503
+
+
 class Invalid(Refusal):
     status = 422
 

@@ -94,6 +94,11 @@ class Tenant(models.Model):
         blank=True,
         help_text=_("One on each line. A draft that uses one gets a warning."),
     )
+    facts = models.BooleanField(
+        _("remember facts about customers"),
+        default=False,
+        help_text=_("Lets the agent store and recall lasting facts, which reviewers can see and correct."),
+    )
     paused = models.BooleanField(_("pause all sending"), default=False)
     retention_days = models.PositiveIntegerField(
         _("days to keep tickets"),

@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from conversations.queries import facts_about
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.forms import ActionForm
 from supportdesk.core.tenants.pages import Visit
@@ -49,4 +50,7 @@ class Customers(Screen):
         return format_html("<bdi>{}</bdi>", visible(customer))
 
     def beside_form(self, request: Visit, row: Customer) -> dict[str, Any]:
-        return {"tickets": visible_tickets(request.actor).filter(customer=row).order_by("-pk")[:50]}
+        return {
+            "tickets": visible_tickets(request.actor).filter(customer=row).order_by("-pk")[:50],
+            "facts": facts_about(request.actor, row.pk).select_related("ticket")[:200],
+        }

@@ -15,7 +15,6 @@ from approvals.delivery.models import Delivery
 from approvals.delivery.queries import channels_by_name, explain
 from approvals.models import Draft, DraftState
 from approvals.queries import visible_drafts
-from supportdesk.core.lib.db import capped_count
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Permission, one
@@ -24,7 +23,7 @@ from supportdesk.core.tenants.pages import Visit
 from supportdesk.core.tenants.screens import Pages
 from supportdesk.desk.actions.claims import claim_next
 from supportdesk.desk.navigation import counts_for
-from supportdesk.desk.queues import QUEUES, Selection, overdue, overdue_before, pending_drafts
+from supportdesk.desk.queues import QUEUES, Selection, overdue_before, pending_drafts, troubled_deliveries
 from tickets.queries import visible_policies, visible_teams, visible_tickets
 
 MAX_SKIPPED = 200
@@ -32,7 +31,11 @@ MAX_SKIPPED = 200
 
 def home(request: Visit) -> HttpResponse:
     actor = request.actor
-    context = {"queues": _tabs(request), "overdue": capped_count(overdue(actor, timezone.now())), "section": "home"}
+    is_drafter = Permission.WRITE in actor.permissions and Permission.REVIEW not in actor.permissions
+    first = QUEUES["needs-draft" if is_drafter else "review"]
+    context: dict[str, Any] = {"queues": _tabs(request), "queue": first, "section": "home"}
+    if Permission.AUDIT in actor.permissions:
+        context["troubled"] = troubled_deliveries(actor).select_related("ticket").order_by("-created_at")[:5]
     if Permission.CONFIGURE in actor.permissions:
         context["set_up"] = {
             "channel": bool(channels_by_name(actor.tenant)),
@@ -41,7 +44,7 @@ def home(request: Visit) -> HttpResponse:
             "ticket": visible_tickets(actor).exists(),
         }
         context["summaries_on"] = settings.EMAIL_IS_SET_UP
-    return render(request, "desk/home.html", context | _rows(request, Selection(), limit=8))
+    return render(request, "desk/home.html", context | _rows(request, Selection(first.slug), limit=8))
 
 
 def queue(request: Visit, slug: str) -> HttpResponse:

@@ -17,6 +17,8 @@ from approvals.delivery.models import Delivery, State
 from approvals.delivery.queries import explain
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
 from approvals.queries import channel_of, reply_in_flight, visible_drafts, warnings_for
+from conversations.actions.facts import RECALLED
+from conversations.queries import facts_about
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.lib.text import storable, unix_line_ends
 from supportdesk.core.tenants.access import Permission, one
@@ -130,6 +132,9 @@ def _show(request: Visit, draft: Draft, *, typed: str | None, refusal: Refusal |
         "policy": policy_for(ticket),
         "earlier": list(earlier_tickets(actor, ticket)[:5]),
         **_previous_try(draft),
+        "facts": facts_about(actor, ticket.customer_id).select_related("ticket")[:RECALLED]
+        if actor.tenant.facts
+        else [],
         "decisions": decisions,
         "is_open": is_open,
         "is_editable": Permission.WRITE in actor.permissions,

@@ -1,9 +1,12 @@
 """Playing a ticket's story through the product's own actions, so that the demo holds nothing that use couldn't."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, Self
+from unittest import mock
 
 from django.utils import timezone
 
@@ -18,6 +21,14 @@ from supportdesk.desk.actions.intake import take_in
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from tickets.models import Author, Ticket
 from tickets.rules import Identity
+
+
+@contextmanager
+def clock_at(moment: datetime) -> Iterator[None]:
+    """Drafts and events can't be dated afterwards, so they are made with the clock turned back."""
+    with mock.patch("django.utils.timezone.datetime", wraps=datetime) as clock:
+        clock.now.return_value = moment
+        yield
 
 
 class Story:
@@ -47,11 +58,9 @@ class Story:
             ticket_version=self.ticket.revision,
             body=body,
             agent_name="drafter",
-            agent_version="12",
             runtime="workflow",
             model="demo-model",
-            cost=Decimal("0.0031"),
-            **more,
+            **{"agent_version": "13", "cost": Decimal("0.0038")} | more,
         )
         return self
 
@@ -79,6 +88,10 @@ class Story:
 
     def undone(self) -> Self:
         undo_approval(actor=self.reviewer, draft_id=self.draft.pk)
+        return self
+
+    def closed(self) -> Self:
+        take_in(actor=self.n8n, incoming=replace(self.incoming, close=True))
         return self
 
     def noted(self, body: str) -> Self:

@@ -1,8 +1,11 @@
 """The demo's tickets. Acme sells coffee machines, and every person here is invented."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
-from supportdesk.ops.demo.stage import Story
+from django.utils import timezone
+
+from supportdesk.ops.demo.stage import Story, clock_at
 from tickets.models import Author, Priority
 from tickets.rules import Identity
 
@@ -20,12 +23,13 @@ def person(name: str, domain: str = "example.com") -> Identity:
 
 
 def answered(ticket: Begin) -> None:
-    (
-        ticket("T-17", DANA, "Descaling light stays on")
-        .says("I descaled my Brew One this morning, but the orange light is still on.", 60 * 24 * 40)
-        .drafted("Hi Dana,\n\nHold the rinse button for five seconds to reset the light.")
-        .delivered(then="close")
-    )
+    with clock_at(timezone.now() - timedelta(days=68)):
+        (
+            ticket("T-17", DANA, "Descaling light stays on")
+            .says("I descaled my Brew One this morning, but the orange light is still on.", 9)
+            .drafted("Hi Dana,\n\nHold the rinse button for five seconds to reset the light.", agent_version="12")
+            .delivered(then="close")
+        )
     (
         ticket("T-28", person("Omar Haddad"), "Invoice for my company", team="billing")
         .says("Could you send the invoice for ORD-7410 with our company name on it?", 60 * 30)

@@ -12,7 +12,7 @@ from approvals.actions.revisions import close
 from approvals.erasure import scrub_drafts
 from conversations.actions.sync import open_source, sync_source
 from conversations.erasure import bar_names, forget_sessions, syncs_held
-from conversations.models import Conversation, Forgotten, Session, Source
+from conversations.models import Conversation, Fact, Forgotten, Session, Source
 from conversations.rules import names_person
 from conversations.sources.base import SourceError
 from supportdesk.core.audit import actions as audit
@@ -26,6 +26,7 @@ from supportdesk.desk.erasure import forget_copies
 from supportdesk.privacy.actions.holds import held_customers, require_no_hold
 from supportdesk.privacy.models import Erasure
 from supportdesk.privacy.subject import Subject
+from supportdesk.reports.quality.actions import update_figures
 from tickets.erasure import scrub_customer, scrub_messages, scrub_ticket
 from tickets.models import Customer, Message, Ticket
 from tickets.queries import customers_known_as, lockable, visible_customers
@@ -47,6 +48,7 @@ def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = Fals
     """Cancels unsent replies at once. `run_erasure` does the rest."""
     actor.require_whole_tenant(Permission.ERASE)
     customer = one(visible_customers(actor), pk=customer_pk)
+    update_figures(actor.tenant_id)  # The size of an edit can't be measured afterwards.
     tickets = list(lockable(customer.tickets.order_by("pk")))
     customer.refresh_from_db(from_queryset=Customer.objects.select_for_update(no_key=True))
     require_no_hold(actor.tenant_id, customer_pk)
@@ -134,7 +136,8 @@ def _forget_tickets(actor: Actor, subject: Subject) -> None:
     while ticket_pk := subject.tickets().values_list("pk", flat=True).first() or 0:
         _erase_ticket(actor, subject.tickets().filter(pk=ticket_pk))
     _forget_copied_in(subject)
-    delete_rows(Conversation.objects.filter(customer_id=subject.customer_id))
+    for model in (Conversation, Fact):
+        delete_rows(model._default_manager.filter(customer_id=subject.customer_id))
 
 
 @transaction.atomic
@@ -144,7 +147,8 @@ def _erase_ticket(actor: Actor, one_ticket: QuerySet[Ticket]) -> None:
         scrub_drafts(ticket.drafts.all())
         forget_copies([ticket.pk])
         scrub_ticket(ticket)
-        delete_rows(Conversation.objects.filter(ticket=ticket))
+        for model in (Conversation, Fact):
+            delete_rows(model._default_manager.filter(ticket=ticket))
         audit.record(Event.ERASED, actor=actor, target=ticket)
 
 

@@ -16,7 +16,7 @@ from approvals.erasure import delete_replies
 from approvals.models import Draft
 from conversations.actions.purging import old_sessions, purge_session
 from conversations.actions.sync import open_source
-from conversations.models import HUSK, Conversation, Session, Source, Turn
+from conversations.models import HUSK, Conversation, Fact, Session, Source, Turn
 from conversations.sources.base import SourceError
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -27,6 +27,8 @@ from supportdesk.core.tenants.models import Tenant
 from supportdesk.desk.erasure import forget_copies
 from supportdesk.privacy.actions.holds import held_customers, require_no_hold
 from supportdesk.privacy.models import Purge
+from supportdesk.reports.models import Score
+from supportdesk.reports.quality.actions import update_figures
 from tickets.erasure import delete_tickets
 from tickets.models import Customer, Message, Status, Ticket
 from tickets.queries import lockable
@@ -49,6 +51,7 @@ def expired_tickets(tenant: Tenant, before: datetime) -> QuerySet[Ticket]:
         Q(created_at__lt=before) | Exists(messages),
         ~Exists(messages.filter(position__gte=before)),
         ~Exists(Draft.objects.filter(**this, created_at__gte=before)),
+        ~Exists(Fact.objects.filter(**this, confirmed_at__gte=before)),
         ~Exists(Delivery.objects.filter(is_open, **this)),
         tenant=tenant,
         status__in=[Status.SENT, Status.CLOSED],
@@ -77,6 +80,7 @@ def purge(*, actor: Actor, now: datetime, seconds: float | None = None) -> tuple
     """Returns what went, and whether that was all. The settings and holds are read again for each batch."""
     deadline, gone = seconds and time.monotonic() + seconds, Counter[str]()
     require_no_hold(actor.tenant_id)
+    update_figures(actor.tenant_id)
     for batches in (_purge_turns, _purge_tickets):
         for counts in batches(actor, now):
             gone += counts
@@ -106,7 +110,8 @@ def _delete_batch(actor: Actor, candidates: list[int], now: datetime) -> Counter
     for ticket in tickets:
         audit.record(Event.TICKET_PURGED, actor=actor, target=ticket)
     Session.objects.filter(ticket__in=pks).update(ticket=None)
-    delete_rows(Conversation.objects.filter(ticket__in=pks))
+    for model in (Conversation, Fact, Score):
+        delete_rows(model._default_manager.filter(ticket_id__in=pks))
     forget_copies(pks)
     delete_replies(pks)
     delete_tickets(pks)
@@ -118,7 +123,8 @@ def _delete_customers(candidates: Collection[int | None]) -> int:
     """Those of whom nothing else is left. One whose new ticket is being stored is locked, and so is passed over."""
     locked = Customer.objects.filter(pk__in=candidates, legal_hold=False).select_for_update(skip_locked=True)
     unused = [
-        ~Exists(model._default_manager.filter(customer=OuterRef("pk"))) for model in (Ticket, Session, Conversation)
+        ~Exists(model._default_manager.filter(customer=OuterRef("pk")))
+        for model in (Ticket, Session, Conversation, Fact)
     ]
     pks = list(
         Customer.objects.filter(*unused, pk__in=list(locked.values_list("pk", flat=True))).values_list("pk", flat=True)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Any
 
 from django.db import transaction
@@ -26,6 +27,7 @@ SETTINGS = (
     "reply_target_minutes",
     "domains",
     "forbidden_phrases",
+    "facts",
     "paused",
 )
 MAX_LIST = 500
@@ -71,6 +73,8 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
     validate(tenant, *values)
     if math.isnan(tenant.approval_ttl_hours):
         raise Invalid("approval_ttl_hours must be a number.")
+    if values.get("facts") and not find_spec("fastembed"):
+        raise Invalid("Facts need the `facts` extra. In the checkout, run `pip install '.[facts]'`.", "extra_missing")
     if max(len(tenant.domains), len(tenant.forbidden_phrases)) > MAX_LIST:
         raise Invalid(f"A tenant can have {MAX_LIST} domains and {MAX_LIST} forbidden phrases.")
     if changed := {key: getattr(tenant, key) for key in values if getattr(tenant, key) != before[key]}:

@@ -1,9 +1,12 @@
+import os
 from functools import partial
+from importlib.util import find_spec
 
 from django.conf import settings
 from django.db import transaction
 
 from approvals.delivery.actions.channels import save_channel
+from conversations.actions.sources import save_source
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.vault import new_password
 from supportdesk.core.tenants.access import Actor
@@ -11,7 +14,7 @@ from supportdesk.core.tenants.actions.people import add_member
 from supportdesk.core.tenants.actions.tenants import change_settings, create_tenant
 from supportdesk.core.tenants.actions.tokens import authenticate, create_token, revoke_token
 from supportdesk.core.tenants.models import Membership, Role, Scope, Tenant, Token
-from supportdesk.ops.demo import stories
+from supportdesk.ops.demo import memory, past, stories
 from supportdesk.ops.demo.mailbox import start_mail_server
 from supportdesk.ops.demo.stage import Story
 from supportdesk.ops.management.commands import serve
@@ -39,16 +42,27 @@ class Command(serve.Command):
         token = create_token(actor=operator, name="n8n", scopes=Scope.values)
         if not known:
             _tell_stories(operator, token, people[Role.REVIEWER].pk)
+        # The ports of the mail server and of an embedded database can differ from one start to the next.
+        save_source(actor=operator, name="n8n", new=not known, url=os.environ["DATABASE_URL"], table=memory.TABLE)
         logins = "".join(f"  {f'{role}@example.com':<22}{password}\n" for role, password in passwords.items())
         url = f"{settings.SUPPORTDESK_URL}/admin/"
         return f"\nThe demo is running at {url}\nWhat it sends is at {url}mailbox/\n\n{logins}\n  TOKEN={token}\n"
 
 
 def _tell_stories(operator: Actor, token: str, membership_id: int) -> None:
-    change_settings(actor=operator, values={"hold_seconds": 0, "domains": ["acme.example"]})
+    change_settings(
+        actor=operator, values={"hold_seconds": 0, "domains": ["acme.example"], "facts": bool(find_spec("fastembed"))}
+    )
     for topic, instruction in stories.POLICIES.items():
         revise_policy(actor=operator, topic=topic, instruction=instruction)
     ticket = partial(Story, authenticate(token), Actor.member(Membership.objects.get(pk=membership_id)))
-    for chapter in (stories.answered, stories.in_trouble, stories.without_a_draft, stories.to_review):
+    for chapter in (
+        past.live_through,
+        stories.answered,
+        stories.in_trouble,
+        stories.without_a_draft,
+        stories.to_review,
+    ):
         chapter(ticket)
+    memory.write_memory(authenticate(token))
     change_settings(actor=operator, values={"hold_seconds": 10})

@@ -1,0 +1,78 @@
+"""The quality figures, kept summed by day so that a report reads thousands of rows and not millions."""
+
+from django.contrib.postgres.fields import ArrayField
+from django.core.validators import MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from approvals.models import Draft
+from supportdesk.core.tenants.models import Team, Tenant, change_history
+
+
+class Tally(models.Model):
+    """A day's proposals of one kind. It says nothing of any customer, so it outlives erasure and retention."""
+
+    DIMENSIONS = ("day", "team_id", "agent_name", "agent_version", "runtime", "model", "policy")
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    day = models.DateField()
+    team = models.ForeignKey(Team, models.PROTECT, null=True, db_index=False, related_name="+")
+    agent_name = models.CharField(max_length=200, blank=True)
+    agent_version = models.CharField(max_length=200, blank=True)
+    runtime = models.CharField(max_length=200, blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    policy = models.CharField(max_length=210, blank=True)
+    # The sum of its scores, in the order of `scoring.MEASURES`.
+    sums = ArrayField(models.BigIntegerField())
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "day"], name="tally_by_day")]
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.agent_name} {self.agent_version}"
+
+
+class Score(models.Model):
+    """What one proposal adds to its tally, kept so that a change can be applied as a difference."""
+
+    draft = models.OneToOneField(Draft, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+")
+    ticket_id = models.BigIntegerField(db_index=True)
+    tally = models.ForeignKey(Tally, models.PROTECT, related_name="+")
+    # The version that it came to.
+    final = models.ForeignKey(Draft, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
+    values = ArrayField(models.BigIntegerField())
+
+    def __str__(self) -> str:
+        return f"score of {self.pk}"
+
+
+class Scored(models.Model):
+    """The last audit seal whose events are in the figures. Seals are a feed of changes with no gaps."""
+
+    tenant = models.OneToOneField(Tenant, models.PROTECT, primary_key=True, related_name="+")
+    seal = models.PositiveBigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"scored to seal {self.seal}"
+
+
+class Price(models.Model):
+    """Turns tokens into cost, for proposals that report none."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    model = models.CharField(_("model"), max_length=200, help_text=_("As proposals name it."))
+    prompt = models.DecimalField(
+        _("per million prompt tokens"), max_digits=12, decimal_places=4, validators=[MinValueValidator(0)]
+    )
+    completion = models.DecimalField(
+        _("per million completion tokens"), max_digits=12, decimal_places=4, validators=[MinValueValidator(0)]
+    )
+
+    history = change_history()
+
+    class Meta:
+        verbose_name = _("model price")
+        constraints = [models.UniqueConstraint(fields=["tenant", "model"], name="one_price_per_model")]
+
+    def __str__(self) -> str:
+        return self.model

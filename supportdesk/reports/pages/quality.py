@@ -1,0 +1,209 @@
+"""The Quality page, the drafts behind each figure, and their exports."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
+from django.utils import formats
+from django.utils.http import urlencode
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from approvals.models import Reason
+from approvals.queries import visible_drafts
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.spreadsheets import csv_response
+from supportdesk.core.tenants.access import Permission
+from supportdesk.core.tenants.forms import ActionForm, Days
+from supportdesk.core.tenants.pages import Visit
+from supportdesk.core.tenants.screens import Pages, Screen
+from supportdesk.reports.models import Price
+from supportdesk.reports.outcomes import outcome_of
+from supportdesk.reports.quality.actions import set_price, update_figures
+from supportdesk.reports.quality.charts import line_chart
+from supportdesk.reports.quality.examples import examples
+from supportdesk.reports.quality.figures import ENOUGH, FACETS, GROUPINGS, Figures, Share, Slice, difference
+from supportdesk.reports.quality.scoring import MEASURES
+from tickets.queries import visible_teams
+
+TREND_WEEKS = 26
+
+
+class SliceForm(Days):
+    by = forms.ChoiceField(label=gettext_lazy("By"), required=False, choices=[(k, v[0]) for k, v in GROUPINGS.items()])
+    team = forms.CharField(label=gettext_lazy("Team"), required=False, widget=forms.Select)
+    field_order = ["by", "team"]
+
+
+def _slice(request: Visit, form: SliceForm) -> Slice:
+    """A link narrows it with `is.FACET=value`."""
+    if not form.is_valid():
+        raise Invalid(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
+    only: dict[str, Any] = {name: request.GET[f"is.{name}"] for name in FACETS if f"is.{name}" in request.GET}
+    for name in only.keys() & {"day", "week", "month"}:
+        if not (days := Days({"since": only[name]})).is_valid() or not days.cleaned_data["since"]:
+            raise Invalid(f"is.{name} must be a date.")
+        only[name] = days.cleaned_data["since"]
+    if team := form.cleaned_data["team"]:
+        only["team"] = team
+    update_figures(request.actor.tenant_id)
+    return Slice(request.actor, form.cleaned_data["since"], form.cleaned_data["until"], only)
+
+
+def _link(part: Slice, figures: Figures) -> str:
+    days = {name: day for name in ("since", "until") if (day := getattr(part, name))}
+    return urlencode(days | {f"is.{name}": value for name, value in (part.only | figures.key).items()})
+
+
+def quality_page(request: Visit) -> HttpResponse:
+    form = SliceForm(request.GET)
+    form.fields["team"].widget.choices = [
+        ("", _("Any")),
+        *((team.name, team.name) for team in visible_teams(request.actor)),
+    ]
+    part = _slice(request, form)
+    grouping = form.cleaned_data["by"] or "agent"
+    rows = part.figures(grouping)
+    if request.GET.get("format") == "csv":
+        return _csv(request, rows)
+    versions = rows if grouping == "agent" else part.figures("agent")
+    context = {
+        "form": form,
+        "grouping": GROUPINGS[grouping][0],
+        "rows": [
+            {"label": each.label, "link": _link(part, each), **each.as_dict(), "reasons": _reasons(each)}
+            for each in rows
+        ],
+        "everything": _link(part, Figures({})),
+        "versions": versions,
+        "section": "quality",
+    }
+    pair = _pair(request, versions)
+    return render(request, "reports/quality.html", context | _comparison(part, pair) | _trends(part, pair))
+
+
+def _reasons(figures: Figures) -> list[tuple[str, Any, int]]:
+    return [(reason, label, count) for reason, label in Reason.choices if (count := figures.n[f"rejected_{reason}"])]
+
+
+def _csv(request: Visit, rows: list[Figures]) -> HttpResponse:
+    audit.record(Event.LIST_EXPORTED, actor=request.actor, target=request.actor.tenant, list="quality")
+    flat = [figures.as_dict() for figures in rows]
+    for row in flat:
+        row.update({f"rejected {reason}": count for reason, count in row.pop("rejectedByReason").items()})
+    return csv_response("quality", list(flat[0]) if flat else [], [[list(row.values()) for row in flat]])
+
+
+def _pair(request: Visit, versions: list[Figures]) -> list[Figures]:
+    """The two that were asked for, else the last two."""
+    by_label = {each.label: each for each in versions}
+    asked = [by_label[label] for side in "ab" if (label := request.GET.get(side, "")) in by_label]
+    return asked if len(asked) == 2 else versions[-2:]
+
+
+def _comparison(part: Slice, pair: list[Figures]) -> dict[str, Any]:
+    if len(pair) < 2:
+        return {}
+    measures = (
+        (_("Accepted"), "decided", [Share(each.accepted, each.judged) for each in pair]),
+        (_("Accepted with no edit"), "unedited", [Share(each.n["unedited"], each.judged) for each in pair]),
+    )
+    return {
+        "pair": [{"label": each.label, "link": _link(part, each), **each.as_dict()} for each in pair],
+        "shares": [
+            {"label": label, "of": of, "sides": sides, "verdict": _verdict(pair, *sides)}
+            for label, of, sides in measures
+        ],
+    }
+
+
+def _verdict(pair: list[Figures], a: Share, b: Share) -> str:
+    if min(a.of, b.of) < ENOUGH:
+        return _("Too little data: each version needs %d judged drafts.") % ENOUGH
+    low, high = (100 * bound for bound in difference(a, b))
+    if low <= 0 <= high:
+        return _("No clear difference: it is between %(low)+.0f and %(high)+.0f points.") % {"low": low, "high": high}
+    least, most = sorted(map(abs, (low, high)))
+    return _("%(name)s is better, by %(least).0f to %(most).0f points.") % {
+        "name": pair[low > 0].label,
+        "least": least,
+        "most": most,
+    }
+
+
+def _trends(part: Slice, versions: list[Figures]) -> dict[str, Any]:
+    """Week by week, for the versions being compared."""
+    lines = {
+        each.label: {week.key["week"]: week for week in replace(part, only=part.only | each.key).figures("week")}
+        for each in versions
+    }
+    weeks = sorted({week for line in lines.values() for week in line})[-TREND_WEEKS:]
+    labels = [formats.date_format(week, "j M") for week in weeks]
+
+    def chart(figure: str, pattern: str) -> str | None:
+        values = {
+            name: [line[week].as_dict()[figure] if week in line else None for week in weeks]
+            for name, line in lines.items()
+        }
+        has_points = any(value is not None for line in values.values() for value in line)
+        return line_chart(labels, values, pattern=pattern) if has_points else None
+
+    table = [
+        {"version": each.label, "link": _link(replace(part, only=part.only | each.key), figures), **figures.as_dict()}
+        for week in weeks
+        for each in versions
+        if (figures := lines[each.label].get(week))
+    ]
+    charts = [
+        (_("Acceptance rate"), chart("acceptanceRate", "{:.0%}")),
+        (_("Cost per accepted draft"), chart("estimatedCostPerAccepted", "{:.3g}")),
+    ]
+    return {"charts": [(title, image) for title, image in charts if image], "trend": table}
+
+
+def drafts_page(request: Visit) -> Any:
+    part, measure = _slice(request, SliceForm(request.GET)), request.GET.get("of", "proposals")
+    if measure not in MEASURES:
+        raise Invalid("There is no such figure.")
+    scores = part.scores(measure)
+    if request.GET.get("format") == "jsonl":
+        audit.record(Event.LIST_EXPORTED, actor=request.actor, target=request.actor.tenant, list="examples")
+        lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in examples(request.actor, scores))
+        headers = {"Content-Disposition": 'attachment; filename="examples.jsonl"'}
+        return StreamingHttpResponse(lines, content_type="application/x-ndjson", headers=headers)
+    page = Pages(scores.order_by("-tally_id", "pk"), request.GET.get("p")).current
+    shown = list(page.object_list)
+    drafts = (
+        visible_drafts(request.actor)
+        .select_related("ticket", "delivery")
+        .in_bulk([pk for each in shown for pk in (each.pk, each.final_id)])
+    )
+    rows = [(drafts[each.pk], outcome_of(drafts[each.final_id])) for each in shown if each.pk in drafts]
+    context = {"rows": rows, "page": page, "about": [*filter(None, part.only.values()), measure.replace("_", ": ")]}
+    return render(request, "reports/quality_drafts.html", context | {"section": "quality"})
+
+
+class PriceForm(ActionForm):
+    model, borrowed = Price, ("model", "prompt", "completion")
+
+    def prepare(self) -> None:
+        self.fields["model"].disabled = bool(self.row)
+
+    def perform(self) -> None:
+        set_price(actor=self.actor, **self.cleaned_data)
+
+
+class Prices(Screen):
+    slug, section = "prices", "quality"
+    need, need_to_edit = Permission.AUDIT, Permission.SET_POLICY
+    add_form = edit_form = PriceForm
+    intro = gettext_lazy(
+        "For proposals that report their tokens but no cost. Use the currency that the others report in."
+    )
+    when_empty = gettext_lazy("Without a price, such a proposal's cost is unknown.")
+    list_display, ordering = ("model", "prompt", "completion"), ("model",)

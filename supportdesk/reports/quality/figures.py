@@ -1,0 +1,169 @@
+"""Reading the quality figures."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import F, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce, TruncMonth, TruncWeek
+from django.utils.translation import gettext_lazy as _
+
+from approvals.models import Reason
+from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.reports.models import Price, Score, Tally
+from supportdesk.reports.quality.scoring import MEASURES, NANO
+
+# What a report can be grouped or narrowed by.
+FACETS: dict[str, Any] = {
+    "agentName": F("agent_name"),
+    "agentVersion": F("agent_version"),
+    "runtime": F("runtime"),
+    "model": F("model"),
+    "policyRevision": F("policy"),
+    "team": Coalesce(F("team__name"), Value("")),
+    "day": F("day"),
+    "week": TruncWeek("day"),
+    "month": TruncMonth("day"),
+}
+GROUPINGS = {
+    "agent": (_("Agent version"), ("agentName", "agentVersion")),
+    "runtime": (_("Runtime"), ("runtime",)),
+    "model": (_("Model"), ("model",)),
+    "policy": (_("Policy revision"), ("policyRevision",)),
+    "team": (_("Team"), ("team",)),
+    "day": (_("Day"), ("day",)),
+    "week": (_("Week"), ("week",)),
+    "month": (_("Month"), ("month",)),
+}
+ENOUGH = 30
+Z = 1.96
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The proposals that a report is about. `only` maps facets to their values. Days are in UTC."""
+
+    actor: Actor
+    since: date | None = None
+    until: date | None = None
+    only: dict[str, Any] = field(default_factory=dict)
+
+    def tallies(self) -> QuerySet[Tally]:
+        self.actor.require(Permission.AUDIT)
+        tallies = self.actor.scoped(Tally.objects.all(), team="team_id")
+        tallies = tallies.filter(day__range=(self.since or date.min, self.until or date.max))
+        return tallies.alias(**{f"is_{name}": FACETS[name] for name in self.only}).filter(
+            **{f"is_{name}": value for name, value in self.only.items()}
+        )
+
+    def scores(self, measure: str = "proposals") -> QuerySet[Score]:
+        """Those that add to this measure."""
+        counts = {f"{MEASURES.index(measure)}__gt": 0}
+        tallies = self.tallies().filter(**{f"sums__{key}": zero for key, zero in counts.items()})
+        return Score.objects.filter(
+            tally__in=tallies.values("pk"), **{f"values__{key}": zero for key, zero in counts.items()}
+        )
+
+    def figures(self, grouping: str) -> list["Figures"]:
+        names = GROUPINGS[grouping][1]
+        keys = {f"by_{name}": FACETS[name] for name in names}
+        sums = {f"sum_{measure}": Sum(f"sums__{n}") for n, measure in enumerate(MEASURES)}
+        prices = {price.model: price for price in self.actor.scoped(Price.objects.all())}
+        groups: dict[tuple, Figures] = {}
+        for row in self.tallies().annotate(**keys).values(*keys, "model").annotate(**sums):
+            key = tuple(row[name] for name in keys)
+            figures = groups.setdefault(key, Figures(dict(zip(names, key, strict=True))))
+            figures.add({measure: int(row[f"sum_{measure}"]) for measure in MEASURES}, prices.get(row["model"]))
+        return [groups[key] for key in sorted(groups, key=_naturally) if groups[key].n["proposals"]]
+
+
+def _naturally(key: tuple) -> list:
+    """Version 9 before version 12."""
+    return [
+        [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(part))] for part in key
+    ]
+
+
+@dataclass
+class Figures:
+    key: dict[str, Any]
+    n: Counter[str] = field(default_factory=Counter)
+    known_cost: Decimal = Decimal(0)
+
+    def add(self, sums: dict[str, int], price: Price | None) -> None:
+        self.n.update(sums)
+        self.known_cost += Decimal(sums["nano_cost"]) / NANO
+        if price:
+            self.n["costed"] += sums["tokens_only"]
+            self.known_cost += (
+                sums["prompt_tokens"] * price.prompt + sums["completion_tokens"] * price.completion
+            ) / 10**6
+
+    @property
+    def label(self) -> str:
+        return " ".join(map(str, filter(None, self.key.values()))) or str(_("(none)"))
+
+    @property
+    def accepted(self) -> int:
+        return self.n["unedited"] + self.n["edited"]
+
+    @property
+    def judged(self) -> int:
+        """A superseded draft was never judged, so it is outside every rate, though inside the cost."""
+        return self.accepted + self.n["rejected"]
+
+    def as_dict(self) -> dict[str, Any]:
+        n, unknown_costs = self.n, self.n["proposals"] - self.n["costed"]
+        estimate = _ratio(float(self.known_cost) * n["proposals"], n["costed"] * self.accepted, 9)
+        return self.key | {
+            "proposals": n["proposals"],
+            "approvedUnedited": n["unedited"],
+            "approvedEdited": n["edited"],
+            "rejected": n["rejected"],
+            "rejectedByReason": {reason: n[f"rejected_{reason}"] for reason in Reason.values},
+            "superseded": n["superseded"],
+            "pending": n["pending"],
+            "acceptanceRate": _ratio(self.accepted, self.judged, 6),
+            "meanEditSize": _ratio(n["edit_permille"] / 1000, n["edited"], 3),
+            "withWarnings": n["warned"],
+            "meanSecondsToDecision": _ratio(n["decision_seconds"], n["decided"], 1),
+            "meanSecondsToFirstReply": _ratio(n["first_reply_seconds"], n["first_replies"], 1),
+            "failedDeliveries": n["failed"],
+            "unknownDeliveries": n["unknown"],
+            "costUnknown": unknown_costs,
+            "costPerAccepted": None if unknown_costs else estimate,
+            "estimatedCostPerAccepted": estimate,
+        }
+
+
+def _ratio(top: float, bottom: int, digits: int) -> float | None:
+    return round(top / bottom, digits) if bottom else None
+
+
+@dataclass(frozen=True)
+class Share:
+    """A proportion, with Wilson's 95% interval."""
+
+    count: int
+    of: int
+
+    @property
+    def rate(self) -> float:
+        return self.count / self.of if self.of else 0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        if not self.of:
+            return 0, 1
+        middle, spread = self.count + Z**2 / 2, Z * math.sqrt(self.count * (1 - self.rate) + Z**2 / 4)
+        return max(0, (middle - spread) / (self.of + Z**2)), min(1, (middle + spread) / (self.of + Z**2))
+
+
+def difference(a: Share, b: Share) -> tuple[float, float]:
+    """Newcombe's 95% interval for how much higher b is than a."""
+    (a_low, a_high), (b_low, b_high), gap = a.interval, b.interval, b.rate - a.rate
+    return gap - math.hypot(b.rate - b_low, a_high - a.rate), gap + math.hypot(b_high - b.rate, a.rate - a_low)

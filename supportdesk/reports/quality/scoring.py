@@ -1,0 +1,90 @@
+"""What became of one proposal, as numbers that can be summed."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from rapidfuzz.distance import Levenshtein
+
+from approvals.delivery.models import State
+from approvals.models import Draft, DraftState, Reason, Verdict
+
+NANO = 10**9
+# Stored by position, so add new ones at the end.
+MEASURES = (
+    *("proposals", "unedited", "edited", "rejected", "superseded", "pending"),
+    *(f"rejected_{reason}" for reason in Reason.values),
+    *("edit_permille", "warned", "decided", "decision_seconds", "first_replies", "first_reply_seconds"),
+    *("failed", "unknown", "costed", "nano_cost", "tokens_only", "prompt_tokens", "completion_tokens"),
+)
+
+
+def lineage_of(proposal: Draft, versions: Sequence[Draft]) -> list[Draft]:
+    """It and the versions made from it, up to one that was rejected or whose reply stands.
+
+    Anything made from those later is a person's own reply.
+    """
+    lineage = [proposal]
+    for draft in versions:
+        if draft.previous_id in {each.pk for each in lineage} and not _is_settled(lineage[-1]):
+            lineage.append(draft)
+    return lineage
+
+
+def _delivery_state(draft: Draft) -> str | None:
+    return draft.delivery.state if hasattr(draft, "delivery") else None
+
+
+def _is_settled(draft: Draft) -> bool:
+    return draft.state == DraftState.REJECTED or _delivery_state(draft) not in (
+        None,
+        State.CANCELLED,
+        State.FAILED,
+        State.BOUNCED,
+    )
+
+
+def score(lineage: Sequence[Draft], first_reply: tuple[Draft, datetime] | None) -> list[int]:
+    """`first_reply` is the ticket's first reply, if it was ours, and when the customer had asked."""
+    proposal, final = lineage[0], lineage[-1]
+    states = set(map(_delivery_state, lineage))
+    found = {
+        "proposals": 1,
+        "warned": int(bool(proposal.warnings)),
+        "failed": int(bool(states & {State.FAILED, State.BOUNCED})),
+        "unknown": int(State.UNKNOWN in states),
+        **_verdict(proposal, final),
+        **_cost(proposal),
+    }
+    if decided := [decision.created_at for draft in lineage for decision in draft.decisions.all()]:
+        found |= {"decided": 1, "decision_seconds": _seconds(proposal.created_at, min(decided))}
+    if first_reply and first_reply[0] in lineage:
+        sent, asked_at = first_reply
+        found |= {"first_replies": 1, "first_reply_seconds": _seconds(asked_at, sent.delivery.claimed_at or asked_at)}
+    return [found.get(measure, 0) for measure in MEASURES]
+
+
+def _seconds(start: datetime, end: datetime) -> int:
+    return max(0, round((end - start).total_seconds()))
+
+
+def _verdict(proposal: Draft, final: Draft) -> dict[str, int]:
+    """An approval counts even if the customer then wrote and stopped the send: the draft was good."""
+    if _delivery_state(final):
+        if final.body == proposal.body:
+            return {"unedited": 1}
+        return {
+            "edited": 1,
+            "edit_permille": round(1000 * Levenshtein.normalized_distance(proposal.body.split(), final.body.split())),
+        }
+    if final.state == DraftState.REJECTED:
+        reasons = [each.reason for each in final.decisions.all() if each.verdict == Verdict.REJECT]
+        return {"rejected": 1, f"rejected_{reasons[0]}": 1}
+    return {"pending" if final.state == DraftState.PENDING else "superseded": 1}
+
+
+def _cost(proposal: Draft) -> dict[str, int]:
+    if proposal.cost is not None:
+        return {"costed": 1, "nano_cost": int(proposal.cost * NANO)}
+    if proposal.prompt_tokens is None or proposal.completion_tokens is None:
+        return {}
+    return {"tokens_only": 1, "prompt_tokens": proposal.prompt_tokens, "completion_tokens": proposal.completion_tokens}

@@ -7,11 +7,11 @@ from tests.support.browser import QUIET, find_chromium, log_in
 from tests.support.receivers import MailServer
 
 DRAFTS, APPROVALS = 300, 40
-NOTE_THE_KEY = "addEventListener('keydown', (e) => sessionStorage.pressed = performance.timeOrigin + e.timeStamp, true)"
-SINCE_THE_KEY = """() => new Promise((done) => new PerformanceObserver((seen) => {
-    const ready = performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd;
-    done(performance.timeOrigin + Math.max(seen.getEntries().at(-1).startTime, ready) - sessionStorage.pressed);
-}).observe({type: 'paint', buffered: true}))"""
+# From the key's own timestamp to just after the frame that shows the next page.
+PRESS_TO_PAINT = """() => void (window.took = new Promise((done) => addEventListener("keydown", (key) => {
+    const painted = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - key.timeStamp)));
+    new MutationObserver(painted).observe(document.documentElement, {childList: true});
+}, {capture: true, once: true})))"""
 
 
 def main() -> None:
@@ -26,19 +26,18 @@ def main() -> None:
             desk.call("/api/v1/proposals", {"ticketId": n, "ticketVersion": version, "body": f"Reply {n}."}, token)
 
         page = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET).new_page()
-        page.add_init_script(NOTE_THE_KEY)
         page.goto(f"{desk.url}/admin/")
         log_in(page, "lead@acme.example")
         page.keyboard.press("s")
         samples = []
-        for n in range(APPROVALS + 1):
+        for n in range(APPROVALS):
             expect(page.get_by_label("The reply", exact=True)).to_have_value(f"Reply {n}.")
             page.wait_for_load_state()
-            samples.append(page.evaluate(SINCE_THE_KEY))
             expect(page.get_by_role("button", name="Approve and next")).to_be_enabled()
+            page.evaluate(PRESS_TO_PAINT)
             page.keyboard.press("a")
-            page.wait_for_timeout(600)  # Looking at the page meanwhile would take a core from it.
-        print(f"Keystroke to the next draft, {APPROVALS} times: {spread(samples[1:])}")
+            samples.append(page.evaluate("window.took"))
+        print(f"Keystroke to the next draft, {APPROVALS} times: {spread(samples)}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -39,10 +40,12 @@ def installation(folder: str | None = None) -> Iterator[Installation]:
 def measured(desk: Installation, *command: str) -> tuple[float, int]:
     """Runs a command, and returns its seconds and its peak memory in MB."""
     began = time.perf_counter()
-    process = subprocess.Popen([*desk.command, *command], env=desk.env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, f"{command} failed"
-    return time.perf_counter() - began, usage.ru_maxrss // 1024
+    # A child's peak starts from its parent's, so a small process goes between.
+    between = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", between, *desk.command, *command], env=desk.env)
+    return time.perf_counter() - began, int(output.split()[-1]) // 1024
 
 
 def timed(work: Callable[[], object], times: int) -> list[float]:

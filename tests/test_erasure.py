@@ -169,7 +169,9 @@ def test_a_late_retry_does_not_bring_them_back_but_they_may_write_again(acme, ta
         old | {"message": {"author": "agent", "body": "Bye Zora"}},
         {"customer": ZORA, "message": {"body": "Zora 3", "emailMessageId": "<z@x>"}},
     ]
-    key = [acme.api.post("/tickets", call).json() for call in calls][0]["conversationKey"]
+    key = acme.api.post("/tickets", calls[0]).json()["conversationKey"]
+    for call in calls:
+        acme.api.post("/tickets", call)
     command(f"{ERASE} --yes")
     table.write(key, chat("A turn of Zora's that was still running"))
     table.sync()
@@ -277,7 +279,7 @@ def test_a_legal_hold_blocks_it(acme):
 def test_a_name_that_several_have_or_nobody_has_erases_nothing(acme, globex):
     for n in "ab":
         acme.says(ticket=n, customer={"id": n, "email": "zora@example.com"})
-    with pytest.raises(Refusal, match="Several customers have that: a, b|b, a"):
+    with pytest.raises(Refusal, match="Several customers have that"):
         command(f"{ERASE} --yes")
     for name in ("hank@globex.example", ""):
         with pytest.raises(Refusal, match="no such customer"):

@@ -105,7 +105,8 @@ class Deliveries(Screen):
         return queryset, False
 
     def get_changelist_instance(self, request: Any) -> Any:
-        listing, tenant = super().get_changelist_instance(request), request.actor.tenant
+        listing: Any = super().get_changelist_instance(request)
+        tenant = request.actor.tenant
         channels = channels_by_name(tenant)
         listing.channels = channels.values()
         for delivery in listing.result_list:

@@ -95,7 +95,7 @@ class Relation:
             cursor = self.connection.execute(sql.SQL(query).format(table=table, **parts), values)
             return cursor.fetchall() if cursor.description else []
 
-    def delete_where(self, condition: str, *values: object, **parts: sql.Composable) -> int:
+    def delete_where(self, condition: str, *values: object, **parts: Any) -> int:
         """Row-level security can make a DELETE pass over rows without a word, so we look again afterwards."""
         is_there = f"SELECT 1 FROM {{table}} WHERE {condition} LIMIT 1"
         try:

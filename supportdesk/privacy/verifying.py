@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from itertools import accumulate, islice
+from typing import Any
 
 from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet, TextField
 from django.db.models.fields.json import KT
@@ -116,6 +117,7 @@ def _texts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     """Every draft and message has the digest that its event recorded, unless an event says that it was erased."""
     for model, event in ((Draft, Event.DRAFT_CREATED), (Message, Event.MESSAGE_ADDED)):
         kind, rows = model._meta.model_name, actor.scoped(model._default_manager.all())
+        batch: list[Any]
         for batch in in_batches(rows.annotate(salt=F("ticket__salt")).only(*DIGESTED[model]), 2000):
             about = events.filter(ticket_id__in={row.ticket_id for row in batch}, event__in=[event, Event.ERASED])
             told = {
@@ -128,7 +130,7 @@ def _texts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
                     "ticket",
                     str(row.ticket_id),
                 ) in told
-                digest = digest_of(row, row.salt) if isinstance(row, Draft) else message_digest(row, row.salt)
+                digest = digest_of(row, row.salt) if model is Draft else message_digest(row, row.salt)
                 is_as_told = (
                     told.get((event, kind, str(row.pk))) == (row.ticket_id, digest)
                     and getattr(row, "digest", digest) == digest

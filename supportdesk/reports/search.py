@@ -142,7 +142,7 @@ def _hits(query: Query, found: list[tuple[datetime, str, Any]]) -> list[Hit]:
 
 def _hit(query: Query, row: Draft | Message | Turn, at: datetime) -> Hit:
     if isinstance(row, Turn):
-        dated = at if row.is_dated else None
+        dated, about = at if row.is_dated else None, row.session.ticket
         return Hit(
             "turn",
             row.session.name,

@@ -48,7 +48,7 @@ class Timeline:
         if self.only_delivered:
             drafts, messages = drafts.filter(having(Outcome.DELIVERED)), messages.none()
         wanted = number * PAGE + 1
-        order = [(at, 1, pk) for pk, at in drafts.order_by("at", "pk").values_list("pk", "at")[:wanted]]
+        order: list[Any] = [(at, 1, pk) for pk, at in drafts.order_by("at", "pk").values_list("pk", "at")[:wanted]]
         order += [(at, 0, pk) for pk, at in messages.order_by("position", "pk").values_list("pk", "position")[:wanted]]
         order = sorted(order)[(number - 1) * PAGE :]
         return self._entries(order[:PAGE]), len(order) > PAGE

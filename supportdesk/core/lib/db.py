@@ -107,7 +107,7 @@ def past_the_triggers(trigger: str, *tables: type[models.Model]) -> Iterator[Non
 
 def delete_rows(rows: models.QuerySet) -> int:
     """In one statement, without loading them, and without the history that Django's signals would write."""
-    return rows._raw_delete(rows.db) or 0  # type: ignore[attr-defined]
+    return rows._raw_delete(rows.db) or 0
 
 
 @contextmanager

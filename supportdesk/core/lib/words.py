@@ -127,5 +127,5 @@ class Finds(models.Lookup):
 class WithoutWords(models.Manager):
     """Only the index reads `words`, so rows are loaded without them."""
 
-    def get_queryset(self) -> models.QuerySet:
+    def get_queryset(self) -> Any:
         return super().get_queryset().defer("words")

@@ -9,7 +9,7 @@ from django.utils import timezone
 from supportdesk.ops.demo.stage import Story, clock_at
 from supportdesk.ops.demo.stories import Begin, person
 
-WEEKS, EACH_WEEK = 10, 8
+WEEKS, EACH_WEEK = 10, 6
 NAMES = ("Ada Berg", "Bruno Costa", "Carmen Diaz", "Dev Patel", "Elif Kaya", "Frieda Müller", "Gao Wen", "Ivo Novak")
 CASES = (
     ("billing", "Invoice copy", "Can I have the invoice for ORD-{}?", "You can download it under Account, Invoices."),

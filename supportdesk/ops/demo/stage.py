@@ -23,6 +23,9 @@ from tickets.models import Author, Ticket
 from tickets.rules import Identity
 
 
+USUAL_AGENT: dict[str, Any] = {"agent_version": "13", "cost": Decimal("0.0038")}
+
+
 @contextmanager
 def clock_at(moment: datetime) -> Iterator[None]:
     """Drafts and events can't be dated afterwards, so they are made with the clock turned back."""
@@ -60,7 +63,7 @@ class Story:
             agent_name="drafter",
             runtime="workflow",
             model="demo-model",
-            **{"agent_version": "13", "cost": Decimal("0.0038")} | more,
+            **USUAL_AGENT | more,
         )
         return self
 

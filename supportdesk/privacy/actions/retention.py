@@ -121,7 +121,9 @@ def _delete_batch(actor: Actor, candidates: list[int], now: datetime) -> Counter
 @transaction.atomic
 def _delete_customers(candidates: Collection[int | None]) -> int:
     """Those of whom nothing else is left. One whose new ticket is being stored is locked, and so is passed over."""
-    locked = Customer.objects.filter(pk__in=candidates, legal_hold=False).select_for_update(skip_locked=True)
+    locked = Customer.objects.filter(pk__in=list(filter(None, candidates)), legal_hold=False).select_for_update(
+        skip_locked=True
+    )
     unused = [
         ~Exists(model._default_manager.filter(customer=OuterRef("pk")))
         for model in (Ticket, Session, Conversation, Fact)

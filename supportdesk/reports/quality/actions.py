@@ -43,7 +43,7 @@ def _take_in_seals(tenant_id: int) -> bool:
     upto = min(last.number, done.seal + SEALS_AT_ONCE)
     events = AuditEvent.objects.filter(tenant_id=tenant_id, seal__gt=done.seal, seal__lte=upto)
     events = events.filter(Q(target_type__in=["draft", "delivery"]) | Q(event=Event.TICKET_CHANGED))
-    tickets = sorted(set(events.values_list("ticket_id", flat=True)) - {None})
+    tickets = sorted(set(filter(None, events.values_list("ticket_id", flat=True))))
     for start in range(0, len(tickets), TICKETS_AT_ONCE):
         _rescore(tenant_id, tickets[start : start + TICKETS_AT_ONCE])
     Scored.objects.filter(tenant_id=tenant_id).update(seal=upto)

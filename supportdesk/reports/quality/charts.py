@@ -31,6 +31,8 @@ def line_chart(labels: Sequence[str], lines: Mapping[str, Sequence[float | None]
         "width": 560,
         "height": 240,
         "margin": 12,
+        "margin_right": 24,
+        "margin_bottom": 28,
         "js": [],
         "legend_at_bottom": True,
         "legend_at_bottom_columns": 3,

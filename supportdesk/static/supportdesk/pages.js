@@ -7,21 +7,47 @@ document.documentElement.classList.add("scripted");
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 document.cookie = `zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax`;
 
-// Typed text is kept in the tab until the server has taken it: a submit, followed by a page that reports no trouble.
-const SUBMITTED = "submitted";
-if ("settled" in document.body.dataset) sessionStorage.removeItem(sessionStorage.getItem(SUBMITTED));
-sessionStorage.removeItem(SUBMITTED);
+// A page can be replaced in place, so what it sets up is given a signal that tells when it has gone.
+const setUps = [];
+let thisPage = new AbortController();
 
-for (const area of document.querySelectorAll("textarea[data-keep]:not([readonly])")) {
-  const key = area.dataset.keep;
-  area.value = sessionStorage.getItem(key) ?? area.value;
-  area.addEventListener("input", () => sessionStorage.setItem(key, area.value));
-  area.form.addEventListener("submit", (event) => {
-    const takesText = ["approve", "reject", "keep", "reply"].includes(event.submitter?.value);
-    if (takesText && !event.defaultPrevented) sessionStorage.setItem(SUBMITTED, key);
-  });
-  area.form.querySelector("[data-discard]")?.addEventListener("click", () => sessionStorage.removeItem(key));
+function onEachPage(setUp) {
+  setUps.push(setUp);
+  setUp(thisPage.signal);
 }
+
+// Posts a form and shows the answer without loading a new document, which takes half as long.
+async function submitInPlace(form, button) {
+  const body = new URLSearchParams(new FormData(form, button));
+  const response = await fetch(form.getAttribute("action"), { method: "POST", body });
+  const next = new DOMParser().parseFromString(await response.text(), "text/html");
+  thisPage.abort();
+  thisPage = new AbortController();
+  history[response.redirected ? "pushState" : "replaceState"](null, "", response.url);
+  document.title = next.title;
+  document.body.replaceWith(next.body);
+  scrollTo(0, 0);
+  document.querySelector("h1").tabIndex = -1;
+  document.querySelector("h1").focus(); // So that a screen reader says where we are.
+  for (const setUp of setUps) setUp(thisPage.signal);
+  const here = location.pathname;
+  addEventListener("popstate", () => location.pathname === here || location.reload(), { signal: thisPage.signal });
+}
+
+// Typed text is kept in the tab until the server has taken it: a submit, followed by a page that reports no trouble.
+onEachPage(() => {
+  if ("settled" in document.body.dataset) sessionStorage.removeItem(sessionStorage.getItem("submitted"));
+  sessionStorage.removeItem("submitted");
+  for (const area of document.querySelectorAll("textarea[data-keep]:not([readonly])")) {
+    const key = area.dataset.keep;
+    area.value = sessionStorage.getItem(key) ?? area.value;
+    area.addEventListener("input", () => sessionStorage.setItem(key, area.value));
+    area.form.addEventListener("submit", (event) => {
+      if (["approve", "reject", "keep", "reply"].includes(event.submitter?.value)) sessionStorage.setItem("submitted", key);
+    });
+    area.form.querySelector("[data-discard]")?.addEventListener("click", () => sessionStorage.removeItem(key));
+  }
+});
 
 // A key presses the button that names it. A held key repeats, and a repeat presses nothing.
 function isCommand(event) {
@@ -37,28 +63,30 @@ document.addEventListener("keydown", (event) => {
   button.click();
 });
 
-for (const button of document.querySelectorAll("[data-opens]")) {
-  button.hidden = false;
-  button.addEventListener("click", () => document.getElementById(button.dataset.opens).showModal());
-}
+onEachPage(() => {
+  for (const button of document.querySelectorAll("[data-opens]")) {
+    button.hidden = false;
+    button.addEventListener("click", () => document.getElementById(button.dataset.opens).showModal());
+  }
+  for (const button of document.querySelectorAll("[data-copy]")) {
+    button.hidden = !navigator.clipboard;
+    button.addEventListener("click", async () => {
+      await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).value);
+      button.textContent = button.dataset.copied;
+    });
+  }
+  document.querySelector("[data-prints]")?.addEventListener("click", () => print());
+});
 
-for (const button of document.querySelectorAll("[data-copy]")) {
-  button.hidden = !navigator.clipboard;
-  button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).value);
-    button.textContent = button.dataset.copied;
-  });
-}
-
-for (const clock of document.querySelectorAll("[data-countdown]")) {
+onEachPage(() => {
+  const clock = document.querySelector("[data-countdown]");
+  if (!clock) return;
   const end = Date.now() + 1000 * clock.dataset.countdown;
   const ticking = setInterval(() => {
     const left = Math.ceil((end - Date.now()) / 1000);
-    if (left > 0) return void (clock.firstElementChild.textContent = left);
+    if (left > 0 && clock.isConnected) return void (clock.firstElementChild.textContent = left);
     clearInterval(ticking);
     clock.textContent = clock.dataset.over;
     clock.closest("form").querySelector("button")?.remove();
   }, 250);
-}
-
-document.querySelector("[data-prints]")?.addEventListener("click", () => print());
+});

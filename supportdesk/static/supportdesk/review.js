@@ -6,166 +6,198 @@ const IDLE_AFTER = 120000;
 // After a decision, the next draft can't be decided until it has been on screen this long.
 const READING_PAUSE = 700;
 
-const form = document.getElementById("review");
-const body = form.elements.body;
-const marks = form.querySelector(".marks");
-const rejecting = document.getElementById("rejecting");
-const approve = document.querySelector("button[value=approve]");
-const reject = document.querySelector("button[value=reject]");
+const button = (value) => document.querySelector(`button[value=${value}]`);
+const tickBox = () => document.querySelector("[name=acknowledge]");
+const seriousKeys = () => document.querySelector("[name=warnings]").value.split(" ");
 
-const seriousKeys = () => form.querySelector("[name=warnings]").value.split(" ");
-const tickBox = () => form.querySelector("[name=acknowledge]");
-
-async function ask(url, fields) {
-  const data = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, ...fields });
-  const response = await fetch(url, { method: "POST", body: data, redirect: "error" }).catch(() => null);
+async function ask(form, url, fields) {
+  const body = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, ...fields });
+  const response = await fetch(url, { method: "POST", body, redirect: "error" }).catch(() => null);
   return response?.ok ? response.json() : null;
 }
 
-// Whether a decision may be made
+// Turns the deciding buttons off for as long as there is a reason.
+class Guard {
+  reasons = new Set();
+  buttons = document.querySelectorAll("[data-decides]");
 
-const blocks = new Set();
-
-function block(reason, isBlocked) {
-  blocks[isBlocked ? "add" : "delete"](reason);
-  for (const button of document.querySelectorAll("[data-decides]")) button.disabled = blocks.size > 0;
-}
-
-function pause() {
-  block("unread", true);
-  clearTimeout(pause.timer);
-  pause.timer = setTimeout(() => block("unread", false), READING_PAUSE);
-}
-
-if ("followsDecision" in form.dataset) pause();
-
-// Someone hammering a key isn't reading, so each press during the pause starts it again.
-document.addEventListener("keydown", (event) => {
-  if (blocks.has("unread") && /^([aco]|enter)$/i.test(event.key)) pause();
-}, true);
-
-approve?.addEventListener("click", (event) => {
-  const tick = tickBox();
-  if (event.detail > 1) event.preventDefault();
-  else if (tick && !tick.checked) {
-    event.preventDefault();
-    tick.setCustomValidity(tick.labels[0].dataset.needed);
-    tick.reportValidity();
-    setTimeout(() => tick.setCustomValidity(""), 2500);
+  set(reason, holds) {
+    this.reasons[holds ? "add" : "delete"](reason);
+    for (const each of this.buttons) each.disabled = this.reasons.size > 0;
   }
-});
-form.noValidate = true;
 
-reject?.addEventListener("click", (event) => {
-  if (form.elements.reason.value && "open" in rejecting.dataset) return;
-  event.preventDefault();
-  rejecting.dataset.open = "";
-  rejecting.querySelector("input").focus();
-  rejecting.scrollIntoView({ block: "nearest" });
-});
-
-// After a click, the select would keep the keys for itself.
-form.elements.then?.addEventListener("change", (event) => event.target.matches(":hover") && event.target.blur());
-
-// Keys. pages.js has those that only press a button.
-
-function approveThen(then) {
-  if (!approve || approve.disabled) return;
-  form.elements.then.value = then;
-  approve.click();
+  pause() {
+    this.set("unread", true);
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.set("unread", false), READING_PAUSE);
+  }
 }
 
-const commands = {
-  c: () => approveThen("close"),
-  o: () => approveThen("keep_open"),
-  e: () => {
-    body.focus();
-    body.setSelectionRange(body.value.length, body.value.length);
-  },
-  w: () => tickBox()?.click(),
-  n: () => {
-    document.getElementById("noting")?.setAttribute("open", "");
-    form.elements.teamNote?.focus();
-  },
-};
+function setUpDecisions(form, guard, signal) {
+  const rejecting = document.getElementById("rejecting");
+  form.noValidate = true;
+  if ("followsDecision" in form.dataset) guard.pause();
+  // Someone hammering a key isn't reading, so each press during the pause starts it again.
+  const hammered = (event) => guard.reasons.has("unread") && /^([aco]|enter)$/i.test(event.key) && guard.pause();
+  document.addEventListener("keydown", hammered, { capture: true, signal });
 
-function onEnter(event) {
+  button("approve")?.addEventListener("click", (event) => {
+    const tick = tickBox();
+    if (event.detail > 1) event.preventDefault();
+    else if (tick && !tick.checked) {
+      event.preventDefault();
+      tick.setCustomValidity(tick.labels[0].dataset.needed);
+      tick.reportValidity();
+      setTimeout(() => tick.setCustomValidity(""), 2500);
+    }
+  });
+  button("reject")?.addEventListener("click", (event) => {
+    if (form.elements.reason.value && "open" in rejecting.dataset) return;
+    event.preventDefault();
+    rejecting.dataset.open = "";
+    rejecting.querySelector("input").focus();
+    rejecting.scrollIntoView({ block: "nearest" });
+  });
+}
+
+// Someone who works by keyboard gets the next draft in place. If that fails, the form is posted as usual.
+function setUpQuickSubmit(form, guard, signal) {
+  let byKey = false;
+  document.addEventListener("click", (event) => (byKey = !event.isTrusted), { capture: true, signal });
+  form.addEventListener("submit", (event) => {
+    if (!byKey) return;
+    event.preventDefault();
+    if (guard.reasons.has("sending")) return;
+    const sending = submitInPlace(form, event.submitter);
+    guard.set("sending", true);
+    sending.catch(() => {
+      guard.set("sending", (byKey = false));
+      form.requestSubmit(event.submitter);
+    });
+  });
+}
+
+// pages.js has the keys that only press a button.
+function commandsFor(form) {
+  const approveThen = (then) => () => {
+    if (!button("approve") || button("approve").disabled) return;
+    form.elements.then.value = then;
+    button("approve").click();
+  };
+  return {
+    c: approveThen("close"),
+    o: approveThen("keep_open"),
+    w: () => tickBox()?.click(),
+    e: () => {
+      form.elements.body.focus();
+      form.elements.body.selectionStart = form.elements.body.value.length;
+    },
+    n: () => {
+      document.getElementById("noting")?.setAttribute("open", "");
+      form.elements.teamNote?.focus();
+    },
+  };
+}
+
+function pressedByEnter(event, rejecting) {
   const isModified = event.ctrlKey || event.metaKey;
-  if (rejecting?.contains(event.target)) return event.shiftKey ? null : reject;
-  if (event.target.name === "teamNote") return isModified && form.querySelector("button[value=note]");
-  return isModified && approve;
+  if (rejecting?.contains(event.target)) return !event.shiftKey && button("reject");
+  return isModified && button(event.target.name === "teamNote" ? "note" : "approve");
 }
 
-function whileRejecting(event) {
-  const reason = rejecting.querySelectorAll("input")[event.key - 1];
-  if (!reason) return;
-  event.preventDefault();
-  reason.checked = true;
-  form.elements.note.focus();
+function setUpKeys(form, signal) {
+  const rejecting = document.getElementById("rejecting");
+  const commands = commandsFor(form);
+  const onKey = (event) => {
+    const key = event.key.toLowerCase();
+    if (event.isComposing || document.querySelector("dialog[open]")) return;
+    if (key === "escape") {
+      if (event.target !== form.elements.body) rejecting?.removeAttribute("data-open");
+      document.activeElement.blur();
+    } else if (key === "enter") {
+      const pressed = pressedByEnter(event, rejecting);
+      if (pressed || (event.repeat && event.target !== form.elements.body)) event.preventDefault();
+      if (pressed && !event.repeat) pressed.click();
+    } else if (isCommand(event) && rejecting && "open" in rejecting.dataset) {
+      // With the reasons open, a stray letter of the note must not approve.
+      if (/^\w$/.test(key)) event.preventDefault();
+      const reason = rejecting.querySelectorAll("input")[key - 1];
+      if (!reason) return;
+      reason.checked = true;
+      form.elements.note.focus();
+    } else if (isCommand(event) && Object.hasOwn(commands, key)) {
+      event.preventDefault();
+      commands[key]();
+    }
+  };
+  document.addEventListener("keydown", onKey, { capture: true, signal });
+  // After a click, the select would keep the keys for itself.
+  form.elements.then?.addEventListener("change", (event) => event.target.matches(":hover") && event.target.blur());
 }
 
-document.addEventListener("keydown", (event) => {
-  if (event.isComposing || document.querySelector("dialog[open]")) return;
-  if (event.key === "Escape") {
-    if (event.target !== body) rejecting?.removeAttribute("data-open");
-    document.activeElement.blur();
-  } else if (event.key === "Enter") {
-    const button = onEnter(event);
-    if (button || event.repeat && event.target !== body) event.preventDefault();
-    if (button && !event.repeat) button.click();
-  } else if (isCommand(event) && rejecting && "open" in rejecting.dataset) {
-    // With the reasons open, a stray letter of the note must not approve.
-    if (/^[a-z]$/i.test(event.key)) event.preventDefault();
-    whileRejecting(event);
-  } else if (isCommand(event) && Object.hasOwn(commands, event.key.toLowerCase())) {
-    event.preventDefault();
-    commands[event.key.toLowerCase()]();
+// Warnings follow the text as it is edited. A tick stays only while it covers them all.
+function setUpChecks(form) {
+  const body = form.elements.body;
+  const marks = form.querySelector(".marks");
+  let timer;
+
+  async function check(text) {
+    const answer = await ask(form, form.dataset.check, { body: text });
+    if (!answer || body.value !== text || !form.isConnected) return;
+    const ticked = tickBox()?.checked ? seriousKeys() : [];
+    const hadFocus = document.activeElement === tickBox();
+    marks.innerHTML = answer.marks;
+    document.getElementById("warnings").innerHTML = answer.warnings;
+    if (tickBox()) tickBox().checked = seriousKeys().every((key) => ticked.includes(key));
+    if (hadFocus) tickBox()?.focus();
   }
-}, true);
 
-// Warnings follow the text as it is edited.
+  function edited() {
+    marks.textContent = body.value;
+    document.getElementById("length").textContent = [...body.value].length;
+    document.getElementById("edited").hidden = false;
+    clearTimeout(timer);
+    timer = setTimeout(check, 250, body.value);
+  }
 
-async function check() {
-  const text = body.value;
-  const answer = await ask(form.dataset.check, { body: text });
-  if (!answer || body.value !== text) return;
-  const ticked = tickBox()?.checked ? seriousKeys() : [];
-  const hadFocus = document.activeElement === tickBox();
-  marks.innerHTML = answer.marks;
-  document.getElementById("warnings").innerHTML = answer.warnings;
-  const tick = tickBox();
-  if (tick) tick.checked = seriousKeys().every((key) => ticked.includes(key));
-  if (hadFocus) tick?.focus();
+  body.addEventListener("input", edited);
+  if (body.value !== body.defaultValue) edited();
 }
-
-function edited() {
-  marks.textContent = body.value;
-  document.getElementById("length").textContent = [...body.value].length;
-  document.getElementById("edited").hidden = false;
-  clearTimeout(edited.timer);
-  edited.timer = setTimeout(check, 250);
-}
-
-body.addEventListener("input", edited);
-if (body.value !== body.defaultValue) edited();
 
 // News of the ticket. Asking also keeps the claim, for as long as the reviewer is at work.
-
-let lastActive = Date.now();
-for (const kind of ["keydown", "pointermove", "scroll"]) addEventListener(kind, () => (lastActive = Date.now()), true);
-
-async function watch() {
-  const active = Date.now() - lastActive < IDLE_AFTER ? "on" : "";
-  const seen = { lastEvent: form.dataset.lastEvent, policy: form.elements.policy.value };
-  const news = !document.hidden && (await ask(form.dataset.watch, { active, ...seen }));
-  if (news && news.html !== (watch.shown ?? "")) {
-    document.getElementById("news").innerHTML = watch.shown = news.html;
-    document.getElementById("news").scrollIntoView({ block: "nearest" });
-    form.elements.currentVersion.value = news.ticketVersion;
-    block("stale", news.stale);
-    if (news.isNews) pause();
+function setUpWatch(form, guard, signal) {
+  const box = document.getElementById("news");
+  let lastActive = Date.now();
+  let shown = "";
+  for (const kind of ["keydown", "pointermove", "scroll"]) {
+    addEventListener(kind, () => (lastActive = Date.now()), { capture: true, signal });
   }
-  setTimeout(watch, WATCH_EVERY);
+
+  async function watch() {
+    if (signal.aborted) return;
+    const active = Date.now() - lastActive < IDLE_AFTER ? "on" : "";
+    const seen = { lastEvent: form.dataset.lastEvent, policy: form.elements.policy.value };
+    const news = !document.hidden && (await ask(form, form.dataset.watch, { active, ...seen }));
+    if (news && news.html !== shown && !guard.reasons.has("sending")) {
+      box.innerHTML = shown = news.html;
+      box.scrollIntoView({ block: "nearest" });
+      form.elements.currentVersion.value = news.ticketVersion;
+      guard.set("stale", news.stale);
+      if (news.isNews) guard.pause();
+    }
+    setTimeout(watch, WATCH_EVERY);
+  }
+
+  setTimeout(watch, 500);
 }
 
-if (form.dataset.watch) setTimeout(watch, 500);
+onEachPage((signal) => {
+  const form = document.getElementById("review");
+  if (!form) return;
+  const guard = new Guard();
+  setUpDecisions(form, guard, signal);
+  setUpQuickSubmit(form, guard, signal);
+  setUpKeys(form, signal);
+  setUpChecks(form);
+  if (form.dataset.watch) setUpWatch(form, guard, signal);
+});

@@ -41,6 +41,7 @@ class Command(serve.Command):
             revoke_token(actor=operator, token_id=old.pk)
         token = create_token(actor=operator, name="n8n", scopes=Scope.values)
         if not known:
+            self.tell("Making the sample data, once.")
             _tell_stories(operator, token, people[Role.REVIEWER].pk)
         # The ports of the mail server and of an embedded database can differ from one start to the next.
         save_source(actor=operator, name="n8n", new=not known, url=os.environ["DATABASE_URL"], table=memory.TABLE)

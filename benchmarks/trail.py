@@ -1,0 +1,67 @@
+"""Verify an audit trail, and the records that it covers: python -m benchmarks.trail [EVENTS]"""
+
+import json
+import sys
+from collections.abc import Iterator
+
+import django
+from django.utils import timezone
+
+from benchmarks.rig import installation, measured
+
+EVENTS_PER_TICKET = 5.6
+
+
+def events_of_records() -> Iterator[tuple[str, str, object, int, dict]]:
+    from approvals.delivery.models import Delivery
+    from approvals.models import Decision, Draft
+    from tickets.models import Message, Ticket
+    from tickets.rules import message_digest
+
+    salts = dict(Ticket.objects.values_list("pk", "salt"))
+    yield from (("ticket.created", "ticket", pk, pk, {}) for pk in salts)
+    for each in Message.objects.values_list("pk", "ticket_id", "author", "body", "delivery_id", named=True):
+        yield (
+            "message.added",
+            "message",
+            each.pk,
+            each.ticket_id,
+            {"digest": message_digest(each, salts[each.ticket_id])},
+        )
+    for pk, ticket, digest in Draft.objects.values_list("pk", "ticket_id", "digest"):
+        yield "draft.created", "draft", pk, ticket, {"digest": digest}
+    for pk, ticket, digest, verdict in Decision.objects.values_list("draft_id", "ticket_id", "digest", "verdict"):
+        event = "draft.approved" if verdict == "approve" else "draft.rejected"
+        yield event, "draft", pk, ticket, {"digest": digest, "role": "admin"}
+    yield from (
+        ("delivery.sent", "delivery", pk, ticket, {}) for pk, ticket in Delivery.objects.values_list("pk", "ticket_id")
+    )
+
+
+def main(events: int) -> None:
+    with installation() as desk:
+        django.setup()
+        from django.db import connection
+
+        from benchmarks.history import load
+        from supportdesk.core.audit.models import AuditEvent
+        from supportdesk.core.audit.seals import SIGNED, seal_events, signature
+        from supportdesk.core.lib.db import copy_rows
+
+        load(int(events / EVENTS_PER_TICKET) + 2000)
+        rows = [
+            (1, timezone.now(), event, "user", 1, "lead@acme.example", kind, str(pk), ticket, data)
+            for event, kind, pk, ticket, data in sorted(events_of_records(), key=lambda each: each[3])
+        ]
+        copy_rows(
+            AuditEvent, [*SIGNED, "signature"], ((*row[:-1], json.dumps(row[-1]), signature(row)) for row in rows)
+        )
+        connection.cursor().execute("ANALYZE")
+        seal_events(1)
+        connection.cursor().execute("VACUUM ANALYZE")
+        seconds, megabytes = measured(desk, "audit", "verify")
+        print(f"Verified {len(rows):,} events in {seconds:.0f} s, {megabytes} MB")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)

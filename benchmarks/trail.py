@@ -20,7 +20,9 @@ def events_of_records() -> Iterator[tuple[str, str, object, int, dict]]:
 
     salts = dict(Ticket.objects.values_list("pk", "salt"))
     yield from (("ticket.created", "ticket", pk, pk, {}) for pk in salts)
-    for each in Message.objects.values_list("pk", "ticket_id", "author", "body", "delivery_id", named=True):
+    for each in Message.objects.values_list(
+        "pk", "ticket_id", "author", "sender", "sent_at", "body", "delivery_id", named=True
+    ):
         yield (
             "message.added",
             "message",
@@ -34,7 +36,8 @@ def events_of_records() -> Iterator[tuple[str, str, object, int, dict]]:
         event = "draft.approved" if verdict == "approve" else "draft.rejected"
         yield event, "draft", pk, ticket, {"digest": digest, "role": "admin"}
     yield from (
-        ("delivery.sent", "delivery", pk, ticket, {}) for pk, ticket in Delivery.objects.values_list("pk", "ticket_id")
+        ("delivery.sent", "delivery", pk, ticket, {"digest": digest})
+        for pk, ticket, digest in Delivery.objects.values_list("pk", "ticket_id", "draft__digest")
     )
 
 
@@ -50,11 +53,11 @@ def main(events: int) -> None:
 
         load(int(events / EVENTS_PER_TICKET) + 2000)
         rows = [
-            (1, timezone.now(), event, "user", 1, "lead@acme.example", kind, str(pk), ticket, data)
+            (1, timezone.now(), event, "user", 1, "lead@acme.example", kind, str(pk), ticket, data, "")
             for event, kind, pk, ticket, data in sorted(events_of_records(), key=lambda each: each[3])
         ]
         copy_rows(
-            AuditEvent, [*SIGNED, "signature"], ((*row[:-1], json.dumps(row[-1]), signature(row)) for row in rows)
+            AuditEvent, [*SIGNED, "signature"], ((*row[:-2], json.dumps(row[-2]), "", signature(row)) for row in rows)
         )
         connection.cursor().execute("ANALYZE")
         seal_events(1)

@@ -4,44 +4,56 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q
+from django.utils import timezone
 
 from conversations.models import Forgotten, Session, Source, Turn
-from conversations.rules import key_of
+from conversations.rules import keys_of
 from conversations.sources.base import Row
 from supportdesk.core.lib.db import copy_rows, delete_rows
 from supportdesk.core.lib.vault import keyed
+
+_BAR = ("tenant", "mark", "is_name", "source_id", "erasure_id")
 
 
 def _name_mark(tenant_id: int, name: str) -> int:
     return int(keyed("tombstone", f"{tenant_id} {name.lower()}")[:15], 16)
 
 
-def bar_names(tenant_id: int, names: Iterable[str], *, erasure_id: int | None = None) -> None:
+def bar_names(
+    tenant_id: int, names: Iterable[str], *, source_id: int | None = None, erasure_id: int | None = None
+) -> None:
     copy_rows(
-        Forgotten,
-        ("tenant", "mark", "erasure_id"),
-        [(tenant_id, _name_mark(tenant_id, name), erasure_id) for name in names],
+        Forgotten, _BAR, [(tenant_id, _name_mark(tenant_id, name), True, source_id, erasure_id) for name in names]
     )
 
 
-def _bar_rows(tenant_id: int, checksums: Iterable[int]) -> None:
-    copy_rows(Forgotten, ("tenant", "mark"), [(tenant_id, checksum) for checksum in set(checksums)])
-
-
-def unforgotten(tenant_id: int, rows: Sequence[Row]) -> Sequence[Row]:
-    """Without those that were erased. A row under a barred name stays barred when the name is freed."""
-    forgotten = Forgotten.objects.filter(tenant_id=tenant_id)
-    if not rows or not forgotten.exists():
+def unforgotten(source: Source, rows: Sequence[Row]) -> Sequence[Row]:
+    """Without what was erased. A row under a barred name is barred itself, so it stays out when the name is freed."""
+    bars = Forgotten.objects.filter(Q(source_id=None) | Q(source_id=source.pk), tenant_id=source.tenant_id)
+    bars = bars.exclude(until__lt=timezone.now())
+    if not rows or not bars.exists():
         return rows
-    names = {
-        name: {_name_mark(tenant_id, each) for each in (name, key_of(name))} for name in {row.session for row in rows}
-    }
-    asked = {row.checksum for row in rows}.union(*names.values())
-    barred = set(forgotten.filter(mark__in=asked).values_list("mark", flat=True))
+    names = {row.session for row in rows}
+    # A session that we still hold is someone else's, however like theirs its name is.
+    names -= set(
+        Session.objects.filter(tenant_id=source.tenant_id, source=source, name__in=names).values_list("name", flat=True)
+    )
+    named = {_name_mark(source.tenant_id, key): key for name in names for key in keys_of(name)}
+    barred = dict(bars.filter(mark__in=[*named, *(row.checksum for row in rows)]).values_list("mark", "erasure_id"))
+    keys = {key: barred[mark] for mark, key in named.items() if mark in barred}
+    erasures = {name: keys[key] for name in names for key in keys_of(name) if key in keys}
     fresh = [row for row in rows if row.checksum not in barred]
-    _bar_rows(tenant_id, (row.checksum for row in fresh if names[row.session] & barred))
-    return [row for row in fresh if not names[row.session] & barred]
+    copy_rows(
+        Forgotten,
+        _BAR,
+        [
+            (source.tenant_id, row.checksum, False, source.pk, erasures[row.session])
+            for row in fresh
+            if row.session in erasures
+        ],
+    )
+    return [row for row in fresh if row.session not in erasures]
 
 
 @contextmanager
@@ -52,10 +64,10 @@ def syncs_held(tenant_id: int) -> Iterator[None]:
         yield
 
 
-def forget_sessions(tenant_id: int, sessions: QuerySet[Session]) -> None:
-    """Call it with `syncs_held`."""
-    pks: Collection[int] = list(sessions.values_list("pk", flat=True))
-    turns = Turn.objects.filter(session__in=pks)
-    _bar_rows(tenant_id, turns.exclude(source=None).values_list("checksum", flat=True))
-    delete_rows(turns)
-    delete_rows(Session.objects.filter(pk__in=pks))
+def forget_sessions(pks: Collection[int], *, erasure_id: int) -> int:
+    """Call it with `syncs_held`. Returns how many turns went."""
+    turns = Turn.objects.filter(session__in=list(pks))
+    copied = set(turns.exclude(source=None).values_list("tenant_id", "checksum", "source_id"))
+    copy_rows(Forgotten, _BAR, [(tenant, checksum, False, source, erasure_id) for tenant, checksum, source in copied])
+    delete_rows(Session.objects.filter(pk__in=list(pks)))
+    return delete_rows(turns)

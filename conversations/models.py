@@ -212,12 +212,15 @@ class Turn(models.Model):
 
 
 class Forgotten(models.Model):
-    """The checksum of an erased row, or a keyed hash of an erased session's name. A sync passes over both."""
+    """The checksum of an erased row, or a keyed hash of a session's name. A sync passes over both."""
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     mark = models.BigIntegerField()
-    # Set where the name is the customer's own, and so is barred only until this erasure has reached every source.
+    is_name = models.BooleanField()
+    # A key of ours is barred everywhere and for ever. Anything else, in one source and on behalf of one erasure.
+    source_id = models.BigIntegerField(null=True)
     erasure_id = models.BigIntegerField(null=True)
+    until = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["tenant", "mark"], name="forgotten_by_mark")]

@@ -5,7 +5,8 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Lower, Right
 
 from conversations.models import Conversation, Fact, Session, Turn
-from conversations.rules import bare, key_of, phone_digits, same_phone
+from conversations.rules import email_in, key_of, keys_of, phone_in
+from supportdesk.core.lib.addresses import same_phone
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.models import PHONE_ENDING, Customer
@@ -33,8 +34,8 @@ def sessions_under(actor: Actor, key: str) -> list[Session]:
     """By our key or a source's session id. A key of ours that nothing was said under has none."""
     actor.require(Permission.AUDIT)
     if key.isprintable():
-        candidates = visible_sessions(actor).filter(key__in=[key, key_of(key)]).order_by("pk")
-        sessions = [session for session in candidates if key in (session.key, session.name)]
+        candidates = visible_sessions(actor).filter(key=key_of(key)).order_by("pk")
+        sessions = [session for session in candidates if key in keys_of(session.name)]
         if sessions or visible_conversations(actor).filter(key=key).exists():
             return sessions
     raise NotFound("conversation")
@@ -47,8 +48,8 @@ def following(turn: Turn) -> Q:
 def customers_named(tenant_id: int, names: Collection[str]) -> dict[str, list[int]]:
     """For each name, the customers who have it as their id, else as their email or phone in any usual spelling."""
     customers = Customer.objects.filter(tenant_id=tenant_id)
-    emails = {name: bare(name).lower() for name in names if "@" in bare(name)}
-    phones = {name: digits for name in names if (digits := phone_digits(bare(name)))}
+    emails = {name: email for name in names if (email := email_in(name))}
+    phones = {name: phone for name in names if (phone := phone_in(name))}
     by_id = _grouped(customers.exclude(external_id=""), F("external_id"), names)
     by_email = _grouped(customers, Lower("email"), emails.values())
     by_ending = _grouped(customers, Right("phone", PHONE_ENDING), [each[-PHONE_ENDING:] for each in phones.values()])

@@ -34,7 +34,7 @@ def read(raw: str) -> Reading:
     reading.text = "\n".join(filter(None, parts))
     if reading.role == Role.AI:
         _fold_away(reading, fields)
-    reading.text = storable(reading.text)
+    reading.text, reading.asides = storable(reading.text), [(kind, storable(text)) for kind, text in reading.asides]
     return reading
 
 

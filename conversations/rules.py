@@ -1,28 +1,39 @@
 """Whom a session id may mean, and which rows of a rewritten session are the same as before."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from rapidfuzz.distance import Indel
 
+from supportdesk.core.lib.addresses import same_phone
+
 MAX_MENTIONS = 10
-_NODE_SUFFIX = re.compile(r"(?<=.)__[A-Za-z0-9][A-Za-z0-9_-]*$")
+_NODE_SUFFIX = re.compile(r"(?<=.)__(?=[A-Za-z0-9][A-Za-z0-9_-]*$)")
 _WRAPPING = re.compile(r"^(?:whatsapp|tel|sms|phone|mailto|email):|@(?:s\.whatsapp\.net|c\.us)$", re.IGNORECASE)
 _MENTION = re.compile(r'"ticketId": ?"([^"\\]{1,200})"|(?<![\w.+-])([\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})')
 
 
+def keys_of(session_name: str) -> list[str]:
+    """What its key may be, longest first. With the key taken from its input, n8n adds `__` and the node's name."""
+    cuts = [found.start() for found in _NODE_SUFFIX.finditer(session_name)]
+    return [session_name, *(session_name[:cut] for cut in reversed(cuts[:5]))]
+
+
 def key_of(session_name: str) -> str:
-    """With its key taken from the input, n8n's memory node adds `__` and its own name."""
-    return _NODE_SUFFIX.sub("", session_name)
+    return keys_of(session_name)[-1]
 
 
-def bare(key: str) -> str:
-    """`whatsapp:+12025550199` and `12025550199@c.us` are phone numbers."""
-    return _WRAPPING.sub("", key.strip())
+def email_in(key: str) -> str:
+    return bare.lower() if "@" in (bare := _WRAPPING.sub("", key.strip())) else ""
 
 
-def phone_digits(key: str) -> str:
-    return re.sub(r"\D", "", key) if re.fullmatch(r"\+?[0-9 ().\-/]{7,25}", key) else ""
+def phone_in(key: str) -> str:
+    """Its digits, after a plus where it is surely international, as in `whatsapp:+1202…` and `1202…@c.us`."""
+    bare = _WRAPPING.sub("", key.strip())
+    if not re.fullmatch(r"\+?[0-9 ().\-/]{7,25}", bare):
+        return ""
+    is_international = bare.startswith("+") or "@" in key
+    return "+" * is_international + re.sub(r"\D", "", bare)
 
 
 def mentions_in(prompt: str) -> list[str]:
@@ -46,18 +57,9 @@ def survivors(before: Sequence[int], after: Sequence[int]) -> dict[int, int]:
     return same
 
 
-def same_phone(a: str, b: str) -> bool:
-    """One may lack the plus, or have a trunk zero in place of the country code."""
-    shorter, longer = sorted((number.lstrip("+0") for number in (a, b)), key=len)
-    return len(shorter) >= 6 and longer.endswith(shorter) and len(longer) - len(shorter) <= 3
-
-
-def names_person(names: Iterable[str], identifiers: Collection[str]) -> bool:
-    """Whether any of these session ids is one of a person's ids, emails or phones, in any usual spelling."""
-    for name in names:
-        digits = phone_digits(bare(name))
-        for each in identifiers:
-            is_email = "@" in each and bare(name).lower() == each.lower()
-            if name == each or is_email or (digits and each.startswith("+") and same_phone(each, digits)):
-                return True
-    return False
+def names_person(name: str, identifiers: Collection[str]) -> bool:
+    """Whether this is one of a person's ids, emails or phones, in any usual spelling."""
+    email, phone = email_in(name), phone_in(name)
+    return any(
+        name == each or (email and email == each.lower()) or (phone and same_phone(each, phone)) for each in identifiers
+    )

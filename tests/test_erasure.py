@@ -1,5 +1,4 @@
 import re
-from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -16,7 +15,7 @@ from supportdesk.privacy import columns
 from supportdesk.privacy.actions import erasing
 from supportdesk.privacy.models import Erasure
 from tests.support.cast import at_once, claim, command, everything_stored, later, work
-from tests.support.memory import chat, database_url, dump
+from tests.support.memory import chat, database_url, dump, read_only
 
 ZORA = {"id": "zora-1", "email": "zora@example.com", "phone": "+12025550177", "name": "Zora"}
 ERASE = "erase --tenant acme --customer Zora@Example.com"
@@ -191,13 +190,7 @@ def test_a_late_retry_does_not_bring_them_back_but_they_may_write_again(acme, ta
 def test_a_source_that_we_may_not_delete_from_is_outstanding_and_never_copied_again(acme, lists, redis_url):
     acme.says(customer=ZORA)
     lists.write("zora-1", chat("Zora here"))
-    lists.client.execute_command("ACL", "SETUSER", "reader", "reset", "on", ">x", "~*", "+@read", "+@connection")
-    save_source(
-        actor=acme.operator,
-        name="redis",
-        new=False,
-        url=f"redis://reader:x@{urlsplit(redis_url).netloc.split('@')[1]}/1",
-    )
+    read_only(lists, redis_url)
     assert "Outstanding, and retried" in command(f"{ERASE} --yes")
     lists.sync()
     assert (traces(everything_stored()), lists.sessions()) == ([], {"zora-1"})
@@ -284,3 +277,52 @@ def test_a_name_that_several_have_or_nobody_has_erases_nothing(acme, globex):
     for name in ("hank@globex.example", ""):
         with pytest.raises(Refusal, match="no such customer"):
             command("erase --tenant acme --yes --customer", name)
+
+
+def test_names_that_only_look_like_theirs_stay(acme, store):
+    acme.says(ticket="T-1", customer={"id": "shop__77", "email": "zora@example.com", "phone": "+19175550123"})
+    acme.propose(ticket="T-1", conversationKey="chat__991")
+    acme.says()
+    theirs, others = (
+        ("shop__77__Memory", "chat__991", "(917) 555-0123"),
+        {"whatsapp:+919175550123", "chat__992", "Zora@Example.com"},
+    )
+    for name in (*theirs, *others):
+        store.write(name, chat("Also from dana@example.com" if "@" in name else "Hi"))
+    command(f"{ERASE} --yes")
+    assert store.sessions() == {session.name for session in Session.objects.all()} == others
+
+
+def test_a_key_that_is_another_customers_id_is_not_theirs(acme, pgvector_url):
+    acme.says()
+    acme.says(ticket="T-1", customer=ZORA)
+    acme.propose(ticket="T-1", conversationKey="c-9")
+    with psycopg.connect(pgvector_url, autocommit=True) as vectors:
+        vectors.execute("""CREATE TABLE documents AS SELECT '{"owner": "c-9"}'::jsonb AS metadata""")
+        command(f"source add vectors {pgvector_url} --tenant acme --kind supabase --table documents")
+        assert "Name the key" in command(f"{ERASE} --yes")
+        command("source set vectors --tenant acme --metadata-key owner")
+        assert "Deleted: 0" in command(f"{ERASE} --yes")
+
+
+def test_a_customer_who_comes_back_while_a_source_is_outstanding_keeps_their_new_turns(acme, table, lists, redis_url):
+    acme.says(customer=ZORA)
+    for store in (table, lists):
+        store.write("zora-1", chat("Old words"))
+    read_only(lists, redis_url)
+    command(f"{ERASE} --yes")
+    acme.says("Hello again", "T-1", customer=ZORA)
+    for store in (table, lists):
+        store.write("zora-1", chat("New words"))
+        store.sync()
+    save_source(actor=acme.operator, name="redis", new=False, url=redis_url)
+    erasing.run_erasure(erasure := Erasure.objects.get())
+    assert (erasure.state, table.texts("zora-1")) == ("done", ["New words"] * 2)
+    assert ["New words" in raw for raw in lists.client.lrange("zora-1", 0, -1)] == [True]
+
+
+def test_the_receipt_says_what_a_hold_on_another_customer_kept(acme):
+    acme.says(ticket="T-1", customer=ZORA)
+    acme.says("Zora's words", message={"from": "zora@example.com"})
+    acme.lead.post(f"/admin/customers/{acme.ticket().customer_id}/hold/", held="on")
+    assert re.search("Not erased.*legal hold.*: 1", command(f"{ERASE} --yes"))

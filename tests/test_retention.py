@@ -1,5 +1,4 @@
 from datetime import timedelta
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -8,7 +7,7 @@ from conversations.models import Session, Turn
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.privacy.actions.retention import claim_purges, purge
 from tests.support.cast import at_once, command, everything_stored, later, work
-from tests.support.memory import chat, row
+from tests.support.memory import chat, read_only, row
 from tests.support.receivers import DROP
 from tickets.models import Customer, Ticket
 
@@ -82,13 +81,7 @@ def test_an_exchange_is_never_cut_in_half_here_or_at_the_source(acme, store):
 
 def test_what_a_source_will_not_delete_is_not_copied_again(acme, lists, redis_url):
     lists.write("s", chat("q1", "a1", "q2", "a2"))
-    lists.client.execute_command("ACL", "SETUSER", "reader", "reset", "on", ">x", "~*", "+@read", "+@connection")
-    save_source(
-        actor=acme.operator,
-        name="redis",
-        new=False,
-        url=f"redis://reader:x@{urlsplit(redis_url).netloc.split('@')[1]}/1",
-    )
+    read_only(lists, redis_url)
     lists.sync()
     age("q1", "a1")
     acme.set(retention_days=30)
@@ -100,3 +93,14 @@ def test_what_a_source_will_not_delete_is_not_copied_again(acme, lists, redis_ur
         False,
     )
     assert "past your retention period" in acme.lead.open("/admin/memory-health/").text
+    save_source(actor=acme.operator, name="redis", new=False, url=redis_url)
+    command("purge --tenant acme --yes")
+    assert (lists.client.llen("s"), Turn.objects.count()) == (2, 2)
+
+
+def test_another_tenants_sessions_in_the_same_table_are_neither_copied_nor_purged(acme, globex, table):
+    table.write(key := globex.snapshot()["conversationKey"], chat("Theirs", "Yes"))
+    table.sync()
+    acme.set(retention_days=1)
+    purge(actor=acme.operator, now=later(days=2))
+    assert (Session.objects.count(), table.sessions()) == (0, {key})

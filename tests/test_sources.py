@@ -161,6 +161,12 @@ def test_workers_and_the_command_may_sync_at_once(table):
     assert table.texts("s")[-1] == "i"
 
 
+def test_half_an_emoji_and_a_huge_row_stop_nothing(acme, lists):
+    huge = "".join(chr(0x20000 + n * 7 % 40_000) for n in range(80_000))
+    lists.write("s", [row("ai", [], tool_calls=[{"name": "x", "args": "\ud83d"}]), row("human", huge)])
+    assert (lists.sync().error, acme.lead.open(Session.objects.get().get_absolute_url()).status) == ("", 200)
+
+
 def test_other_redis_keys_are_passed_over(lists):
     lists.client.lpush("bull:jobs:wait", "17")
     lists.client.set("cache", "x")

@@ -27,6 +27,8 @@ TAMPERING = {
     f"INSERT INTO audit_auditevent ({COLUMNS}, seal) SELECT {COLUMNS}, seal FROM audit_auditevent WHERE id = {APPROVAL}": "inserted",
     f"UPDATE audit_seal SET event_ids = array_remove(event_ids, {APPROVAL}); DELETE FROM audit_auditevent WHERE id = {APPROVAL}": "doesn't match",
     "DELETE FROM audit_auditevent WHERE seal = 1; DELETE FROM audit_seal WHERE number = 1": "Seal 1 was removed",
+    "UPDATE audit_auditevent SET seal = NULL; DELETE FROM audit_seal; DELETE FROM audit_auditevent WHERE event = 'token.created'": "sealed again",
+    "UPDATE tickets_message SET sent_at = now() - interval '1 day'": "text of message",
     "UPDATE approvals_draft SET body = 'Other'": r"text of draft \S+ was changed",
     "UPDATE approvals_draft SET recipient = 'x@example.com'": "text of draft",
     "UPDATE approvals_draft SET body = ''; UPDATE tickets_ticket SET erased_at = now(), salt = ''": "text of draft",
@@ -145,3 +147,19 @@ def test_a_list_exports_as_filtered_and_text_stays_text(acme, subject):
     assert (response.streaming, row["ticket"], row["subject"].replace("'", "")) == (True, "T-42", subject)
     assert not any(cell.startswith(tuple("=+-@")) for cell in row["subject"].split(";"))
     assert acme.reviewer.client.get("/admin/tickets/?format=csv").status_code == 403
+
+
+@pytest.mark.parametrize(
+    "sql",
+    ["state = 'sent'", "state = 'sent', draft_id = (SELECT id FROM approvals_draft WHERE state = 'rejected')"],
+)
+def test_a_delivery_cannot_be_made_to_say_that_something_else_arrived(acme, sql):
+    acme.reviewer.open(acme.drafted("Rejected")).reject()
+    acme.approve(acme.propose())
+    work()
+    if "draft_id" not in sql:
+        acme.receipt("bounced")
+    assert command("audit verify") == "The trail is intact.\n"
+    as_a_superuser(f"UPDATE delivery_delivery SET {sql}")
+    with pytest.raises(Refusal, match="state of delivery"):
+        command("audit verify")

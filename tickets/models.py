@@ -197,6 +197,12 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["ticket", "position", "id"], name="message_thread"),
             models.Index(fields=["tenant", "position"], name="message_newest"),
+            models.Index(
+                fields=["tenant"],
+                condition=Q(author__in=["customer", "auto"]) & ~Q(sender=""),
+                name="message_from_other",
+            ),
+            models.Index(fields=["tenant"], condition=~Q(cc=[]), name="message_copied"),
             GinIndex(fields=["words"], fastupdate=False, name="message_words"),
             models.Index(fields=["tenant", "email_message_id"], condition=~Q(email_message_id=""), name="message_mail"),
         ]

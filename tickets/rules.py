@@ -72,4 +72,5 @@ class Identity:
 
 def message_digest(message: Message, salt: str) -> str:
     """Recorded in the audit trail, so that a message changed later shows."""
-    return fingerprint(f"{salt} {message.author} {message.delivery_id} {message.body}")
+    about = (salt, message.author, message.sender, message.sent_at.timestamp(), message.delivery_id)
+    return fingerprint("\n".join(map(str, (*about, message.body))))

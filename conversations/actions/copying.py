@@ -11,8 +11,8 @@ from django.utils import timezone
 from conversations.actions.sessions import sessions_named
 from conversations.actions.turns import store_turns
 from conversations.erasure import unforgotten
-from conversations.models import Session, Source, Turn
-from conversations.rules import survivors
+from conversations.models import KEY_PREFIX, Conversation, Session, Source, Turn
+from conversations.rules import key_of, survivors
 from conversations.sources.base import Row
 from conversations.sources.postgres import MemoryTable
 from supportdesk.core.lib.db import in_batches, update_rows
@@ -56,9 +56,17 @@ def _end_if_same(table: MemoryTable, ours: QuerySet[Turn], after: int) -> int | 
     return sums.last_id if (found["rows"], found["total"]) == (sums.rows, sums.total) else None
 
 
+def _ours(source: Source, rows: Sequence[Row]) -> Sequence[Row]:
+    """Two tenants may share a store. What is under the other's keys is neither copied nor, so, ever purged by this one."""
+    keys = {name: key_of(name) for name in {row.session for row in rows} if name.startswith(KEY_PREFIX)}
+    others = Conversation.objects.filter(key__in=list(keys.values())).exclude(tenant_id=source.tenant_id)
+    theirs = set(others.values_list("key", flat=True))
+    return unforgotten(source, [row for row in rows if keys.get(row.session) not in theirs])
+
+
 def _add_rows(source: Source, table: MemoryTable, rows: list[Row]) -> None:
     by_name: dict[str, list[Row]] = defaultdict(list)
-    for row in unforgotten(source.tenant_id, rows):
+    for row in _ours(source, rows):
         by_name[row.session].append(row)
     sessions = sessions_named(source.tenant_id, source.pk, by_name)
     if _notice_rewrites(source, table, [session.pk for session in sessions.values() if session.pk]):
@@ -128,7 +136,7 @@ def copy_lists(source: Source, lists: "MemoryLists") -> bool:
             earlier[:0] = (
                 session.turns.filter(removed_at=None).order_by("position").only("session_id", "checksum", "removed_at")
             )
-        rows = _new_among(unforgotten(source.tenant_id, lists.rows(name)), earlier)
+        rows = _new_among(_ours(source, lists.rows(name)), earlier)
         if rows or (session.pk and session.mark != marks[name]):
             session.mark = marks[name]
             additions.append((session, rows))

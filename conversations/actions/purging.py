@@ -12,13 +12,13 @@ from conversations.sources.base import SourceError
 from conversations.sources.postgres import MemoryTable
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.db import delete_rows
+from supportdesk.core.lib.db import delete_rows, lock_names
 from supportdesk.core.tenants.access import Actor
 
 
 def old_sessions(tenant_id: int, before: datetime, *, sparing: Collection[int]) -> QuerySet[Session]:
     """`sparing` are customers on hold."""
-    old = Turn.objects.filter(tenant_id=tenant_id, at__lt=before).exclude(role=HUSK)
+    old = Turn.objects.filter(tenant_id=tenant_id, at__lt=before)
     return Session.objects.filter(tenant_id=tenant_id, pk__in=old.values("session_id")).exclude(
         customer_ids__overlap=list(sparing)
     )
@@ -34,12 +34,13 @@ def expired_turns(session: Session, before: datetime) -> QuerySet[Turn]:
         if turn.role == Role.HUMAN and previous and previous.role == Role.AI and previous.text:
             cut = turn.position
         previous = turn
-    return session.turns.filter(position__lt=cut) if cut is not None else session.turns.none()
+    return session.turns.filter(position__lt=cut) if cut is not None else session.turns.filter(role=HUSK)
 
 
 def purge_session(actor: Actor, session_pk: int, before: datetime, store: Any) -> int:
     """`store` is its source, opened, or None. Returns how many turns went."""
     with syncs_held(actor.tenant_id):
+        lock_names(*(f"pushed {name}" for name in Session.objects.filter(pk=session_pk).values_list("name", flat=True)))
         if not (session := Session.objects.select_for_update().filter(pk=session_pk).first()):
             return 0
         expired = expired_turns(session, before)
@@ -50,9 +51,8 @@ def purge_session(actor: Actor, session_pk: int, before: datetime, store: Any) -
             live.update(role=HUSK, text="", raw="", words="")
             expired = expired.exclude(pk__in=live.values("pk"))
         delete_rows(Turn.objects.filter(pk__in=list(expired.values_list("pk", flat=True))))
-        if not count:
-            return 0
-        audit.record(Event.TURNS_PURGED, actor=actor, target=session, turns=count)
+        if count:
+            audit.record(Event.TURNS_PURGED, actor=actor, target=session, turns=count)
         left = session.turns.exclude(role=HUSK).count()
         Session.objects.filter(pk=session_pk).update(turn_count=left, mentions=[])
         if not left and not session.turns.exists():

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from conversations.models import KEY_PREFIX, Conversation, Session
 from conversations.queries import customers_named, visible_sessions
-from conversations.rules import key_of
+from conversations.rules import key_of, keys_of
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Invalid
@@ -36,7 +36,7 @@ def attach(tenant_id: int, sessions: Sequence[Session]) -> list[Session]:
     )
     by_key = {conversation.key: conversation for conversation in ours}
     mentions = {mention for session in sessions for mention in session.mentions}
-    names = {name for each in loose if each.key not in by_key for name in (each.name, each.key)}
+    names = {name for each in loose if each.key not in by_key for name in keys_of(each.name)}
     named = customers_named(tenant_id, names | {mention for mention in mentions if "@" in mention})
     tickets = Ticket.objects.filter(tenant_id=tenant_id, external_id__in=mentions)
     by_ticket = dict(tickets.values_list("external_id", "customer_id"))
@@ -49,7 +49,7 @@ def attach(tenant_id: int, sessions: Sequence[Session]) -> list[Session]:
             session.ticket_id, session.customer_id = conversation.ticket_id, conversation.customer_id
             session.attached = Attached.KEY
         elif not session.attached:
-            meant.update(found := named[session.name] or named[session.key])
+            meant.update(found := next(filter(None, (named[key] for key in keys_of(session.name))), []))
             if len(found) == 1:
                 session.customer_id, session.attached = found[0], Attached.IDENTITY
         # Our own key is one customer's. There, a customer who gives a friend's address proves nothing.

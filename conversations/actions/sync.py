@@ -80,6 +80,10 @@ def _step(source: Source, store: Any, afresh: bool) -> bool:
 
 
 def _finish(source: Source, store: Any) -> None:
+    if (
+        not source.pass_is_full and source.pass_began_at
+    ):  # A large Redis takes long to scan, so it is scanned less often.
+        source.due_at += min(4 * (timezone.now() - source.pass_began_at), FULL_EVERY)
     source.synced_at, source.pass_began_at = timezone.now(), None
     if not source.pass_is_full:
         return

@@ -20,6 +20,7 @@ from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import kept
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission
+from tickets.queries import lock_ticket
 
 COLUMNS = (
     "tenant",
@@ -97,8 +98,9 @@ class Pushed:
 def push_turns(*, actor: Actor, key: str, turns: Sequence[Pushed]) -> int:
     """For memory that we can't read. Returns how many were new: a turn whose id is known is a repeat."""
     actor.require(Permission.REMEMBER)
-    if not key.isprintable() or not visible_conversations(actor).filter(key=key).exists():
+    if not (conversation := key.isprintable() and visible_conversations(actor).filter(key=key).first()):
         raise NotFound("conversation")
+    lock_ticket(actor, need=Permission.REMEMBER, pk=conversation.ticket_id)  # It may be being erased.
     lock_names(f"pushed {key}")
     session = sessions_named(actor.tenant_id, None, [key])[key]
     rows = {}

@@ -167,7 +167,10 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('mark', models.BigIntegerField()),
+                ('is_name', models.BooleanField()),
+                ('source_id', models.BigIntegerField(null=True)),
                 ('erasure_id', models.BigIntegerField(null=True)),
+                ('until', models.DateTimeField(null=True)),
                 ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tenants.tenant')),
             ],
             options={

@@ -171,13 +171,15 @@ class MemoryTable(Relation):
             else set()
         )
 
-    def delete(self, names: Collection[str], sparing: Collection[str]) -> int:
-        """The sessions of these names, also with a node's name after them or, for an email, in another case."""
-        key = "regexp_replace(session_id::text, '(?<=.)__[A-Za-z0-9][A-Za-z0-9_-]*$', '')"
-        named = f"(session_id::text = ANY(%s) OR {key} = ANY(%s) OR lower({key}) = ANY(%s))"
-        emails = [name.lower() for name in names if "@" in name]
+    def names(self) -> list[str]:
+        return [name for (name,) in self.run("SELECT DISTINCT {session} FROM {table}", **self.parts)]
+
+    def delete(self, names: Collection[str], only: Collection[int] | None = None) -> int:
+        """These sessions or, of them, `only` the rows with these checksums."""
+        if only is None:
+            return self.delete_where("{session} = ANY(%s)", list(names), **self.parts)
         return self.delete_where(
-            f"{named} AND session_id::text <> ALL(%s)", list(names), list(names), emails, list(sparing)
+            "{session} = ANY(%s) AND {checksum} = ANY(%s::bigint[])", list(names), list(only), **self.parts
         )
 
     def delete_rows(self, rows: Sequence[tuple[int, int]]) -> None:

@@ -12,7 +12,6 @@ from redis.retry import Retry
 
 from conversations.models import Source
 from conversations.reading import read
-from conversations.rules import key_of
 from conversations.sources.base import MAX_NAME, MAX_ROW, TIMEOUT, Row, SourceError, checksum, locate
 from supportdesk.core.lib.network import tls
 from supportdesk.core.lib.text import storable
@@ -60,14 +59,24 @@ class MemoryLists:
             pipeline.exists(name)
         return [name for name, exists in zip(names, pipeline.execute(), strict=True) if not exists]
 
-    def delete(self, names: Collection[str], sparing: Collection[str]) -> int:
-        """The lists of these names, also with a node's name after them or, for an email, in another case."""
-        wanted = {*names, *(name.lower() for name in names if "@" in name)}
-        found = self.client.scan_iter(match=self.pattern, count=SCAN_COUNT, _type="list")
-        theirs = {name for name in found if wanted & {name, key_of(name), key_of(name).lower() * ("@" in name)}} - set(
-            sparing
-        )
-        return sum(self.client.llen(name) * self.client.delete(name) for name in theirs)
+    def names(self) -> Iterator[str]:
+        cursor = None
+        while cursor != 0:
+            cursor, marks = self.scan(cursor or 0)
+            yield from marks
+
+    def delete(self, names: Collection[str], only: Collection[int] | None = None) -> int:
+        """These sessions or, of them, `only` the rows with these checksums."""
+        deleted = 0
+        for name in names:
+            if only is None:
+                deleted += self.client.pipeline().llen(name).delete(name).execute()[0]
+            else:
+                deleted += sum(
+                    self.client.lrem(name, 0, raw)
+                    for raw in {row.raw for row in self.rows(name) if row.checksum in only}
+                )
+        return deleted
 
     def drop_oldest(self, name: str, checksums: Sequence[int]) -> None:
         """Only if they are still the list's oldest, and nobody writes to it meanwhile."""

@@ -37,10 +37,9 @@ class VectorTable(Relation):
             )
         return {}
 
-    def delete(self, names: Collection[str], sparing: Collection[str]) -> int:
+    def delete(self, names: Collection[str]) -> int:
         """An email matches in any case, and anything else exactly."""
         self.traits()  # Under the wrong key, finding nothing would pass for success.
-        names = set(names) - set(sparing)
         theirs = (
             "EXISTS (SELECT FROM unnest(%s::text[]) AS key, LATERAL (SELECT metadata::jsonb ->> key AS value) AS given"
             " WHERE CASE WHEN strpos(value, '@') > 0 THEN lower(value) = ANY(%s) ELSE value = ANY(%s) END)"

@@ -30,7 +30,7 @@ _TENANT = "slug name second_reviewer domains forbidden_phrases"
 
 # Codes, digests, settings, and the names of staff.
 NOT_PERSONAL = {
-    "audit.AuditEvent": "event actor_kind actor_name target_type target_id data signature",
+    "audit.AuditEvent": "event actor_kind actor_name target_type target_id data follows signature",
     "audit.Seal": "digest",
     "tenants.User": "password email name",
     "tenants.Tenant": _TENANT,

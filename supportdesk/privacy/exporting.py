@@ -38,7 +38,7 @@ def export_record(*, actor: Actor, about: Customer | Ticket, file: IO[bytes], in
         tickets, sessions = tickets.filter(pk=about.pk), sessions.filter(ticket=about)
     audit.record(Event.EXPORTED, actor=actor, target=about, shared=include_shared)
     with one_snapshot():
-        theirs, shared = (sessions.filter(pk__in=each.values("pk")) for each in Subject.of(customer).memory())
+        theirs, shared = Subject.of(customer).memory(among=sessions)
         left_out = 0 if include_shared else shared.count()
         head = {
             "exportedAt": timezone.now(),

@@ -25,5 +25,5 @@ def beyond_us() -> list[str]:
         _("n8n's saved executions, its Agents resource and Simple Memory, and any store that isn't a source here"),
         _("The mail provider, the helpdesk, the model's provider, and the customer's own inbox"),
         _("Backups and database logs, until they expire, and exports that were made earlier"),
-        _("Their name or address inside what another customer wrote"),
+        _("Their name inside what another customer wrote, and the thread of a ticket that was given to someone else"),
     ]

@@ -8,9 +8,9 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.delivery.models import IN_FLIGHT, UNSENT, Delivery
 from approvals.models import Draft
-from conversations.models import Conversation, Fact, Session, Turn
+from conversations.models import Conversation, Fact, Session
 from conversations.queries import customers_named
-from conversations.rules import names_person
+from conversations.rules import key_of, keys_of, names_person
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.db import in_batches
 from supportdesk.core.lib.errors import Invalid, NotFound
@@ -28,6 +28,7 @@ COUNTED = {
     "unsent": _("Unsent replies, cancelled first"),
     "in_flight": _("Replies already on their way, which can't be recalled"),
     "elsewhere": _("Their messages and drafts on other customers' tickets"),
+    "held": _("Not erased: the same, where a legal hold on that customer keeps them"),
     "facts": _("Facts"),
     "sessions": _("Sessions of the agent's memory"),
     "turns": _("Turns in them"),
@@ -73,6 +74,9 @@ class Subject:
         others = drafts.filter(conversation_key__in=used | ours | ever).exclude(ticket__customer=customer)
         shared = set(others.exclude(conversation_key__in=ours).values_list("conversation_key", flat=True))
         shared |= set(Conversation.objects.filter(key__in=used - ours).values_list("key", flat=True))
+        shared |= {
+            key for key, named in customers_named(customer.tenant_id, used - ours).items() if set(named) - {customer.pk}
+        }
         identifiers = [each for each in ever if set(holders[each]) <= {customer.pk}]
         return cls(customer.tenant_id, customer.pk, *map(sorted, (identifiers, ours, used - ours - shared, shared)))
 
@@ -82,6 +86,12 @@ class Subject:
 
     def encrypted(self) -> str:
         return encrypt(json.dumps(asdict(self)))
+
+    def is_named(self, session_name: str) -> bool:
+        """By the name alone. A session that we hold may turn out to be someone else's."""
+        keys = keys_of(session_name)
+        is_key = not {*self.our_keys, *self.own_keys}.isdisjoint(keys)
+        return is_key or any(names_person(key, self.identifiers) for key in keys)
 
     def tickets(self) -> QuerySet[Ticket]:
         return Ticket.objects.filter(customer_id=self.customer_id, erased_at=None)
@@ -99,29 +109,33 @@ class Subject:
         drafts = Draft.objects.filter(ticket__in=once_theirs, recipient__in=self.identifiers)
         return drafts.exclude(ticket__customer_id=self.customer_id)
 
-    def memory(self) -> tuple[QuerySet[Session], QuerySet[Session]]:
+    def memory(self, among: QuerySet[Session] | None = None) -> tuple[QuerySet[Session], QuerySet[Session]]:
         """The sessions that are theirs alone, and those that are or may be someone else's too."""
-        sessions = Session.objects.filter(tenant_id=self.tenant_id)
-        loose = in_batches(sessions.filter(attached="").only("name", "key"), 5000)
-        named = [each.pk for batch in loose for each in batch if names_person({each.name, each.key}, self.identifiers)]
+        sessions = Session.objects.filter(tenant_id=self.tenant_id) if among is None else among
+        loose = sessions.filter(attached="").values_list("pk", "name", named=True)
+        named = [each.pk for batch in in_batches(loose, 5000) for each in batch if self.is_named(each.name)]
+        under_shared = sessions.filter(key__in=map(key_of, self.shared_keys)).values_list("pk", "name")
+        shared = [pk for pk, name in under_shared if set(keys_of(name)) & set(self.shared_keys)]
         surely = Q(customer_id=self.customer_id) | Q(key__in=self.our_keys + self.own_keys) | Q(pk__in=named)
-        theirs = sessions.filter(surely, customer_ids__contained_by=[self.customer_id]).exclude(
-            key__in=self.shared_keys
-        )
-        perhaps = surely | Q(customer_ids__contains=[self.customer_id]) | Q(key__in=self.shared_keys)
+        theirs = sessions.filter(surely, customer_ids__contained_by=[self.customer_id]).exclude(pk__in=shared)
+        perhaps = surely | Q(customer_ids__contains=[self.customer_id]) | Q(pk__in=shared)
         return theirs, sessions.filter(perhaps).exclude(pk__in=theirs.values("pk"))
 
-    def counts(self, sessions: QuerySet[Session]) -> dict[str, int]:
+    def counts(self) -> dict[str, int]:
         tickets = self.tickets()
         deliveries = Delivery.objects.filter(ticket__in=tickets)
+        elsewhere = [
+            held
+            for rows in (self.messages_elsewhere(), self.drafts_elsewhere())
+            for held in rows.values_list("ticket__customer__legal_hold", flat=True)
+        ]
         return {
             "tickets": tickets.count(),
             "messages": Message.objects.filter(ticket__in=tickets).count(),
             "drafts": Draft.objects.filter(ticket__in=tickets).count(),
             "unsent": deliveries.filter(state__in=UNSENT).count(),
             "in_flight": deliveries.filter(state__in=IN_FLIGHT).count(),
-            "elsewhere": self.messages_elsewhere().count() + self.drafts_elsewhere().count(),
+            "elsewhere": elsewhere.count(False),
+            "held": elsewhere.count(True),
             "facts": Fact.objects.filter(customer_id=self.customer_id).count(),
-            "sessions": sessions.count(),
-            "turns": Turn.objects.filter(session__in=sessions).count(),
         }

@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet, TextField
 from django.db.models.fields.json import KT
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, Left
 
 from approvals.delivery.models import Delivery, State
-from approvals.models import Decision, Draft
+from approvals.models import Decision, Draft, Verdict
 from approvals.rules import digest_of
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -34,8 +34,10 @@ def verify_trail(*, actor: Actor, kept_seals: Collection[str] = ()) -> list[str]
         checks = (
             _kept(actor.tenant_id, kept),
             _chain(actor.tenant_id, events),
+            _whole(actor.tenant_id, events),
             _texts(actor, events),
-            _acts(actor, events),
+            _decisions(actor, events),
+            _deliveries(actor, events),
         )
         faults = list(islice((fault for check in checks for fault in check), MAX_FAULTS))
     audit.record(Event.TRAIL_VERIFIED, actor=actor, target=actor.tenant, faults=len(faults))
@@ -80,13 +82,19 @@ def _chain(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
             yield f"Event {pk} was inserted."
     if events.filter(seal__gt=number).exists():
         yield f"The seals after {number} were removed."
-    for twice in (
-        events.values("signature")
-        .annotate(n=Count("pk"), last=Max("pk"))
-        .filter(n__gt=1)
-        .values_list("last", flat=True)[:MAX_FAULTS]
-    ):
-        yield f"Event {twice} was inserted: it is a copy of another."
+
+
+def _whole(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
+    seals = Seal.objects.filter(tenant_id=tenant_id).annotate(start=Left("digest", 16))
+    for pk in _first(events.filter(~Exists(seals.filter(start=OuterRef("follows")))).exclude(follows=""))[:1]:
+        yield f"The seal that event {pk} followed is gone: the trail was altered before it, and sealed again."
+    for pk in _first(events.values("signature").annotate(n=Count("pk"), last=Max("pk")).filter(n__gt=1), "last"):
+        yield f"Event {pk} was inserted: it is a copy of another."
+
+
+def _first(rows: QuerySet, field: str = "pk") -> list[Any]:
+    """Sorted, or the planner counts on finding some at once, and picks a plan that is slow when there are none."""
+    return list(rows.order_by(Cast(field, TextField())).values_list(field, flat=True)[:MAX_FAULTS])
 
 
 def _seals_in_batches(tenant_id: int) -> Iterator[list[Seal]]:
@@ -116,7 +124,7 @@ def _link(seal: Seal, previous: str, previous_number: int, events: dict[int, str
 def _texts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     """Every draft and message has the digest that its event recorded, unless an event says that it was erased."""
     for model, event in ((Draft, Event.DRAFT_CREATED), (Message, Event.MESSAGE_ADDED)):
-        kind, rows = model._meta.model_name, actor.scoped(model._default_manager.all())
+        kind, rows = model.__name__.lower(), actor.scoped(model._default_manager.all())
         batch: list[Any]
         for batch in in_batches(rows.annotate(salt=F("ticket__salt")).only(*DIGESTED[model]), 2000):
             about = events.filter(ticket_id__in={row.ticket_id for row in batch}, event__in=[event, Event.ERASED])
@@ -142,46 +150,40 @@ def _texts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
 
 DIGESTED = {
     Draft: ("ticket_id", "channel", "recipient", "subject", "body", "digest"),
-    Message: ("ticket_id", "author", "body", "delivery_id"),
+    Message: ("ticket_id", "author", "sender", "sent_at", "body", "delivery_id"),
 }
 
 
-def _missing(
-    events: QuerySet[AuditEvent], event: Event, rows: QuerySet, what: str | None, by: str = "pk"
-) -> Iterator[str]:
-    there = rows.annotate(key=Cast(by, TextField())).filter(key=OuterRef("target_id"))
+def _missing(events: QuerySet[AuditEvent], event: Event, rows: QuerySet, what: str, by: str = "pk") -> Iterator[str]:
+    there = rows.annotate(key=Cast(by, TextField())).filter(key=OuterRef("target_id"), ticket_id=OuterRef("ticket_id"))
     purged = events.filter(event=Event.TICKET_PURGED, ticket_id=OuterRef("ticket_id"))
-    for target in events.filter(~Exists(there), ~Exists(purged), event=event).values_list("target_id", flat=True)[
-        :MAX_FAULTS
-    ]:
+    for target in _first(events.filter(~Exists(there), ~Exists(purged), event=event), "target_id"):
         yield f"The {what} {target} was removed."
 
 
-def _acts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
-    """Every decision, and every delivery that counts as sent, is in the trail, and the other way round."""
-    decisions, deliveries = actor.scoped(Decision.objects.all()), actor.scoped(Delivery.objects.all())
-    for verdict, event in (("approve", Event.DRAFT_APPROVED), ("reject", Event.DRAFT_REJECTED)):
-        told = events.annotate(digest=KT("data__digest"), role=KT("data__role")).filter(
-            event=event,
-            ticket_id=OuterRef("ticket_id"),
-            target_id=Cast(OuterRef("draft_id"), TextField()),
-            actor_id=OuterRef("reviewer_id"),
-            actor_name=OuterRef("reviewer_email"),
-            digest=OuterRef("digest"),
-            role=OuterRef("reviewer_role"),
-        )
-        for draft in decisions.filter(~Exists(told), verdict=verdict).values_list("draft_id", flat=True)[:MAX_FAULTS]:
+def _about(events: QuerySet[AuditEvent], key: str) -> QuerySet[AuditEvent]:
+    """The events whose target is this field of the outer row."""
+    mine = events.filter(ticket_id=OuterRef("ticket_id"), target_id=Cast(OuterRef(key), TextField()))
+    return mine.annotate(digest=KT("data__digest"), role=KT("data__role"))
+
+
+def _decisions(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
+    """Every decision is in the trail, and the other way round."""
+    same = {"actor_id": "reviewer_id", "actor_name": "reviewer_email", "digest": "digest", "role": "reviewer_role"}
+    told = _about(events, "draft_id").filter(**{field: OuterRef(its) for field, its in same.items()})
+    for verdict, event in ((Verdict.APPROVE, Event.DRAFT_APPROVED), (Verdict.REJECT, Event.DRAFT_REJECTED)):
+        decisions = actor.scoped(Decision.objects.filter(verdict=verdict))
+        for draft in _first(decisions.filter(~Exists(told.filter(event=event))), "draft_id"):
             yield f"A decision on draft {draft} was changed or inserted."
-        yield from _missing(events, event, decisions.filter(verdict=verdict), "decision on draft", by="draft_id")
-    sent = events.filter(event=Event.DELIVERY_SENT, target_id=Cast(OuterRef("pk"), TextField()))
-    undone = events.filter(
-        event__in=[Event.DELIVERY_FAILED, Event.DELIVERY_BOUNCED], target_id=Cast(OuterRef("pk"), TextField())
-    )
-    for wrong in (
-        deliveries.filter(~Exists(sent), state=State.SENT),
-        deliveries.filter(Exists(sent), ~Exists(undone)).exclude(state=State.SENT),
-    ):
-        yield from (
-            f"The state of delivery {pk} was changed." for pk in wrong.values_list("pk", flat=True)[:MAX_FAULTS]
-        )
+        yield from _missing(events, event, decisions, "decision on draft", by="draft_id")
+
+
+def _deliveries(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
+    """A delivery counts as sent if, and only if, the last that the trail says of it is that its text was."""
+    deliveries = actor.scoped(Delivery.objects.all())
+    undone = events.filter(event__in=[Event.DELIVERY_FAILED, Event.DELIVERY_BOUNCED], target_id=OuterRef("target_id"))
+    sent = _about(events, "pk").filter(~Exists(undone.filter(pk__gt=OuterRef("pk"))), event=Event.DELIVERY_SENT)
+    unproved = deliveries.filter(~Exists(sent.filter(digest=OuterRef("draft__digest"))), state=State.SENT)
+    for pk in _first(unproved) + _first(deliveries.filter(Exists(sent)).exclude(state=State.SENT)):
+        yield f"The state of delivery {pk}, or the draft that it names, was changed."
     yield from _missing(events, Event.DELIVERY_SENT, deliveries, "delivery")

@@ -145,11 +145,11 @@ def _hit(query: Query, row: Draft | Message | Turn, at: datetime) -> Hit:
         dated, about = at if row.is_dated else None, row.session.ticket
         return Hit(
             "turn",
-            row.session.name,
+            about.subject if about else row.session.name,
             query.snippet(row.text),
             row.get_absolute_url(),
             dated,
-            row.session.ticket,
+            about,
             row=row,
         )
     ticket, snippet = row.ticket, query.snippet(row.body)

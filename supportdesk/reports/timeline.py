@@ -1,13 +1,15 @@
 """A customer across tickets and channels, with what was delivered, what wasn't, and what the agent only remembers."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
+from operator import itemgetter
 from typing import Any
+from uuid import UUID
 
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from approvals.delivery.models import Attempt
+from approvals.delivery.rules import DISTINCTIVE
 from approvals.models import Draft
 from approvals.queries import visible_drafts
 from conversations.models import Role, Session
@@ -48,27 +50,21 @@ class Timeline:
         if self.only_delivered:
             drafts, messages = drafts.filter(having(Outcome.DELIVERED)), messages.none()
         wanted = number * PAGE + 1
-        order: list[Any] = [(at, 1, pk) for pk, at in drafts.order_by("at", "pk").values_list("pk", "at")[:wanted]]
-        order += [(at, 0, pk) for pk, at in messages.order_by("position", "pk").values_list("pk", "position")[:wanted]]
-        order = sorted(order)[(number - 1) * PAGE :]
+        order: list[Any] = list(messages.order_by("position", "pk").values_list("position", "pk")[:wanted])
+        order += drafts.order_by("at", "pk").values_list("at", "pk")[:wanted]
+        order = sorted(order, key=itemgetter(0))[(number - 1) * PAGE :]
         return self._entries(order[:PAGE]), len(order) > PAGE
 
-    def _entries(self, order: list[Any]) -> list[dict[str, Any]]:
-        proof = Prefetch("delivery__attempts", Attempt.objects.order_by("pk"))
-        drafts = Draft.objects.select_related("ticket", "delivery").prefetch_related("decisions", proof)
-        rows: list[Any] = [
-            each.in_bulk([pk for _, its, pk in order if its == kind])
-            for kind, each in enumerate([Message.objects.select_related("ticket__customer"), drafts])
-        ]
-        return [
-            {"at": at, "ticket": rows[kind][pk].ticket}
-            | (
-                {"draft": rows[kind][pk], "outcome": outcome_of(rows[kind][pk])}
-                if kind
-                else {"message": rows[kind][pk]}
-            )
-            for at, kind, pk in order
-        ]
+    def _entries(self, order: list[tuple[datetime, int | UUID]]) -> list[dict[str, Any]]:
+        drafts = Draft.objects.select_related("ticket", "delivery").prefetch_related("decisions", "delivery__attempts")
+        found: dict[int | UUID, dict[str, Any]] = {}
+        for draft in drafts.filter(pk__in=[pk for _, pk in order if isinstance(pk, UUID)]):
+            found[draft.pk] = {"draft": draft, "outcome": outcome_of(draft), "ticket": draft.ticket}
+        for message in Message.objects.select_related("ticket__customer").filter(
+            pk__in=[pk for _, pk in order if isinstance(pk, int)]
+        ):
+            found[message.pk] = {"message": message, "ticket": message.ticket}
+        return [found[pk] | {"at": at} for at, pk in order if pk in found]
 
     def memory(self) -> list[dict[str, Any]]:
         """Each session's latest turns that match no draft and no message. Undated ones can't be ruled out by a date."""
@@ -88,7 +84,11 @@ class Timeline:
         turns = session.turns.filter(in_range, role__in=[Role.HUMAN, Role.AI]).exclude(text="").defer("raw")
 
         def is_matched(role: str, text: str) -> bool:
-            return text in drafted if role == Role.AI else any(body and body in text for body in said)
+            return (
+                text in drafted
+                if role == Role.AI
+                else any(body == text or (len(body) > DISTINCTIVE and body in text) for body in said)
+            )
 
         latest = turns.order_by("-position")[:TURNS_READ]
         return [turn for turn in latest if not is_matched(turn.role, comparable(turn.text))][:TURNS_SHOWN][::-1]

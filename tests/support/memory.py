@@ -155,3 +155,9 @@ def dump(url, programs=None):
     with psycopg.connect(url) as database:
         programs = programs or server_programs(database.info.server_version // 10_000)
     return subprocess.run([programs / "pg_dump", "--data-only", url], capture_output=True, text=True, check=True).stdout
+
+
+def read_only(lists, redis_url):
+    """From now on, our login to Redis may not delete."""
+    lists.client.execute_command("ACL", "SETUSER", "reader", "reset", "on", ">x", "~*", "+@read", "+@connection")
+    save_source(actor=lists.desk.operator, name=lists.name, new=False, url=redis_url.replace(":s3cret", "reader:x"))

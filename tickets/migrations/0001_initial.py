@@ -260,6 +260,14 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='message',
+            index=models.Index(condition=models.Q(('author__in', ['customer', 'auto']), models.Q(('sender', ''), _negated=True)), fields=['tenant'], name='message_from_other'),
+        ),
+        migrations.AddIndex(
+            model_name='message',
+            index=models.Index(condition=models.Q(('cc', []), _negated=True), fields=['tenant'], name='message_copied'),
+        ),
+        migrations.AddIndex(
+            model_name='message',
             index=django.contrib.postgres.indexes.GinIndex(fastupdate=False, fields=['words'], name='message_words'),
         ),
         migrations.AddIndex(

@@ -4,7 +4,7 @@ from django.db import models
 
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
-from supportdesk.core.audit.seals import SIGNED, signature
+from supportdesk.core.audit.seals import SIGNED, recent_seal, signature
 
 
 class Acting(Protocol):
@@ -31,6 +31,7 @@ def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) ->
         target_id=str(target.pk),
         ticket_id=target.pk if kind == "ticket" else getattr(target, "ticket_id", None),
         data=data,
+        follows=recent_seal(actor.tenant_id),
     )
     entry.signature = signature(getattr(entry, field) for field in SIGNED)
     entry.save()

@@ -22,6 +22,8 @@ class AuditEvent(models.Model):
     target_id = models.CharField(max_length=40)
     ticket_id = models.BigIntegerField(null=True)
     data = models.JSONField(default=dict)
+    # The start of a seal that existed when it was written, so that the chain before it can't be sealed anew.
+    follows = models.CharField(max_length=16, blank=True)
     signature = models.CharField(max_length=32)
     # The number of the seal that covers it, once there is one.
     seal = models.PositiveBigIntegerField(null=True)

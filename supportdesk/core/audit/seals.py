@@ -5,6 +5,8 @@ ids and signatures, onto that tenant's last seal.
 """
 
 import json
+import math
+import time
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -26,8 +28,11 @@ SIGNED = (
     "target_id",
     "ticket_id",
     "data",
+    "follows",
 )
 SEAL_SIZE = 5000
+RECENT_SECONDS = 2
+_recent: dict[int, tuple[float, str]] = {}
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=datetime.timestamp).encode
 
 
@@ -41,7 +46,17 @@ def seal_digest(previous: str, tenant_id: int, number: int, events: Iterable[tup
 
 
 def latest_seal(tenant_id: int) -> Seal | None:
-    return Seal.objects.filter(tenant_id=tenant_id).order_by("number").last()
+    return Seal.objects.filter(tenant_id=tenant_id).defer("event_ids").order_by("number").last()
+
+
+def recent_seal(tenant_id: int) -> str:
+    """Any recent seal will do, so a process looks only every few seconds."""
+    looked_at, start = _recent.get(tenant_id, (-math.inf, ""))
+    if time.monotonic() - looked_at > RECENT_SECONDS:
+        seal = latest_seal(tenant_id)
+        start = seal.digest[:16] if seal else ""
+        _recent[tenant_id] = time.monotonic(), start
+    return start
 
 
 def seal_events(tenant_id: int | None = None) -> None:
@@ -65,4 +80,5 @@ def _seal_batch(tenant_id: int) -> bool:
     digest = seal_digest(last.digest if last else "", tenant_id, number, events)
     Seal.objects.create(tenant_id=tenant_id, number=number, digest=digest, event_ids=[pk for pk, _ in events])
     AuditEvent.objects.filter(pk__in=[pk for pk, _ in events]).update(seal=number)
+    _recent.pop(tenant_id, None)
     return len(events) == SEAL_SIZE

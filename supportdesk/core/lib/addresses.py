@@ -47,3 +47,15 @@ def message_ids(header: str) -> list[str]:
         if bracketed or "@" in bare
     ]
     return [f"<{word}>" for word in words if _MESSAGE_ID.fullmatch(word) and "=?" not in word]
+
+
+def same_phone(a: str, b: str) -> bool:
+    """Each is digits, perhaps after a plus. One with a plus also equals its own digits, and its national number."""
+    international, other = sorted((a, b), key=lambda number: not number.startswith("+"))
+    if not international.startswith("+") or other.startswith("+"):
+        return a == b
+    try:
+        national = str(phonenumbers.parse(international).national_number)
+    except phonenumbers.NumberParseException:
+        return False
+    return other.lstrip("0") in (international[1:], national)

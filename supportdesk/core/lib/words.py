@@ -9,6 +9,8 @@ from django.contrib.postgres.search import SearchVectorField
 from django.db import models
 
 MAX_INDEXED = 100_000
+# The last position that a tsvector can hold.
+MAX_WORDS = 16_383
 MAX_QUERY = 200
 PHONE_DIGITS = 9
 SNIPPET = 220
@@ -54,8 +56,8 @@ def _phone_word(number: str) -> str:
 def index_of(text: str, tenant_id: int) -> str:
     """A tsvector. It names its tenant, so that the index alone narrows a search to one."""
     folded = fold(text[:MAX_INDEXED])
-    placed = [f"{word}:{place}" for place, word in enumerate(_words(folded), 1)]
-    return " ".join([f"@{tenant_id}", *placed, *map(_phone_word, _PHONE.findall(folded))])
+    placed = [f"{word}:{place}" for place, word in enumerate(_words(folded)[:MAX_WORDS], 1)]
+    return " ".join([f"@{tenant_id}", *placed, *map(_phone_word, _PHONE.findall(folded)[:100])])
 
 
 @dataclass(frozen=True)

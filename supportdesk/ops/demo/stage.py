@@ -22,7 +22,6 @@ from supportdesk.desk.incoming import Incoming, IncomingMessage
 from tickets.models import Author, Ticket
 from tickets.rules import Identity
 
-
 USUAL_AGENT: dict[str, Any] = {"agent_version": "13", "cost": Decimal("0.0038")}
 
 

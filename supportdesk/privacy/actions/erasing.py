@@ -5,16 +5,15 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.actions.revisions import close
 from approvals.erasure import scrub_drafts
-from conversations.actions.sync import open_source, sync_source
+from conversations.actions.sync import sync_source
 from conversations.erasure import bar_names, forget_sessions, syncs_held
-from conversations.models import Conversation, Fact, Forgotten, Session, Source
+from conversations.models import Conversation, Fact, Session, Source, Turn
 from conversations.rules import names_person
-from conversations.sources.base import SourceError
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import find_email
@@ -24,6 +23,7 @@ from supportdesk.core.lib.work import Job, take, with_own_connection
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.desk.erasure import forget_copies
 from supportdesk.privacy.actions.holds import held_customers, require_no_hold
+from supportdesk.privacy.actions.reaching import delete_from
 from supportdesk.privacy.models import Erasure
 from supportdesk.privacy.subject import Subject
 from supportdesk.reports.quality.actions import update_figures
@@ -40,7 +40,8 @@ def preview_erasure(*, actor: Actor, customer_pk: int) -> tuple[dict[str, int], 
     actor.require_whole_tenant(Permission.ERASE)
     subject = Subject.of(one(visible_customers(actor), pk=customer_pk))
     theirs, shared = subject.memory()
-    return subject.counts(theirs), list(shared)
+    memory = {"sessions": theirs.count(), "turns": Turn.objects.filter(session__in=theirs).count()}
+    return subject.counts() | memory, list(shared)
 
 
 @transaction.atomic
@@ -48,7 +49,6 @@ def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = Fals
     """Cancels unsent replies at once. `run_erasure` does the rest."""
     actor.require_whole_tenant(Permission.ERASE)
     customer = one(visible_customers(actor), pk=customer_pk)
-    update_figures(actor.tenant_id)  # The size of an edit can't be measured afterwards.
     tickets = list(lockable(customer.tickets.order_by("pk")))
     customer.refresh_from_db(from_queryset=Customer.objects.select_for_update(no_key=True))
     require_no_hold(actor.tenant_id, customer_pk)
@@ -60,7 +60,7 @@ def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = Fals
         customer=customer,
         requested_by=actor.name,
         include_shared=include_shared,
-        counts=subject.counts(Session.objects.none()),
+        counts=subject.counts() | {"sessions": 0, "turns": 0},
         encrypted_subject=subject.encrypted(),
     )
     audit.record(Event.ERASURE_STARTED, actor=actor, target=erasure, customer=customer.pk, shared=include_shared)
@@ -80,49 +80,58 @@ def run_erasure(erasure: Erasure) -> None:
     sources = [
         each for each in actor.scoped(Source.objects.all()) if "deleted" not in erasure.sources.get(each.name, {})
     ]
-    for source in sources:
+    unread = [each for each in sources if not erasure.sources.get(each.name, {}).get("read")]
+    for source in unread:
         sync_source(source, afresh=True)  # So that we know every session that is theirs.
-    subject = _forget_memory(erasure)
+    subject = _forget_memory(erasure, unread)
     if erasure.state == State.RUNNING:
+        update_figures(erasure.tenant_id)  # The size of an edit can't be measured afterwards.
         _forget_tickets(actor, subject)
-    _conclude(actor, erasure, {source.name: _delete_from(source, subject) for source in sources})
+        subject = _forget_memory(erasure, [])  # Turns may have been pushed until their tickets went.
+    _conclude(
+        actor, erasure, {each.name: delete_from(each, subject, erasure, is_read=each not in unread) for each in sources}
+    )
 
 
-def _forget_memory(erasure: Erasure) -> Subject:
-    """This also blanks the customer, so whoever writes from now on is a new one."""
+def _forget_memory(erasure: Erasure, unread: list[Source]) -> Subject:
+    """The first time, this also blanks the customer, so whoever writes from then on is a new one.
+
+    Later it looks only under our keys, and in sources that couldn't be read before.
+    """
     with syncs_held(erasure.tenant_id):
         erasure.refresh_from_db(from_queryset=Erasure.objects.select_for_update())
         if erasure.state == State.DONE:
             raise Conflict("already_erased", "This erasure has just been finished.")
         subject = Subject.decrypted(erasure.encrypted_subject)
+        within = Q(source__in=unread) | Q(key__in=subject.our_keys)
         if (
             customer := Customer.objects.select_for_update(no_key=True)
             .filter(pk=erasure.customer_id, erased_at=None)
             .first()
         ):
-            require_no_hold(erasure.tenant_id, customer.pk)
-            subject = Subject.of(customer)
-            scrub_customer(customer)
-            bar_names(erasure.tenant_id, subject.our_keys)
-            bar_names(erasure.tenant_id, set(subject.identifiers) - set(subject.shared_keys), erasure_id=erasure.pk)
-        theirs, shared = subject.memory()
-        chosen = (
-            shared.exclude(customer_ids__overlap=held_customers(erasure.tenant_id))
-            if erasure.include_shared
-            else shared.none()
-        )
-        going = dict(theirs.values_list("pk", "name")) | dict(chosen.values_list("pk", "name"))
-        sessions = Session.objects.filter(pk__in=list(going))
-        for name in ("sessions", "turns"):
-            erasure.counts[name] += subject.counts(sessions)[name]
+            subject, within = _blank(erasure, customer, unread), Q()
+        theirs, shared = subject.memory(Session.objects.filter(within, tenant_id=erasure.tenant_id))
+        going = dict(theirs.values_list("pk", "name"))
+        if erasure.include_shared:
+            going |= shared.exclude(customer_ids__overlap=held_customers(erasure.tenant_id)).values_list("pk", "name")
+        erasure.shared_left = sorted({*erasure.shared_left, *shared.values_list("pk", flat=True)} - set(going))
+        erasure.counts["sessions"] += len(going)
+        erasure.counts["turns"] += forget_sessions(going, erasure_id=erasure.pk)
         subject.sessions = sorted({*subject.sessions, *going.values()})
-        bar_names(erasure.tenant_id, going.values(), erasure_id=erasure.pk)
-        erasure.shared_left = sorted(
-            {*erasure.shared_left, *shared.exclude(pk__in=list(going)).values_list("pk", flat=True)}
-        )
-        forget_sessions(erasure.tenant_id, sessions)
         erasure.encrypted_subject = subject.encrypted()
         erasure.save()
+    return subject
+
+
+def _blank(erasure: Erasure, customer: Customer, sources: list[Source]) -> Subject:
+    require_no_hold(erasure.tenant_id, customer.pk)
+    subject = Subject.of(customer)
+    scrub_customer(customer)
+    bar_names(erasure.tenant_id, subject.our_keys)
+    # A source that is down may hold rows of theirs that we haven't seen. No sync may copy them when it comes back.
+    for source in (each for each in sources if each.error):
+        names = {*subject.identifiers, *subject.own_keys, *subject.memory()[0].values_list("name", flat=True)}
+        bar_names(erasure.tenant_id, names - set(subject.shared_keys), source_id=source.pk, erasure_id=erasure.pk)
     return subject
 
 
@@ -147,8 +156,6 @@ def _erase_ticket(actor: Actor, one_ticket: QuerySet[Ticket]) -> None:
         scrub_drafts(ticket.drafts.all())
         forget_copies([ticket.pk])
         scrub_ticket(ticket)
-        for model in (Conversation, Fact):
-            delete_rows(model._default_manager.filter(ticket=ticket))
         audit.record(Event.ERASED, actor=actor, target=ticket)
 
 
@@ -183,22 +190,6 @@ def _forget_copied_in(subject: Subject) -> None:
                 Message.objects.filter(pk=pk).update(cc=[each for each in cc if find_email(each).lower() != email])
 
 
-def _delete_from(source: Source, subject: Subject) -> dict[str, object]:
-    names = {*subject.sessions, *subject.our_keys, *subject.own_keys, *subject.identifiers} - set(subject.shared_keys)
-    try:
-        if source.error and source.kind != Source.Kind.VECTORS:  # We couldn't see which of its sessions are theirs.
-            raise SourceError(source.error)
-        with open_source(source) as store:
-            spared = Session.objects.filter(source=source, tenant_id=source.tenant_id, key__in=names)
-            return {
-                "deleted": store.delete(
-                    names | set(subject.sessions), sparing=list(spared.values_list("name", flat=True))
-                )
-            }
-    except SourceError as error:
-        return {"error": str(error)}
-
-
 @transaction.atomic
 def _conclude(actor: Actor, erasure: Erasure, outcomes: dict[str, dict[str, object]]) -> None:
     erasure.refresh_from_db(from_queryset=Erasure.objects.select_for_update())
@@ -210,8 +201,6 @@ def _conclude(actor: Actor, erasure: Erasure, outcomes: dict[str, dict[str, obje
         erasure.state, erasure.due_at = State.OUTSTANDING, timezone.now() + RETRY_AFTER
     else:
         erasure.state, erasure.finished_at, erasure.encrypted_subject = State.DONE, timezone.now(), ""
-    if not Source.objects.filter(tenant=actor.tenant, name__in=list(outcomes)).exclude(error="").exists():
-        Forgotten.objects.filter(tenant=actor.tenant, erasure_id=erasure.pk).delete()  # They may write in again.
     erasure.save()
     if erasure.state != before:
         audit.record(Event.ERASURE_FINISHED, actor=actor, target=erasure, state=erasure.state, **erasure.counts)
@@ -229,6 +218,6 @@ def unfinished_erasure(actor: Actor, name: str) -> Erasure | None:
         return None
     unfinished = actor.scoped(Erasure.objects.exclude(state=State.DONE))
     return next(
-        (each for each in unfinished if names_person([name], Subject.decrypted(each.encrypted_subject).identifiers)),
+        (each for each in unfinished if names_person(name, Subject.decrypted(each.encrypted_subject).identifiers)),
         None,
     )

@@ -149,9 +149,11 @@ def _purge_turns(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
 
 
 def _purge_sessions(actor: Actor, sessions: list[Session], now: datetime, store: object) -> Counter[str]:
-    before, held = _current(actor, now)[1], set(held_customers(actor.tenant_id))
-    free = [each for each in sessions if before and not held.intersection(each.customer_ids)]
-    turns = sum(purge_session(actor, each.pk, before, store) for each in free if before)
+    if not (before := _current(actor, now)[1]):
+        return Counter()
+    held = set(held_customers(actor.tenant_id))
+    free = [each for each in sessions if held.isdisjoint(each.customer_ids)]
+    turns = sum(purge_session(actor, each.pk, before, store) for each in free)
     return Counter(turns=turns, customers=_delete_customers({each.customer_id for each in free}))
 
 

@@ -6,13 +6,20 @@ from datetime import datetime
 from rapidfuzz.distance import Levenshtein
 
 from approvals.delivery.models import State
-from approvals.models import Draft, DraftState, Reason, Verdict
+from approvals.models import Draft, DraftState, Verdict
 
 NANO = 10**9
 # Stored by position, so add new ones at the end.
 MEASURES = (
     *("proposals", "unedited", "edited", "rejected", "superseded", "pending"),
-    *(f"rejected_{reason}" for reason in Reason.values),
+    *(
+        "rejected_wrong",
+        "rejected_incomplete",
+        "rejected_tone",
+        "rejected_policy",
+        "rejected_no_reply_needed",
+        "rejected_other",
+    ),
     *("edit_permille", "warned", "decided", "decision_seconds", "first_replies", "first_reply_seconds"),
     *("failed", "unknown", "costed", "nano_cost", "tokens_only", "prompt_tokens", "completion_tokens"),
 )

@@ -38,6 +38,7 @@ class Migration(migrations.Migration):
                 ('target_id', models.CharField(max_length=40)),
                 ('ticket_id', models.BigIntegerField(null=True)),
                 ('data', models.JSONField(default=dict)),
+                ('follows', models.CharField(blank=True, max_length=16)),
                 ('signature', models.CharField(max_length=32)),
                 ('seal', models.PositiveBigIntegerField(null=True)),
             ],
@@ -48,7 +49,7 @@ class Migration(migrations.Migration):
         ),
         pgtrigger.migrations.AddTrigger(
             model_name='auditevent',
-            trigger=pgtrigger.compiler.Trigger(name='no_update', sql=pgtrigger.compiler.UpsertTriggerSql(condition='WHEN (OLD."id" IS DISTINCT FROM (NEW."id") OR OLD."tenant_id" IS DISTINCT FROM (NEW."tenant_id") OR OLD."at" IS DISTINCT FROM (NEW."at") OR OLD."event" IS DISTINCT FROM (NEW."event") OR OLD."actor_kind" IS DISTINCT FROM (NEW."actor_kind") OR OLD."actor_id" IS DISTINCT FROM (NEW."actor_id") OR OLD."actor_name" IS DISTINCT FROM (NEW."actor_name") OR OLD."target_type" IS DISTINCT FROM (NEW."target_type") OR OLD."target_id" IS DISTINCT FROM (NEW."target_id") OR OLD."ticket_id" IS DISTINCT FROM (NEW."ticket_id") OR OLD."data" IS DISTINCT FROM (NEW."data") OR OLD."signature" IS DISTINCT FROM (NEW."signature"))', func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;", hash='1f0479f0f9e628674aecda62e1ee624341e35ca3', operation='UPDATE', pgid='pgtrigger_no_update_2176e', table='audit_auditevent', when='BEFORE')),
+            trigger=pgtrigger.compiler.Trigger(name='no_update', sql=pgtrigger.compiler.UpsertTriggerSql(condition='WHEN (OLD."id" IS DISTINCT FROM (NEW."id") OR OLD."tenant_id" IS DISTINCT FROM (NEW."tenant_id") OR OLD."at" IS DISTINCT FROM (NEW."at") OR OLD."event" IS DISTINCT FROM (NEW."event") OR OLD."actor_kind" IS DISTINCT FROM (NEW."actor_kind") OR OLD."actor_id" IS DISTINCT FROM (NEW."actor_id") OR OLD."actor_name" IS DISTINCT FROM (NEW."actor_name") OR OLD."target_type" IS DISTINCT FROM (NEW."target_type") OR OLD."target_id" IS DISTINCT FROM (NEW."target_id") OR OLD."ticket_id" IS DISTINCT FROM (NEW."ticket_id") OR OLD."data" IS DISTINCT FROM (NEW."data") OR OLD."follows" IS DISTINCT FROM (NEW."follows") OR OLD."signature" IS DISTINCT FROM (NEW."signature"))', func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;", hash='0d2246613d9f3ba6d36bf8432d283c6573c262bd', operation='UPDATE', pgid='pgtrigger_no_update_2176e', table='audit_auditevent', when='BEFORE')),
         ),
         pgtrigger.migrations.AddTrigger(
             model_name='auditevent',

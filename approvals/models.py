@@ -135,7 +135,7 @@ class Reason(models.TextChoices):
     INCOMPLETE = "incomplete", _("Incomplete")
     TONE = "tone", _("Tone")
     POLICY = "policy", _("Against policy")
-    NO_REPLY_NEEDED = "no_reply_needed", _("No reply needed: close")
+    NO_REPLY_NEEDED = "no_reply_needed", _("No reply needed")
     OTHER = "other", _("Other")
 
 

@@ -7,6 +7,7 @@ from approvals.delivery.models import Channel
 from approvals.models import Draft
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import require_storable, unix_line_ends
+from supportdesk.core.lib.vault import fingerprint
 from tickets.models import Customer
 
 
@@ -17,6 +18,11 @@ def digest_of(draft: Draft, salt: str) -> str:
     """
     parts = [salt, draft.channel, draft.recipient, draft.subject, draft.body]
     return hashlib.sha256(json.dumps(parts, ensure_ascii=False, separators=(",", ":")).encode()).hexdigest()
+
+
+def provenance_of(draft: Draft) -> str:
+    """Recorded in the audit trail beside the digest, so that a draft can't be backdated or credited to another."""
+    return fingerprint(f"{draft.created_at.timestamp()} {draft.author} {draft.agent_name} {draft.agent_version}")[:16]
 
 
 def clean_body(text: str, *, limit: int) -> str:

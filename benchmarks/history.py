@@ -57,7 +57,8 @@ def _unindexed(*tables: type[models.Model]) -> Iterator[None]:
         editor.execute(
             "SET session_replication_role = replica; SET maintenance_work_mem = '1GB'; SET work_mem = '256MB'"
         )
-        for table, index in (indexes := [(table, index) for table in tables for index in table._meta.indexes]):
+        indexes = [(table, index) for table in tables for index in table._meta.indexes]
+        for table, index in indexes:
             editor.remove_index(table, index)
         yield
         print("  Indexes", file=sys.stderr, flush=True)
@@ -99,6 +100,7 @@ def _records(tickets: int) -> None:
         tenant_id="1",
         email="email",
         name="'Customer ' || customer",
+        words="('@1 customer:1 ' || customer || ':2')::tsvector",
     )
     _insert(
         Ticket, "plan", id="n", tenant_id="1", external_id="'T-' || n", customer_id="customer", channel="'email'", team_id="team",

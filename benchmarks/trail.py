@@ -15,11 +15,15 @@ EVENTS_PER_TICKET = 5.6
 def events_of_records() -> Iterator[tuple[str, str, object, int, dict]]:
     from approvals.delivery.models import Delivery
     from approvals.models import Decision, Draft
+    from approvals.rules import provenance_of
     from tickets.models import Message, Ticket
     from tickets.rules import message_digest
 
     salts = dict(Ticket.objects.values_list("pk", "salt"))
-    yield from (("ticket.created", "ticket", pk, pk, {}) for pk in salts)
+    yield from (
+        ("ticket.created", "ticket", pk, pk, {"customer": customer})
+        for pk, customer in Ticket.objects.values_list("pk", "customer_id")
+    )
     for each in Message.objects.values_list(
         "pk", "ticket_id", "author", "sender", "sent_at", "body", "delivery_id", named=True
     ):
@@ -30,8 +34,14 @@ def events_of_records() -> Iterator[tuple[str, str, object, int, dict]]:
             each.ticket_id,
             {"digest": message_digest(each, salts[each.ticket_id])},
         )
-    for pk, ticket, digest in Draft.objects.values_list("pk", "ticket_id", "digest"):
-        yield "draft.created", "draft", pk, ticket, {"digest": digest}
+    for draft in Draft.objects.iterator():
+        yield (
+            "draft.created",
+            "draft",
+            draft.pk,
+            draft.ticket_id,
+            {"digest": draft.digest, "provenance": provenance_of(draft)},
+        )
     for pk, ticket, digest, verdict in Decision.objects.values_list("draft_id", "ticket_id", "digest", "verdict"):
         event = "draft.approved" if verdict == "approve" else "draft.rejected"
         yield event, "draft", pk, ticket, {"digest": digest, "role": "admin"}

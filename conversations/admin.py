@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from conversations.actions.sources import check_source, save_source
+from conversations.actions.sources import check_source, remove_source, save_source
 from conversations.models import Source
 from conversations.sources.postgres import improvements
 from supportdesk.core.tenants.pages import Visit
@@ -33,7 +33,7 @@ class SourceForm(RemoteForm):
 @admin.register(Source)
 class Sources(RemoteScreen):
     slug, add_form, edit_form, edit_template = "sources", SourceForm, SourceForm, "conversations/source.html"
-    buttons = (*RemoteScreen.buttons, "test")
+    buttons = (*RemoteScreen.buttons, "test", "remove")
     intro = _("We copy n8n's chat memory, so that leads can read and search it after n8n has changed or lost it.")
     when_empty = _("Add the database behind your Postgres or Redis Chat Memory node.")
     list_display = ("name", "kind", "origin", "status", "synced_at", "switch", "try_it")
@@ -56,6 +56,10 @@ class Sources(RemoteScreen):
             messages.error(request, source.error)
         else:
             messages.success(request, gettext("%s can be read.") % source)
+        return redirect(self.url("changelist"))
+
+    def remove(self, request: Visit, pk: int) -> HttpResponse:
+        remove_source(actor=request.actor, name=self.row(request, pk).name)
         return redirect(self.url("changelist"))
 
     def beside_form(self, request: Visit, row: Source) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """n8n's chat memory, and our copy of it. It is context and never authority: nothing here changes a ticket."""
 
 import secrets
+from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
@@ -56,6 +57,11 @@ SYNC_FIELDS = [
 ]
 
 
+class ConnectedSources(models.Manager["Source"]):
+    def get_queryset(self) -> Any:
+        return super().get_queryset().filter(removed_at=None)
+
+
 class Source(Remote):
     """A store of n8n's chat memory that we copy from."""
 
@@ -81,6 +87,8 @@ class Source(Remote):
         ),
     )
 
+    removed_at = models.DateTimeField(null=True)
+
     salt = models.CharField(max_length=32, default=new_salt)
     due_at = models.DateTimeField(default=timezone.now)
     synced_at = models.DateTimeField(_("last sync"), null=True)
@@ -95,11 +103,14 @@ class Source(Remote):
     # What the last look at the store found, for Memory health.
     traits = models.JSONField(default=dict)
 
+    objects = ConnectedSources()
     history = change_history(without=["encrypted_url", *SYNC_FIELDS])
 
     class Meta:
         verbose_name = _("memory source")
-        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_source_per_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "name"], condition=Q(removed_at=None), name="one_source_per_name")
+        ]
 
 
 class Session(models.Model):

@@ -40,10 +40,10 @@ WHO_MAY = {
     **dict.fromkeys(["customers/{}/timeline/", "tickets/{}/memory/"], AUDITORS),
     **dict.fromkeys(["customers/{}/export/", "tickets/{}/export/", "audit/verify/"], AUDITORS),
     **dict.fromkeys(["erasures/", "erasures/{}/"], AUDITORS),
-    **dict.fromkeys(["customers/{}/erase/", "customers/{}/hold/", "prices/add/"], LEADS),
+    **dict.fromkeys(["customers/{}/erase/", "customers/{}/hold/", "erasures/{}/extend/", "prices/add/"], LEADS),
     **dict.fromkeys(["quality/", "quality/drafts/", "prices/", "prices/{}/", "prices/{}/history/"], AUDITORS),
     "facts/{}/": REVIEWERS,
-    **dict.fromkeys(["sources/{}/test/", "retention/"], ADMINS),
+    **dict.fromkeys(["sources/{}/test/", "sources/{}/remove/", "retention/"], ADMINS),
     "tenants/add/": set(),
     **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
     **dict.fromkeys(["people/", "people/add/", "people/{}/", "people/{}/history/", "people/{}/remove/"], ADMINS),
@@ -113,6 +113,10 @@ def visit(person, url):
     return person.client.post(url) if response.status_code == 405 else response
 
 
+def removals_last(urls):
+    return sorted(urls.items(), key=lambda each: each[0].endswith("remove/"))
+
+
 def is_about_a_row(route):
     return "{}" in route and not route.startswith("queues")
 
@@ -124,7 +128,7 @@ def test_the_walk_knows_every_url():
 @pytest.mark.parametrize("role", sorted(EVERYONE))
 def test_each_role_reaches_only_its_pages(acme, urls, role):
     person = getattr(acme, role)
-    answers = {route: visit(person, url).status_code for route, url in sorted(urls.items())}
+    answers = {route: visit(person, url).status_code for route, url in removals_last(urls)}
     assert {route for route, status in answers.items() if status != 403} == {r for r in urls if role in WHO_MAY[r]}
     assert {route for route, status in answers.items() if status == 404} == {"mailbox/"}
 

@@ -159,6 +159,16 @@ def test_a_shared_session_goes_only_by_explicit_choice(acme, table, choice):
     table.write("constant", chat("From both"))
     receipt = command(f"{ERASE} --yes {choice}")
     assert (table.sessions(), "shared with others" in receipt) == ((set(), False) if choice else ({"constant"}, True))
+    command(f"erase --tenant acme --resume {Erasure.objects.get().pk} --include-shared")
+    assert (table.sessions(), Session.objects.count(), Erasure.objects.get().state) == (set(), 0, "done")
+
+
+def test_removing_a_source_that_is_gone_lets_an_erasure_end(acme):
+    acme.says(customer=ZORA)
+    command(f"source add gone redis://127.0.0.1:{free_port()} --tenant acme")
+    assert "Outstanding" in command(f"{ERASE} --yes")
+    command("source remove gone --tenant acme")
+    assert "Outstanding" not in command(f"{ERASE} --yes")
 
 
 def test_a_late_retry_does_not_bring_them_back_but_they_may_write_again(acme, table):

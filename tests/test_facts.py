@@ -61,6 +61,7 @@ def test_an_equivalent_fact_refreshes_and_a_similar_one_is_kept(acme, facts):
         "Card 4111 1111 1111 1111",
         "IBAN DE89 3704 0044 0532 0130 00",
         "Her password is hunter2!x",
+        "Her PIN is 4821",
         "a\x00",
         "x" * 501,
         " ",

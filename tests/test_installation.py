@@ -107,7 +107,7 @@ def test_the_demo_has_its_own_data_and_a_mailbox(tmp_path, tab):
         expect(page.get_by_text("Please share the order reference")).to_be_visible()
         until(lambda: page.goto(f"{desk.url}/admin/search/?q=carafe+red") and page.locator("mark").count())
         page.goto(f"{desk.url}/admin/quality/")
-        expect(page.get_by_text("drafter 13 is better").first).to_be_visible()
+        expect(page.get_by_text("drafter v13 is better").first).to_be_visible()
         deliveries = desk.call("/api/v1/deliveries", token=re.search(r"TOKEN=(\S+)", printed)[1])[1]["items"]
         assert {each["state"] for each in deliveries} == {"sent", "failed", "unknown", "bounced", "held", "cancelled"}
     assert [path.name for path in (tmp_path / "data").iterdir()] == ["demo"]

@@ -145,7 +145,7 @@ def test_the_intervals_match_newcombes_worked_example():
     assert Share(0, 10).interval == pytest.approx((0, 0.2775), abs=1e-4)
 
 
-@pytest.mark.parametrize(("rejects", "verdict"), [(4, "drafter 13 is better"), (1, "No clear difference")])
+@pytest.mark.parametrize(("rejects", "verdict"), [(4, "drafter v13 is better"), (1, "No clear difference")])
 def test_two_versions_are_compared_plainly(acme, monkeypatch, rejects, verdict):
     monkeypatch.setattr("supportdesk.reports.pages.quality.ENOUGH", 4)
     for version in (9, 13):

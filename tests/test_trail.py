@@ -17,7 +17,7 @@ from tests.support.cast import PASSWORD, Person, command, later, work
 from tests.support.memory import chat
 
 APPROVAL = "(SELECT id FROM audit_auditevent WHERE event = 'draft.approved')"
-COLUMNS = "tenant_id, at, event, actor_kind, actor_id, actor_name, target_type, target_id, ticket_id, data, signature"
+COLUMNS = "tenant_id, at, event, actor_kind, actor_id, actor_name, target_type, target_id, ticket_id, data, follows, signature"
 TAMPERING = {
     f"UPDATE audit_auditevent SET actor_name = 'someone' WHERE id = {APPROVAL}": r"Event \d+ \(draft.approved of draft \S+\) was edited",
     f"UPDATE audit_auditevent SET at = at - interval '1 ms' WHERE id = {APPROVAL}": "was edited",
@@ -28,6 +28,8 @@ TAMPERING = {
     f"UPDATE audit_seal SET event_ids = array_remove(event_ids, {APPROVAL}); DELETE FROM audit_auditevent WHERE id = {APPROVAL}": "doesn't match",
     "DELETE FROM audit_auditevent WHERE seal = 1; DELETE FROM audit_seal WHERE number = 1": "Seal 1 was removed",
     "UPDATE audit_auditevent SET seal = NULL; DELETE FROM audit_seal; DELETE FROM audit_auditevent WHERE event = 'token.created'": "sealed again",
+    "UPDATE approvals_draft SET agent_version = '13'": "on ticket T-42",
+    "INSERT INTO tickets_customer SELECT id + 1000000, '', '', '', '', false, NULL, '', tenant_id FROM tickets_customer; UPDATE tickets_ticket SET customer_id = customer_id + 1000000": "customer of ticket T-42",
     "UPDATE tickets_message SET sent_at = now() - interval '1 day'": "text of message",
     "UPDATE approvals_draft SET body = 'Other'": r"text of draft \S+ was changed",
     "UPDATE approvals_draft SET recipient = 'x@example.com'": "text of draft",

@@ -65,7 +65,7 @@ def scrub_ticket(ticket: Ticket) -> None:
 
 def scrub_customer(customer: Customer) -> None:
     Customer.objects.filter(pk=customer.pk).update(
-        external_id="", email="", phone="", name="", erased_at=timezone.now()
+        external_id="", email="", phone="", name="", words="", erased_at=timezone.now()
     )
     delete_rows(customer.history.all())
 

@@ -28,8 +28,9 @@ class Customer(models.Model):
     name = models.CharField(_("name"), max_length=200, blank=True)
     legal_hold = models.BooleanField(_("legal hold"), default=False)
     erased_at = models.DateTimeField(null=True)
+    words = WordsField(of="name", default="")
 
-    history = change_history(without=["erased_at"])
+    history = change_history(without=["erased_at", "words"])
 
     class Meta:
         verbose_name = _("customer")
@@ -38,6 +39,7 @@ class Customer(models.Model):
             models.Index(fields=["tenant", "phone"], name="customer_by_phone"),
             models.Index("tenant", Right("phone", PHONE_ENDING), name="customer_by_phone_ending"),
             models.Index(fields=["tenant", "-id"], name="customer_newest"),
+            GinIndex(fields=["words"], fastupdate=False, name="customer_words"),
             models.Index(fields=["tenant"], condition=Q(legal_hold=True), name="customer_on_hold"),
         ]
         constraints = [

@@ -5,6 +5,7 @@ from django.db.models.functions import Lower, Right
 from django.db.models.lookups import Exact
 
 from supportdesk.core.lib.addresses import clean_phone
+from supportdesk.core.lib.words import Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.models import Team
 from tickets.models import PHONE_ENDING, Customer, Message, Policy, Ticket
@@ -56,6 +57,27 @@ def customers_known_as(actor: Actor, name: str) -> QuerySet[Customer]:
         known |= Q(Exact(Right("phone", PHONE_ENDING), digits[-PHONE_ENDING:]), phone__endswith=digits)
         known |= Q(phone__in=[clean_phone(name), digits])
     return visible_customers(actor).filter(known)
+
+
+def customers_matching(actor: Actor, typed: str) -> list[int]:
+    """The customer whom it identifies or, failing that, the newest 200 with those words in their name."""
+    found = list(customers_known_as(actor, typed).values_list("pk", flat=True))
+    return found or _newest_with_words(visible_customers(actor), "pk", actor, typed)
+
+
+def tickets_mentioning(actor: Actor, typed: str) -> list[int]:
+    """Of the newest 200 messages with those words. A ticket's first message holds those of its subject too."""
+    return _newest_with_words(actor.scoped(Message.objects.all(), team="ticket__team_id"), "ticket_id", actor, typed)
+
+
+def _newest_with_words(rows: QuerySet, field: str, actor: Actor, typed: str) -> list[int]:
+    if not (query := Query.parse(typed)).terms:
+        return []
+    among, by = actor.scoped(rows.model._default_manager.all()), "position" if rows.model is Message else "id"
+    return [
+        key
+        for key, _ in newest_matches(rows, query.tsquery(actor.tenant_id), by=by, wanted=200, among=among, giving=field)
+    ]
 
 
 def visible_teams(actor: Actor) -> QuerySet[Team]:

@@ -9,7 +9,7 @@ from approvals.actions.revisions import raise_revision
 from approvals.delivery.models import UNSENT
 from approvals.models import Draft, DraftState, Origin, Stop
 from approvals.queries import channel_of, current_recipient, lock_draft, reply_in_flight, warnings_for
-from approvals.rules import clean_body, digest_of, recipient_for, reply_subject, signature_for
+from approvals.rules import clean_body, digest_of, provenance_of, recipient_for, reply_subject, signature_for
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
@@ -156,6 +156,12 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | No
     draft.warnings = warnings_for(ticket, draft.body, sources=draft.sources, policy=policy, channel=channel)
     draft.save(force_insert=True)
     audit.record(
-        Event.DRAFT_CREATED, actor=actor, target=draft, version=draft.version, digest=draft.digest, origin=draft.origin
+        Event.DRAFT_CREATED,
+        actor=actor,
+        target=draft,
+        version=draft.version,
+        digest=draft.digest,
+        origin=draft.origin,
+        provenance=provenance_of(draft),
     )
     return draft

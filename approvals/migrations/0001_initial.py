@@ -70,7 +70,7 @@ class Migration(migrations.Migration):
                 ('reviewer_role', models.CharField(choices=[('drafter', 'Drafter'), ('reviewer', 'Reviewer'), ('lead', 'Lead'), ('admin', 'Admin'), ('auditor', 'Auditor')], max_length=10)),
                 ('digest', models.CharField(max_length=64)),
                 ('ticket_revision', models.PositiveIntegerField()),
-                ('reason', models.CharField(blank=True, choices=[('wrong', 'Wrong'), ('incomplete', 'Incomplete'), ('tone', 'Tone'), ('policy', 'Against policy'), ('no_reply_needed', 'No reply needed: close'), ('other', 'Other')], max_length=20)),
+                ('reason', models.CharField(blank=True, choices=[('wrong', 'Wrong'), ('incomplete', 'Incomplete'), ('tone', 'Tone'), ('policy', 'Against policy'), ('no_reply_needed', 'No reply needed'), ('other', 'Other')], max_length=20)),
                 ('note', models.TextField(blank=True)),
                 ('then', models.CharField(blank=True, choices=[('wait', 'Then wait'), ('close', 'Then close'), ('keep_open', 'Then keep open')], max_length=10)),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now)),

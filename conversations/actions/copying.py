@@ -57,7 +57,7 @@ def _end_if_same(table: MemoryTable, ours: QuerySet[Turn], after: int) -> int | 
 
 
 def _ours(source: Source, rows: Sequence[Row]) -> Sequence[Row]:
-    """Two tenants may share a store. What is under the other's keys is neither copied nor, so, ever purged by this one."""
+    """Two tenants may share a store. What is under the other's keys isn't copied, and so is never purged."""
     keys = {name: key_of(name) for name in {row.session for row in rows} if name.startswith(KEY_PREFIX)}
     others = Conversation.objects.filter(key__in=list(keys.values())).exclude(tenant_id=source.tenant_id)
     theirs = set(others.values_list("key", flat=True))

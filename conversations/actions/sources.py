@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from conversations.actions.sync import open_source
-from conversations.models import Source
+from conversations.models import Source, Turn
 from conversations.sources import postgres
 from conversations.sources.base import SourceError
 from supportdesk.core.audit import actions as audit
@@ -49,6 +49,17 @@ def save_source(*, actor: Actor, name: str, new: bool, url: str = "", kind: str 
     save(source, by=actor)
     event = Event.SOURCE_CREATED if new else Event.SOURCE_CHANGED
     audit.record(event, actor=actor, target=source, origin=source.origin, paused=source.paused)
+
+
+@transaction.atomic
+def remove_source(*, actor: Actor, name: str) -> None:
+    """Our copy stays. Erasure and retention no longer reach the store."""
+    actor.require(Permission.CONFIGURE)
+    source = one(actor.scoped(Source.objects.select_for_update(no_key=True)), name=name.strip().lower())
+    source.removed_at, source.encrypted_url = timezone.now(), ""
+    save(source, by=actor)
+    Turn.objects.filter(source=source, removed_at=None).update(removed_at=source.removed_at)
+    audit.record(Event.SOURCE_REMOVED, actor=actor, target=source)
 
 
 def check_source(*, actor: Actor, name: str) -> Source:

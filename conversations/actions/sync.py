@@ -60,7 +60,7 @@ def sync_source(
 def _step(source: Source, store: Any, afresh: bool) -> bool:
     """Returns whether the pass is over. Several processes may take turns at one."""
     opened_as = (source.encrypted_url, source.table)
-    source.refresh_from_db(from_queryset=Source.objects.select_for_update(no_key=True))
+    source.refresh_from_db(from_queryset=Source._base_manager.select_for_update(no_key=True))
     if opened_as != (source.encrypted_url, source.table):
         return True
     is_table = isinstance(store, MemoryTable)

@@ -1,6 +1,7 @@
 """What may be a fact, and when two say the same."""
 
 import re
+from collections.abc import Callable, Iterable
 
 from supportdesk.core.lib.detectors import find_card_numbers, find_ibans, find_secrets
 from supportdesk.core.lib.errors import Invalid
@@ -8,7 +9,13 @@ from supportdesk.core.lib.text import require_storable
 from supportdesk.core.lib.words import fold
 
 MAX_FACT = 500
-_FORBIDDEN = {"a card number": find_card_numbers, "an IBAN": find_ibans, "a password or key": find_secrets}
+_CODE = re.compile(r"(?i)\b(?:pin|cvv|cvc|otp|passcode|(?:security|door|verification) code)\b\D{0,20}\d{3,8}\b")
+_FORBIDDEN: dict[str, Callable[[str], Iterable[object]]] = {
+    "a card number": find_card_numbers,
+    "an IBAN": find_ibans,
+    "a password or key": find_secrets,
+    "a PIN or code": _CODE.finditer,
+}
 # No word of negation, direction or time is here: without it, a fact would equal its opposite.
 _FILLER = {
     "a",

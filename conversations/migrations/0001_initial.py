@@ -32,6 +32,7 @@ class Migration(migrations.Migration):
                 ('kind', models.CharField(choices=[('postgres', 'Postgres Chat Memory'), ('redis', 'Redis Chat Memory'), ('pgvector', 'PGVector or Supabase vector table, for erasure only')], max_length=10, verbose_name='kind')),
                 ('table', models.CharField(blank=True, help_text="As table or schema.table, if it isn't n8n's default. For Redis, a pattern of keys to read.", max_length=200, verbose_name='table')),
                 ('metadata_key', models.CharField(blank=True, help_text="For a vector table: the key whose value is the customer's id, email or phone, such as customerId.", max_length=100, verbose_name='metadata key')),
+                ('removed_at', models.DateTimeField(null=True)),
                 ('history_change_reason', models.TextField(null=True)),
                 ('history_id', models.AutoField(primary_key=True, serialize=False)),
                 ('history_date', models.DateTimeField(db_index=True)),
@@ -59,6 +60,7 @@ class Migration(migrations.Migration):
                 ('kind', models.CharField(choices=[('postgres', 'Postgres Chat Memory'), ('redis', 'Redis Chat Memory'), ('pgvector', 'PGVector or Supabase vector table, for erasure only')], max_length=10, verbose_name='kind')),
                 ('table', models.CharField(blank=True, help_text="As table or schema.table, if it isn't n8n's default. For Redis, a pattern of keys to read.", max_length=200, verbose_name='table')),
                 ('metadata_key', models.CharField(blank=True, help_text="For a vector table: the key whose value is the customer's id, email or phone, such as customerId.", max_length=100, verbose_name='metadata key')),
+                ('removed_at', models.DateTimeField(null=True)),
                 ('salt', models.CharField(default=tickets.models.new_salt, max_length=32)),
                 ('due_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('synced_at', models.DateTimeField(null=True, verbose_name='last sync')),
@@ -179,7 +181,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='source',
-            constraint=models.UniqueConstraint(fields=('tenant', 'name'), name='one_source_per_name'),
+            constraint=models.UniqueConstraint(condition=models.Q(('removed_at', None)), fields=('tenant', 'name'), name='one_source_per_name'),
         ),
         migrations.AddIndex(
             model_name='session',

@@ -22,7 +22,7 @@ from supportdesk.core.tenants.pages import BOTH, POSTS, Visit, page
 from supportdesk.core.tenants.screens import Screen
 from supportdesk.core.tenants.site import add_pages
 from supportdesk.privacy import receipt
-from supportdesk.privacy.actions.erasing import preview_erasure, start_erasure
+from supportdesk.privacy.actions.erasing import extend_erasure, preview_erasure, start_erasure
 from supportdesk.privacy.actions.holds import set_legal_hold
 from supportdesk.privacy.actions.retention import preview_purge
 from supportdesk.privacy.exporting import export_record
@@ -37,7 +37,7 @@ CONFIRMATION = "erase"
 @admin.register(Erasure)
 class Erasures(Screen):
     slug = section = "erasures"
-    need = Permission.AUDIT
+    need, buttons = Permission.AUDIT, ("extend",)
     when_empty = _("To erase someone, open their page under Customers. The receipt is kept here.")
     list_display = ("__str__", "state", "requested_by", "created_at", "finished_at")
 
@@ -54,6 +54,9 @@ class Erasures(Screen):
             "beyond_us": receipt.beyond_us(),
         }
         return render(request, "privacy/receipt.html", context | {"section": self.section})
+
+    def extend(self, request: Visit, pk: int) -> HttpResponse:
+        return redirect(extend_erasure(actor=request.actor, erasure_pk=self.row(request, pk).pk))
 
 
 def erase(request: Visit, pk: int) -> HttpResponse:

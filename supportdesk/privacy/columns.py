@@ -1,7 +1,7 @@
 """Every text or JSON column, classed. A test fails on one that is missing, or personal and not erased."""
 
 PERSONAL = {
-    "tickets.Customer": "external_id email phone name",
+    "tickets.Customer": "external_id email phone name words",
     "tickets.HistoricalCustomer": "external_id email phone name",
     "tickets.Ticket": "external_id subject summary salt",
     "tickets.HistoricalTicket": "external_id subject summary",

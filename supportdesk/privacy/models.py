@@ -13,7 +13,7 @@ class Erasure(models.Model):
 
     class State(models.TextChoices):
         RUNNING = "running", _("Running")
-        OUTSTANDING = "outstanding", _("Done here, outstanding in n8n")
+        OUTSTANDING = "outstanding", _("Done here, outstanding in a source")
         DONE = "done", _("Done")
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")

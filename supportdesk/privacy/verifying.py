@@ -1,16 +1,16 @@
 """Checking the trail against its seals, and the records against the trail."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate, islice
 from typing import Any
 
-from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet, TextField
+from django.db.models import BigIntegerField, Count, Exists, F, Max, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.fields.json import KT
-from django.db.models.functions import Cast, Left
+from django.db.models.functions import Cast, Coalesce, Left
 
 from approvals.delivery.models import Delivery, State
 from approvals.models import Decision, Draft, Verdict
-from approvals.rules import digest_of
+from approvals.rules import digest_of, provenance_of
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent, Seal
@@ -18,7 +18,7 @@ from supportdesk.core.audit.seals import SEAL_SIZE, SIGNED, seal_digest, seal_ev
 from supportdesk.core.lib.db import in_batches, one_snapshot
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.tenants.access import Actor, Permission
-from tickets.models import Message
+from tickets.models import Message, Ticket
 from tickets.rules import message_digest
 
 MAX_FAULTS = 20
@@ -36,6 +36,7 @@ def verify_trail(*, actor: Actor, kept_seals: Collection[str] = ()) -> list[str]
             _chain(actor.tenant_id, events),
             _whole(actor.tenant_id, events),
             _texts(actor, events),
+            _customers(actor, events),
             _decisions(actor, events),
             _deliveries(actor, events),
         )
@@ -121,37 +122,68 @@ def _link(seal: Seal, previous: str, previous_number: int, events: dict[int, str
         yield f"Seal {seal.number}, from event {min(events, default=0)} on, doesn't match its events."
 
 
+def _draft_proof(draft: Any) -> tuple[str, str | None]:
+    digest = digest_of(draft, draft.salt)
+    return digest if digest == draft.digest else "", provenance_of(draft)
+
+
+def _message_proof(message: Any) -> tuple[str, str | None]:
+    return message_digest(message, message.salt), None
+
+
 def _texts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
-    """Every draft and message has the digest that its event recorded, unless an event says that it was erased."""
-    for model, event in ((Draft, Event.DRAFT_CREATED), (Message, Event.MESSAGE_ADDED)):
-        kind, rows = model.__name__.lower(), actor.scoped(model._default_manager.all())
-        batch: list[Any]
-        for batch in in_batches(rows.annotate(salt=F("ticket__salt")).only(*DIGESTED[model]), 2000):
-            about = events.filter(ticket_id__in={row.ticket_id for row in batch}, event__in=[event, Event.ERASED])
-            told = {
-                row[:3]: row[3:]
-                for row in about.values_list("event", "target_type", "target_id", "ticket_id", KT("data__digest"))
-            }
-            for row in batch:
-                is_erased = (Event.ERASED, kind, str(row.pk)) in told or (
-                    Event.ERASED,
-                    "ticket",
-                    str(row.ticket_id),
-                ) in told
-                digest = digest_of(row, row.salt) if model is Draft else message_digest(row, row.salt)
-                is_as_told = (
-                    told.get((event, kind, str(row.pk))) == (row.ticket_id, digest)
-                    and getattr(row, "digest", digest) == digest
-                )
-                if row.body if is_erased else not is_as_told:
-                    yield f"The text of {kind} {row.pk} was changed or inserted."
-        yield from _missing(events, event, rows, kind)
+    drafts, messages = (actor.scoped(model.objects.annotate(salt=F("ticket__salt"))) for model in (Draft, Message))
+    fields = (
+        "salt",
+        "channel",
+        "recipient",
+        "subject",
+        "digest",
+        "created_at",
+        "author",
+        "agent_name",
+        "agent_version",
+    )
+    yield from _as_told(events, Event.DRAFT_CREATED, drafts, fields, _draft_proof)
+    yield from _as_told(
+        events, Event.MESSAGE_ADDED, messages, ("salt", "author", "sender", "sent_at", "delivery_id"), _message_proof
+    )
+    yield from _missing(events, Event.DRAFT_CREATED, actor.scoped(Draft.objects.all()), "draft")
+    yield from _missing(events, Event.MESSAGE_ADDED, actor.scoped(Message.objects.all()), "message")
 
 
-DIGESTED = {
-    Draft: ("ticket_id", "channel", "recipient", "subject", "body", "digest"),
-    Message: ("ticket_id", "author", "sender", "sent_at", "body", "delivery_id"),
-}
+def _as_told(
+    events: QuerySet[AuditEvent], event: Event, rows: QuerySet, fields: tuple[str, ...], proof: Callable[[Any], tuple]
+) -> Iterator[str]:
+    """Every row is as its event recorded it or, where an event says that it was erased, is empty."""
+    kind = rows.model.__name__.lower()
+    its_event = _about(events, "pk").filter(event=event).values("data")[:1]
+    rows = rows.annotate(told=Subquery(its_event)).values_list("pk", "ticket_id", "body", "told", *fields, named=True)
+    for batch in in_batches(rows, 5000):
+        odd = [
+            row for row in batch if not row.told or proof(row) != (row.told.get("digest"), row.told.get("provenance"))
+        ]
+        erasures = events.filter(event=Event.ERASED, ticket_id__in={row.ticket_id for row in odd})
+        erased = set(erasures.values_list("target_type", "target_id"))
+        for row in odd:
+            if row.body or erased.isdisjoint([(kind, str(row.pk)), ("ticket", str(row.ticket_id))]):
+                ticket = Ticket.objects.get(pk=row.ticket_id)
+                yield f"The text of {kind} {row.pk} was changed or inserted, on ticket {ticket}."
+
+
+def _customers(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
+    """Every ticket is the customer's whom the trail last gave it to."""
+    given = events.filter(ticket_id=OuterRef("pk"), event__in=[Event.TICKET_CREATED, Event.TICKET_CHANGED])
+    last = (
+        given.annotate(customer=Cast(KT("data__customer"), BigIntegerField()))
+        .order_by(F("pk") * -1)
+        .values("customer")[:1]
+    )
+    for ticket in _first(
+        actor.scoped(Ticket.objects.exclude(customer_id=Coalesce(Subquery(last), 0, output_field=BigIntegerField()))),
+        "external_id",
+    ):
+        yield f"The customer of ticket {ticket} was changed."
 
 
 def _missing(events: QuerySet[AuditEvent], event: Event, rows: QuerySet, what: str, by: str = "pk") -> Iterator[str]:

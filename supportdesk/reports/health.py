@@ -39,7 +39,7 @@ def _use_our_key() -> str:
 
 def _shared_keys(actor: Actor) -> Iterator[Problem]:
     title = _("One key is shared by several customers")
-    fix = _("The agent can repeat one customer's details to another.") + " " + _use_our_key()
+    fix = _use_our_key() + " " + _("Until then, the agent can repeat one customer's details to another.")
     if shared := list(visible_sessions(actor).filter(customer_ids__len__gt=1)[:EXAMPLES]):
         yield Problem(title, _("The ids or prompts of these sessions name more than one customer."), fix, shared)
     customers: dict[str, dict[int, str]] = defaultdict(dict)
@@ -58,17 +58,21 @@ def _shared_keys(actor: Actor) -> Iterator[Problem]:
 
 def _of_source(actor: Actor, source: Source) -> Iterator[Problem]:
     if source.error:
-        yield Problem(_("%s can't be read") % source, source.error, _("An admin can mend it under Settings."))
+        yield Problem(
+            _("The source %s can't be read") % source, source.error, _("An admin can mend it under Settings.")
+        )
     latest = list(visible_sessions(actor).filter(source=source).order_by("-last_at", "-id")[:RECENT_SESSIONS])
     single = [session for session in latest if session.human_count == 1 and not session.attached]
     if len(single) >= max(ENOUGH_SESSIONS, MOSTLY * len(latest)):
         facts = {"single": len(single), "all": len(latest)}
         evidence = _("%(single)d of its last %(all)d sessions hold one message and belong to nobody we know.") % facts
-        fix = _("The agent remembers nothing from one message to the next.") + " " + _use_our_key()
-        yield Problem(_("%s gets a new key for every message") % source, evidence, fix, single[:EXAMPLES])
+        fix = _use_our_key() + " " + _("Until then, the agent remembers nothing from one message to the next.")
+        yield Problem(_("The source %s gets a new key for every message") % source, evidence, fix, single[:EXAMPLES])
     if source.traits.get("indexed") is False:
         evidence = _("It has no index on session_id, so n8n reads the whole table at every step of every turn.")
-        yield Problem(_("%s has no index") % source, evidence, _("Run this in its database."), sql=improvements(source))
+        yield Problem(
+            _("The source %s has no index") % source, evidence, _("Run this in its database."), sql=improvements(source)
+        )
     if evidence := _unpurged(source):
         fix = (
             _("Set a Session Time To Live in the memory node.")
@@ -76,7 +80,7 @@ def _of_source(actor: Actor, source: Source) -> Iterator[Problem]:
             else _("Set a period under Settings, Retention, and let the source's login delete.")
         )
         sql = improvements(source) if source.traits.get("indexed") else ""
-        yield Problem(_("%s has no purge") % source, evidence, fix, sql=sql)
+        yield Problem(_("The source %s has no purge") % source, evidence, fix, sql=sql)
 
 
 def _unpurged(source: Source) -> str:

@@ -1,30 +1,29 @@
 """One search over tickets, customers, messages, drafts and the agent's memory."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from approvals.models import Decision, Draft
 from approvals.queries import visible_drafts
-from conversations.models import Turn
+from conversations.models import Role, Turn
 from conversations.queries import visible_turns
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.text import one_line
-from supportdesk.core.lib.words import MAX_QUERY, Query
+from supportdesk.core.lib.words import MAX_QUERY, Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.forms import within
 from supportdesk.reports.outcomes import Outcome, having, outcome_of
-from tickets.models import Message, Ticket
-from tickets.queries import customers_known_as, visible_tickets
+from tickets.models import Customer, Message, Ticket
+from tickets.queries import customers_matching, visible_tickets
 
 __all__ = ["MAX_PAGES", "Filters", "Hit", "Outcome", "search"]
 
 PAGE, MAX_PAGES = 50, 20
-RECENT = 5000
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,11 @@ def search(actor: Actor, typed: str, filters: Filters, page: int = 1) -> tuple[l
         return [], False
     audit.record(Event.SEARCHED, actor=actor, target=actor.tenant)
     tsquery, wanted = query.tsquery(actor.tenant_id), page * PAGE + 1
-    found = [
-        (at, kind, pk)
-        for kind, (rows, time) in _haystacks(actor, filters).items()
-        for pk, at in _newest(actor, rows.filter(within(time, filters.since, filters.until)), time, tsquery, wanted)
-    ]
-    found = sorted(found, key=lambda each: each[:2], reverse=True)[(page - 1) * PAGE :]
+    haystacks = _haystacks(actor, filters)
+    found = _newest(actor, haystacks | _only_turns(haystacks, ~Q(role=Role.TOOL)), filters, tsquery, wanted)
+    # A tool repeats its answer in every turn, which would bury what people said.
+    found = found or _newest(actor, _only_turns(haystacks, Q(role=Role.TOOL)), filters, tsquery, wanted)
+    found = found[(page - 1) * PAGE :]
     named = _named(actor, typed, query) if page == 1 and filters == Filters() else []
     return named + _hits(query, found[:PAGE]), len(found) > PAGE and page < MAX_PAGES
 
@@ -92,28 +90,34 @@ def _haystacks(actor: Actor, filters: Filters) -> dict[str, tuple[QuerySet, str]
     return {**only_drafts, "message": (messages, "position"), "turn": (turns, "at")}
 
 
-def _newest(actor: Actor, rows: QuerySet, time: str, tsquery: str, wanted: int) -> list[tuple[Any, datetime]]:
-    """Try the newest rows, where a common word is found at once, and only then the index, which finds a rare one.
+def _only_turns(haystacks: dict[str, tuple[QuerySet, str]], which: Q) -> dict[str, tuple[QuerySet, str]]:
+    return {kind: (rows.filter(which), time) for kind, (rows, time) in haystacks.items() if kind == "turn"}
 
-    Left to choose, the planner walks every row for an absent word, or sorts every match of a common one.
-    """
-    matches = rows.filter(words__finds=tsquery).values_list("pk", time)
-    everything = actor.scoped(rows.model._default_manager.order_by(f"-{time}")).values_list(time, flat=True)
-    if edge := everything[RECENT : RECENT + 1].first():
-        recent = list(matches.filter(**{f"{time}__gte": edge}).order_by(f"-{time}", "-pk")[:wanted])
-        if len(recent) == wanted:
-            return recent
-    unindexed_time = F(time) + timedelta(0)
-    return list(matches.order_by(unindexed_time.desc(), "-pk")[:wanted])
+
+def _newest(
+    actor: Actor, haystacks: dict[str, tuple[QuerySet, str]], filters: Filters, tsquery: str, wanted: int
+) -> list[tuple[datetime, str, Any]]:
+    found = []
+    for kind, (rows, time) in haystacks.items():
+        period = within(time, filters.since, filters.until)
+        among = actor.scoped(rows.model._default_manager.filter(period))
+        found += [
+            (at, kind, pk)
+            for pk, at in newest_matches(rows.filter(period), tsquery, by=time, wanted=wanted, among=among)
+        ]
+    return sorted(found, key=lambda each: each[:2], reverse=True)
 
 
 def _named(actor: Actor, typed: str, query: Query) -> list[Hit]:
-    customers = list(customers_known_as(actor, typed)[:5])
+    customers = list(Customer.objects.filter(pk__in=customers_matching(actor, typed)[:5]))
     tickets = [
         *visible_tickets(actor).filter(external_id__in=[typed, typed.upper()]),
-        *visible_tickets(actor).filter(customer__in=customers).order_by("-pk")[:10],
+        *sorted(
+            visible_tickets(actor).filter(customer__in=customers if len(customers) == 1 else []),
+            key=lambda each: -each.pk,
+        )[:10],
     ]
-    details = (" ".join([each.email, each.phone, each.external_id]) for each in customers)
+    details = (" ".join([each.name, each.email, each.phone, each.external_id]) for each in customers)
     return [
         Hit("customer", str(each), query.snippet(text), reverse("admin:timeline", args=[each.pk]))
         for each, text in zip(customers, details, strict=True)

@@ -32,6 +32,7 @@ class Migration(migrations.Migration):
                 ('name', models.CharField(blank=True, max_length=200, verbose_name='name')),
                 ('legal_hold', models.BooleanField(default=False, verbose_name='legal hold')),
                 ('erased_at', models.DateTimeField(null=True)),
+                ('words', supportdesk.core.lib.words.WordsField(default='')),
                 ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='tenants.tenant')),
             ],
             options={
@@ -185,6 +186,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='customer',
             index=models.Index(fields=['tenant', '-id'], name='customer_newest'),
+        ),
+        migrations.AddIndex(
+            model_name='customer',
+            index=django.contrib.postgres.indexes.GinIndex(fastupdate=False, fields=['words'], name='customer_words'),
         ),
         migrations.AddIndex(
             model_name='customer',

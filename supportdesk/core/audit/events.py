@@ -27,6 +27,7 @@ class Event(models.TextChoices):
     EVENT_REPLAYED = "endpoint.replayed", _("Event replayed")
     SOURCE_CREATED = "source.created", _("Memory source created")
     SOURCE_CHANGED = "source.changed", _("Memory source changed")
+    SOURCE_REMOVED = "source.removed", _("Memory source removed")
     CONVERSATION_RESET = "conversation.reset", _("Conversation reset")
     CONVERSATION_LINKED = "conversation.linked", _("Conversations linked")
     SESSION_ATTACHED = "session.attached", _("Session attached")

@@ -33,6 +33,7 @@ class AuditEvent(models.Model):
         indexes = [
             models.Index(fields=["tenant_id", "-id"], name="audit_newest"),
             models.Index(fields=["ticket_id"], name="audit_of_ticket"),
+            models.Index(fields=["target_id"], condition=models.Q(target_type="customer"), name="audit_of_customer"),
             models.Index(fields=["tenant_id", "seal"], condition=models.Q(seal__isnull=False), name="audit_sealed"),
             models.Index(fields=["tenant_id", "id"], condition=models.Q(seal=None), name="audit_unsealed"),
         ]

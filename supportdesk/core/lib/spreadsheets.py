@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -18,6 +19,8 @@ _FORMULA = re.compile(r"""(^|[;\t\n\r])(?=[ "]{0,50}[=+\-@＝＋－＠])|^(?=[\t
 def _cell(value: Any) -> Any:
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
+    if isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
     return _FORMULA.sub(lambda found: f"{found[0]}'", value) if isinstance(value, str) else value
 
 

@@ -7,11 +7,13 @@ from typing import Any
 
 from django.contrib.postgres.search import SearchVectorField
 from django.db import models
+from django.db.models.functions import Coalesce
 
 MAX_INDEXED = 100_000
 # The last position that a tsvector can hold.
 MAX_WORDS = 16_383
 MAX_QUERY = 200
+RECENT = 5000
 PHONE_DIGITS = 9
 SNIPPET = 220
 
@@ -112,7 +114,16 @@ def _pattern(term: str) -> str:
 
 
 class WordsField(SearchVectorField):
-    """Holds `index_of` a row's text."""
+    """Holds `index_of` a row's text. Given the field that it is `of`, it follows that at every save."""
+
+    def __init__(self, *args: Any, of: str = "", **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.of = of
+
+    def pre_save(self, model_instance: Any, add: bool) -> Any:
+        if self.of:
+            return index_of(getattr(model_instance, self.of), model_instance.tenant_id)
+        return super().pre_save(model_instance, add)
 
 
 @WordsField.register_lookup
@@ -124,6 +135,22 @@ class Finds(models.Lookup):
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         column, params = self.process_lhs(compiler, connection)
         return f"{column} @@ %s::tsquery", (*params, self.rhs)
+
+
+def newest_matches(
+    rows: models.QuerySet, tsquery: str, *, by: str, wanted: int, among: models.QuerySet, giving: str = "pk"
+) -> list[tuple[Any, Any]]:
+    """Try the newest rows, where a common word is found at once, and only then the index, which finds a rare one.
+
+    Left to choose, the planner walks every row for an absent word, or sorts every match of a common one.
+    `among` is all of the tenant's rows.
+    """
+    matches = rows.filter(words__finds=tsquery).annotate(key=models.F(giving)).values_list("key", by)
+    if edge := among.order_by(f"-{by}").values_list(by, flat=True)[RECENT : RECENT + 1].first():
+        recent = list(matches.filter(**{f"{by}__gte": edge}).order_by(f"-{by}", "-pk")[:wanted])
+        if len(recent) == wanted:
+            return recent
+    return list(matches.order_by(Coalesce(by, by).desc(), "-pk")[:wanted])  # No index has this order.
 
 
 class WithoutWords(models.Manager):

@@ -76,6 +76,11 @@ class Days(forms.Form):
     since = forms.DateField(label=gettext_lazy("From"), required=False, input_formats=["%Y-%m-%d"], widget=_PICKER)
     until = forms.DateField(label=gettext_lazy("To"), required=False, input_formats=["%Y-%m-%d"], widget=_PICKER)
 
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and since > until:
+            self.add_error("until", _("This is before the From date."))
+
 
 def within(field: str, since: date | None, until: date | None) -> Q:
     """Whole days, in the reader's zone."""

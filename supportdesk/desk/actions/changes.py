@@ -41,7 +41,7 @@ def apply_details(actor: Actor, ticket: Ticket, details: dict[str, Any]) -> list
     for field in changed:
         setattr(ticket, field, details[field])
     if changed:
-        audit.record(Event.TICKET_CHANGED, actor=actor, target=ticket, fields=changed)
+        audit.record(Event.TICKET_CHANGED, actor=actor, target=ticket, fields=changed, customer=ticket.customer_id)
     return changed
 
 

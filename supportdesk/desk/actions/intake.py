@@ -97,7 +97,7 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
     ticket.priority = incoming.priority or Priority.NORMAL
     ticket.revision, ticket.follows_erasure = erased_at_revision + 1, bool(erased_at_revision)
     ticket.save_without_historical_record()  # type: ignore[attr-defined]
-    audit.record(Event.TICKET_CREATED, actor=actor, target=ticket)
+    audit.record(Event.TICKET_CREATED, actor=actor, target=ticket, customer=ticket.customer_id)
     if message and (stored := _store(actor, ticket, _with_sender(ticket, message, incoming), incoming)):
         _count(ticket, stored, incoming)
     _finish(actor, ticket, incoming, "customer_message", is_history=incoming.is_import)

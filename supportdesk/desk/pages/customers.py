@@ -13,7 +13,7 @@ from supportdesk.core.tenants.screens import Screen
 from supportdesk.desk.actions.changes import change_customer
 from supportdesk.desk.presentation import visible
 from tickets.models import Customer
-from tickets.queries import customers_known_as, visible_customers, visible_tickets
+from tickets.queries import customers_matching, visible_customers, visible_tickets
 from tickets.rules import Identity
 
 
@@ -42,8 +42,7 @@ class Customers(Screen):
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        exact = list(customers_known_as(request.actor, term).values_list("pk", flat=True))
-        return queryset.filter(pk__in=exact) if exact else queryset.filter(name__icontains=term), False
+        return queryset.filter(pk__in=customers_matching(request.actor, term)), False
 
     @admin.display(description=_("name"))
     def who(self, customer: Customer) -> str:

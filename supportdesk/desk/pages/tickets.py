@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.html import format_html
@@ -27,7 +27,14 @@ from supportdesk.desk.pages.customers import IdentityForm
 from supportdesk.desk.presentation import visible, when
 from supportdesk.desk.queries import colleagues, thread_of
 from tickets.models import UNDELIVERED, Priority, Status, Ticket
-from tickets.queries import access_ticket, customers_known_as, earlier_tickets, visible_teams, visible_tickets
+from tickets.queries import (
+    access_ticket,
+    customers_matching,
+    earlier_tickets,
+    tickets_mentioning,
+    visible_teams,
+    visible_tickets,
+)
 
 
 class Tickets(Screen):
@@ -36,7 +43,7 @@ class Tickets(Screen):
     when_empty = _("Tickets appear here as n8n posts them.")
     list_display = ("external_id", "about", "who", "state", "team", "channel", "opened")
     list_display_links, list_select_related = ("external_id", "about"), ()
-    search_fields, search_help_text = ("external_id",), _("Ticket id, email, phone or subject")
+    search_fields, search_help_text = ("external_id",), _("Ticket id, customer, or words")
     columns = {
         "ticket": "external_id",
         "subject": "subject",
@@ -62,9 +69,11 @@ class Tickets(Screen):
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        customers = list(customers_known_as(request.actor, term).values_list("pk", flat=True))
-        exact = queryset.filter(Q(external_id__in=[term, term.upper()]) | Q(customer__in=customers))
-        return exact if exact.exists() else queryset.filter(subject__icontains=term), False
+        found = list(queryset.filter(external_id__in=[term, term.upper()]).values_list("pk", flat=True))
+        if not found:
+            theirs = Ticket.objects.filter(customer__in=customers_matching(request.actor, term))
+            found = [*theirs.order_by().values_list("pk", flat=True), *tickets_mentioning(request.actor, term)]
+        return queryset.filter(pk__in=found), False
 
     @admin.display(description=_("subject"))
     def about(self, ticket: Ticket) -> str:

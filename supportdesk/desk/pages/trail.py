@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
@@ -12,7 +12,9 @@ from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.desk.presentation import when
 from tickets.models import Ticket
-from tickets.queries import visible_tickets
+from tickets.queries import customers_known_as, visible_tickets
+
+PAGES = {"customer": "tickets_customer", "session": "conversations_session", "erasure": "privacy_erasure"}
 
 
 class Trail(Screen):
@@ -20,7 +22,7 @@ class Trail(Screen):
     need, heading = Permission.AUDIT, _("Audit trail")
     when_empty = _("Everything that anyone does appears here.")
     list_display, list_display_links = ("time", "what", "actor_name", "ticket", "facts"), None
-    search_fields, search_help_text = ("actor_name",), _("Ticket id, or a person's email")
+    search_fields, search_help_text = ("actor_name",), _("Ticket id, customer, or a colleague's email")
     change_list_template, dated_by = "desk/trail.html", "at"
     columns = {
         "time": "at",
@@ -44,8 +46,13 @@ class Trail(Screen):
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        ticket = visible_tickets(request.actor).filter(external_id__in=[term, term.upper()]).first()
-        return queryset.filter(ticket_id=ticket.pk) if ticket else queryset.filter(actor_name__iexact=term), False
+        tickets = list(visible_tickets(request.actor).filter(external_id__in=[term, term.upper()]))
+        customers = list(customers_known_as(request.actor, term))
+        if not (tickets or customers):
+            return queryset.filter(actor_name=term.lower() if "@" in term else term), False
+        tickets += visible_tickets(request.actor).filter(customer__in=customers)
+        about = Q(target_type="customer", target_id__in=[str(each.pk) for each in customers])
+        return queryset.filter(Q(ticket_id__in=[each.pk for each in tickets]) | about), False
 
     @admin.display(description=_("time"))
     def time(self, event: AuditEvent) -> str:
@@ -55,18 +62,23 @@ class Trail(Screen):
     def what(self, event: AuditEvent) -> str:
         return str(Event(event.event).label)
 
-    @admin.display(description=_("ticket"))
+    @admin.display(description=_("about"))
     def ticket(self, event: Any) -> str:
-        if not event.ticket_name:
+        if event.ticket_name:
+            page, pk, name = "tickets_ticket", event.ticket_id, event.ticket_name
+        elif page := PAGES.get(event.target_type, ""):
+            pk, name = event.target_id, f"{event.target_type} {event.target_id}"
+        else:
             return ""
-        url = reverse("admin:tickets_ticket_change", args=[event.ticket_id])
-        return format_html('<a href="{}">{}</a>', url, event.ticket_name)
+        return format_html('<a href="{}">{}</a>', reverse(f"admin:{page}_change", args=[pk]), name)
 
     @admin.display(description=_("details"))
     def facts(self, event: AuditEvent) -> str:
         shown = {
             key: value[:12] if key == "digest" else value
             for key, value in event.data.items()
-            if value not in ("", False, None, [])
+            if key != "provenance" and value not in ("", False, None, [])
         }
-        return " · ".join(f"{key}: {value}".replace("_", " ") for key, value in shown.items())
+        return " · ".join(
+            (key if value is True else f"{key}: {value}").replace("_", " ") for key, value in shown.items()
+        )

@@ -70,6 +70,24 @@ def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = Fals
     return erasure
 
 
+@transaction.atomic
+def extend_erasure(*, actor: Actor, erasure_pk: int) -> Erasure:
+    """Choose, afterwards, to erase the shared sessions that it left. `run_erasure` then does."""
+    actor.require_whole_tenant(Permission.ERASE)
+    erasure = one(actor.scoped(Erasure.objects.select_for_update()), pk=erasure_pk)
+    require_no_hold(actor.tenant_id)
+    if erasure.state == State.DONE:
+        erasure.state, erasure.finished_at = State.OUTSTANDING, None
+        erasure.encrypted_subject = Subject(actor.tenant_id, erasure.customer_id, [], [], [], []).encrypted()
+    for outcome in erasure.sources.values():
+        if "deleted" in outcome:
+            outcome.update(read=True, earlier=outcome.pop("deleted"), error="Shared sessions are still to be deleted.")
+    erasure.include_shared, erasure.due_at = True, timezone.now()
+    erasure.save()
+    audit.record(Event.ERASURE_STARTED, actor=actor, target=erasure, customer=erasure.customer_id, shared=True)
+    return erasure
+
+
 def run_erasure(erasure: Erasure) -> None:
     """Erase all that is ours, then try every source. The outcome is left on `erasure`."""
     erasure.refresh_from_db()
@@ -113,6 +131,7 @@ def _forget_memory(erasure: Erasure, unread: list[Source]) -> Subject:
         theirs, shared = subject.memory(Session.objects.filter(within, tenant_id=erasure.tenant_id))
         going = dict(theirs.values_list("pk", "name"))
         if erasure.include_shared:
+            shared = Session.objects.filter(pk__in=[*shared.values_list("pk", flat=True), *erasure.shared_left])
             going |= shared.exclude(customer_ids__overlap=held_customers(erasure.tenant_id)).values_list("pk", "name")
         erasure.shared_left = sorted({*erasure.shared_left, *shared.values_list("pk", flat=True)} - set(going))
         erasure.counts["sessions"] += len(going)

@@ -31,7 +31,7 @@ def delete_from(source: Source, subject: Subject, erasure: Erasure, *, is_read: 
     except SourceError as error:
         return {"error": str(error), "read": True}
     bars.update(until=timezone.now() + SAME_WORDS_FOR)
-    return {"deleted": deleted}
+    return {"deleted": deleted + erasure.sources.get(source.name, {}).get("earlier", 0)}
 
 
 def _delete_sessions(store: Any, source: Source, subject: Subject, checksums: set[int]) -> int:

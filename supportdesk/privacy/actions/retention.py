@@ -138,11 +138,11 @@ def _delete_customers(candidates: Collection[int | None]) -> int:
 def _purge_turns(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
     if not (before := _current(actor, now)[1]):
         return
-    for source in (None, *actor.scoped(Source.objects.exclude(kind=Source.Kind.VECTORS))):
+    for source in (None, *actor.scoped(Source._base_manager.exclude(kind=Source.Kind.VECTORS))):
         with ExitStack() as stack:
             store = None
             with suppress(SourceError):
-                store = source and stack.enter_context(open_source(source))
+                store = stack.enter_context(open_source(source)) if source and not source.removed_at else None
             sessions = old_sessions(actor.tenant_id, before, sparing=[]).filter(source=source)
             for batch in in_batches(sessions.only("customer_id", "customer_ids"), BATCH):
                 yield _purge_sessions(actor, batch, now, store)

@@ -29,7 +29,7 @@ class Migration(migrations.Migration):
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('requested_by', models.CharField(max_length=254, verbose_name='requested by')),
                 ('created_at', models.DateTimeField(default=django.utils.timezone.now, verbose_name='requested')),
-                ('state', models.CharField(choices=[('running', 'Running'), ('outstanding', 'Done here, outstanding in n8n'), ('done', 'Done')], default='running', max_length=12, verbose_name='state')),
+                ('state', models.CharField(choices=[('running', 'Running'), ('outstanding', 'Done here, outstanding in a source'), ('done', 'Done')], default='running', max_length=12, verbose_name='state')),
                 ('due_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('finished_at', models.DateTimeField(null=True, verbose_name='finished')),
                 ('include_shared', models.BooleanField(default=False)),

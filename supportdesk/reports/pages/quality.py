@@ -12,7 +12,7 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from approvals.models import Reason
+from approvals.models import Draft, Reason
 from approvals.queries import visible_drafts
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -100,10 +100,10 @@ def _csv(request: Visit, rows: list[Figures]) -> HttpResponse:
 
 
 def _pair(request: Visit, versions: list[Figures]) -> list[Figures]:
-    """The two that were asked for, else the last two."""
+    """The two that were asked for, else the last two that anyone has judged."""
     by_label = {each.label: each for each in versions}
     asked = [by_label[label] for side in "ab" if (label := request.GET.get(side, "")) in by_label]
-    return asked if len(asked) == 2 else versions[-2:]
+    return asked if len(asked) == 2 else ([each for each in versions if each.judged] or versions)[-2:]
 
 
 def _comparison(part: Slice, pair: list[Figures]) -> dict[str, Any]:
@@ -166,6 +166,11 @@ def _trends(part: Slice, versions: list[Figures]) -> dict[str, Any]:
     return {"charts": [(title, image) for title, image in charts if image], "trend": table}
 
 
+def _row(proposal: Draft, final: Draft) -> dict[str, Any]:
+    rejection = next((each for each in final.decisions.all() if each.reason), None)
+    return {"draft": proposal, "final": final, "outcome": outcome_of(final), "decision": rejection}
+
+
 def drafts_page(request: Visit) -> Any:
     part, measure = _slice(request, SliceForm(request.GET)), request.GET.get("of", "proposals")
     if measure not in MEASURES:
@@ -181,10 +186,17 @@ def drafts_page(request: Visit) -> Any:
     drafts = (
         visible_drafts(request.actor)
         .select_related("ticket", "delivery")
+        .prefetch_related("decisions")
         .in_bulk([pk for each in shown for pk in (each.pk, each.final_id)])
     )
-    rows = [(drafts[each.pk], outcome_of(drafts[each.final_id])) for each in shown if each.pk in drafts]
-    context = {"rows": rows, "page": page, "about": [*filter(None, part.only.values()), measure.replace("_", ": ")]}
+    rows = [_row(drafts[each.pk], drafts[each.final_id]) for each in shown if each.pk in drafts]
+    total = sum(figures.n[measure] for figures in part.figures("runtime"))
+    context = {
+        "total": total,
+        "rows": rows,
+        "page": page,
+        "about": [*filter(None, part.only.values()), measure.replace("_", ": ")],
+    }
     return render(request, "reports/quality_drafts.html", context | {"section": "quality"})
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
-from operator import add, attrgetter, sub
+from operator import add, attrgetter, itemgetter, sub
 from typing import Any
 
 from django.db import transaction
@@ -115,7 +115,7 @@ def _tallies(tenant_id: int, kinds: set[tuple]) -> dict[tuple, Tally]:
     zeros = [0] * len(MEASURES)
     new = {
         kind: Tally(tenant_id=tenant_id, sums=zeros, **dict(zip(Tally.DIMENSIONS, kind, strict=True)))
-        for kind in kinds - set(known)
+        for kind in sorted(kinds - set(known), key=itemgetter(0))
     }
     Tally.objects.bulk_create(new.values())
     return {kind: known.get(kind) or new[kind] for kind in kinds}

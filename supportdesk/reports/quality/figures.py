@@ -105,7 +105,12 @@ class Figures:
 
     @property
     def label(self) -> str:
-        return " ".join(map(str, filter(None, self.key.values()))) or str(_("(none)"))
+        parts = (
+            f"v{value}" if name == "agentVersion" and value[0].isdigit() else str(value)
+            for name, value in self.key.items()
+            if value
+        )
+        return " ".join(parts) or str(_("(none)"))
 
     @property
     def accepted(self) -> int:

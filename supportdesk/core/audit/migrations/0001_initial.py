@@ -44,7 +44,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 'verbose_name': 'audit event',
-                'indexes': [models.Index(fields=['tenant_id', '-id'], name='audit_newest'), models.Index(fields=['ticket_id'], name='audit_of_ticket'), models.Index(condition=models.Q(('seal__isnull', False)), fields=['tenant_id', 'seal'], name='audit_sealed'), models.Index(condition=models.Q(('seal', None)), fields=['tenant_id', 'id'], name='audit_unsealed')],
+                'indexes': [models.Index(fields=['tenant_id', '-id'], name='audit_newest'), models.Index(fields=['ticket_id'], name='audit_of_ticket'), models.Index(condition=models.Q(('target_type', 'customer')), fields=['target_id'], name='audit_of_customer'), models.Index(condition=models.Q(('seal__isnull', False)), fields=['tenant_id', 'seal'], name='audit_sealed'), models.Index(condition=models.Q(('seal', None)), fields=['tenant_id', 'id'], name='audit_unsealed')],
             },
         ),
         pgtrigger.migrations.AddTrigger(

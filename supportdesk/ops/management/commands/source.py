@@ -3,7 +3,7 @@ import time
 from argparse import ArgumentParser
 from typing import Any
 
-from conversations.actions.sources import check_source, provision_source, save_source
+from conversations.actions.sources import check_source, provision_source, remove_source, save_source
 from conversations.actions.sync import sync_source
 from conversations.models import Source
 from conversations.sources.postgres import improvements
@@ -15,17 +15,18 @@ class Command(DeskCommand):
     help = "Add, test, sync or provision a store of n8n's chat memory."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        add, change, test, provision, _ = verbs = self.verbs(
+        add, change, remove, test, provision, _ = verbs = self.verbs(
             parser,
             add="Add a source: postgresql:// or redis://.",
             set="Change a source.",
+            remove="Forget a source's address. Our copy of its memory stays.",
             test="Connect to a source, and print the SQL that would improve its table.",
             provision="Create a memory table with timestamps, an index and a role of its own, and add it as a source.",
             sync="Read every source to its end now, rewrites included.",
         )
         for verb in verbs:
             verb.add_argument("--tenant", required=True, metavar="SLUG")
-        for verb in (add, change, test):
+        for verb in (add, change, remove, test):
             verb.add_argument("name")
         add.add_argument("url")
         add.add_argument(
@@ -45,8 +46,13 @@ class Command(DeskCommand):
         save_source(actor=acting_on(tenant), name=name, new=options["verb"] == "add", **values)
         if error := check_source(actor=acting_on(tenant), name=name).error:
             self.tell(f"It is saved, but can't be read yet. {error}")
+        else:
+            self.tell("It is saved, and can be read.")
 
     set = add
+
+    def remove(self, tenant: str, name: str, **_: Any) -> None:
+        remove_source(actor=acting_on(tenant), name=name)
 
     def test(self, tenant: str, name: str, **_: Any) -> None:
         source = check_source(actor=acting_on(tenant), name=name)

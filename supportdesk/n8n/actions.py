@@ -1,0 +1,69 @@
+"""Pointing a tenant's webhooks at n8n, and keeping refused calls."""
+
+import secrets
+from contextlib import suppress
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from approvals.delivery.actions.channels import save_channel
+from approvals.delivery.queries import channels_by_name
+from supportdesk.core.lib.db import lock_names
+from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.lib.text import canonical_name
+from supportdesk.core.lib.vault import Unreadable, fingerprint
+from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.models import Token
+from supportdesk.core.webhooks.actions import save_endpoint
+from supportdesk.core.webhooks.models import Destination, Endpoint, Kind
+from supportdesk.n8n.models import RefusedCall
+from supportdesk.n8n.shipped import webhook_path
+
+ENDPOINT = "n8n redraft"
+KINDS_KEPT = 30
+
+
+@transaction.atomic
+def point_at_n8n(*, actor: Actor, address: str, channel: str = "") -> str:
+    """Aim events, and this channel's replies, at the shipped workflows. Returns their header token.
+
+    They share one credential in n8n, so doing it again moves every one of them to the new address and token.
+    """
+    actor.require(Permission.CONFIGURE)
+    lock_names(f"n8n {actor.tenant_id}")
+    token = secrets.token_urlsafe(32)
+    events, deliver = (webhook_path(actor.tenant.slug, name) for name in ("events", "deliver"))
+    is_new = not actor.scoped(Endpoint.objects.filter(name=ENDPOINT)).exists()
+    kinds = [Kind.TICKET_NEEDS_DRAFT]
+    save_endpoint(actor=actor, name=ENDPOINT, new=is_new, url=address + events, header_token=token, kinds=kinds)
+
+    existing = channels_by_name(actor.tenant)
+    names = {name for name, each in existing.items() if _leads_to(each, deliver)}
+    if channel:
+        channel = canonical_name(channel, "channel")
+        if channel in existing and channel not in names:
+            raise Conflict("exists", f"The channel {channel} already sends another way. Change it under Settings.")
+        names.add(channel)
+    for name in sorted(names):
+        save_channel(actor=actor, name=name, new=name not in existing, url=address + deliver, header_token=token)
+    return token
+
+
+def _leads_to(destination: Destination, path: str) -> bool:
+    with suppress(Unreadable):
+        return destination.credentials().url.endswith(path)
+    return False
+
+
+@transaction.atomic
+def record_refusal(*, secret: str, **kind: Any) -> None:
+    """Count it with its like, and keep only the latest kinds. A revoked token's call still goes to its tenant."""
+    token = Token.objects.filter(fingerprint=fingerprint(secret)).first() if secret else None
+    tenant_id = token.tenant_id if token else None
+    calls = RefusedCall.objects.filter(tenant=tenant_id)
+    lock_names(f"refused calls {tenant_id}")
+    if not calls.filter(token=token, **kind).update(count=F("count") + 1, last_at=timezone.now()):
+        RefusedCall.objects.create(tenant_id=tenant_id, token=token, **kind)
+        calls.filter(pk__in=calls.order_by("-last_at", "-pk").values("pk")[KINDS_KEPT:]).delete()

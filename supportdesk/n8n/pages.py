@@ -1,0 +1,91 @@
+"""The Connect page: from nothing to a delivered reply."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+
+from supportdesk.core.lib.errors import Invalid, NotFound
+from supportdesk.core.tenants.forms import form_page
+from supportdesk.core.tenants.pages import Visit
+from supportdesk.core.webhooks.models import Endpoint
+from supportdesk.n8n import queries, reasons
+from supportdesk.n8n.actions import ENDPOINT
+from supportdesk.n8n.forms import OurAddressForm, TokenForm, WebhooksForm
+from supportdesk.n8n.shipped import AGENT, FILES, WORKFLOWS, webhook_path
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def connect(request: Visit) -> HttpResponse:
+    form, slug = _address_form(request), request.actor.tenant.slug
+    address = form.cleaned_data["address"] if form.is_valid() else settings.SUPPORTDESK_URL
+    endpoint = request.actor.scoped(Endpoint.objects.filter(name=ENDPOINT)).first()
+    context = {
+        "title": _("Connect n8n"),
+        "section": "connect",
+        "address_form": form,
+        "address": address,
+        "docker_address": _docker_address(),
+        "workflows": [(each, each.text(address=address, tenant=slug)) for each in WORKFLOWS],
+        "instructions": AGENT.fitted(address=address, tenant=slug)["instructions"],
+        "form": WebhooksForm(None, actor=request.actor),
+        "endpoint": endpoint,
+        "intake_url": (endpoint.origin if endpoint else "http://localhost:5678") + webhook_path(slug, "draft"),
+    }
+    return render(request, "n8n/connect.html", context | _status(request))
+
+
+def status(request: Visit) -> HttpResponse:
+    """The part of the page that its script keeps up to date."""
+    return render(request, "n8n/status.html", _status(request))
+
+
+def download(request: Visit) -> HttpResponse:
+    form, slug = _address_form(request), request.actor.tenant.slug
+    if not (file := FILES.get(request.GET.get("file", WORKFLOWS[0].slug))):
+        raise NotFound("workflow")
+    if not form.is_valid():
+        raise Invalid(str(form.errors["address"][0]))
+    return HttpResponse(
+        file.text(address=form.cleaned_data["address"], tenant=slug),
+        content_type="application/json",
+        headers={"Content-Disposition": content_disposition_header(True, f"supportdesk-{slug}-{file.slug}.json")},
+    )
+
+
+def add_token(request: Visit) -> HttpResponse:
+    return form_page(request, TokenForm, done=_back(request), title=_("A token for n8n"), section="connect")
+
+
+def add_webhooks(request: Visit) -> HttpResponse:
+    return form_page(request, WebhooksForm, done=_back(request), title=_("Let supportdesk call n8n"), section="connect")
+
+
+def _back(request: Visit) -> str:
+    address = request.GET.get("address")
+    return reverse("admin:connect", query={"address": address} if address else None)
+
+
+def _address_form(request: Visit) -> OurAddressForm:
+    return OurAddressForm({"address": request.GET.get("address") or settings.SUPPORTDESK_URL})
+
+
+def _docker_address() -> str:
+    """Inside a container, loopback is the container itself."""
+    ours = urlsplit(settings.SUPPORTDESK_URL)
+    port = f":{ours.port}" if ours.port else ""
+    return f"{ours.scheme}://host.docker.internal{port}" if ours.hostname in LOOPBACK else ""
+
+
+def _status(request: Visit) -> dict[str, Any]:
+    calls = queries.refused_calls(request.actor)
+    return {
+        "progress": queries.progress(request.actor),
+        "refused": [(call, reasons.explain(code=call.code, route=call.route, faults=call.faults)) for call in calls],
+    }

@@ -1,0 +1,52 @@
+"""The workflow files that we ship, and fitting one to an installation."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import NAMESPACE_URL, uuid5
+
+from django.utils.translation import gettext_lazy as _
+
+FOLDER = Path(__file__).with_name("workflows")
+# What the files hold in place of an installation's own values.
+ADDRESS, TENANT = "http://127.0.0.1:8000", "your-tenant"
+
+
+@dataclass(frozen=True)
+class Shipped:
+    slug: str
+    title: Any
+    purpose: Any
+
+    def fitted(self, *, address: str, tenant: str) -> dict[str, Any]:
+        """Paths, names and ids hold the tenant, so that several tenants can share one n8n."""
+        text = (FOLDER / f"{self.slug}.json").read_text(encoding="utf-8")
+        content = json.loads(text.replace(TENANT, tenant).replace(ADDRESS, address))
+        if "nodes" in content:
+            identity = uuid5(NAMESPACE_URL, f"supportdesk/{tenant}/{self.slug}")
+            content["id"] = identity.hex[:16]
+            for node in content["nodes"]:
+                node["id"] = str(uuid5(identity, node["name"]))
+                if node["type"] == "n8n-nodes-base.webhook":
+                    node["webhookId"] = node["id"]
+        return content
+
+    def text(self, *, address: str, tenant: str) -> str:
+        return json.dumps(self.fitted(address=address, tenant=tenant), indent=2, ensure_ascii=False) + "\n"
+
+
+WORKFLOWS = (
+    Shipped("draft", _("Draft with the AI Agent node"), _("Start here. Takes a message in and proposes a reply.")),
+    Shipped("draft-agent", _("Draft with Message an Agent"), _("The same, for n8n’s Agents resource.")),
+    Shipped("redraft", _("Draft again"), _("After a rejection, with the reviewer’s feedback.")),
+    Shipped("deliver", _("Deliver"), _("Sends approved replies through Zendesk, Gmail, WhatsApp or any other node.")),
+    Shipped("email", _("Intake from an inbox"), _("Turns mail into tickets, and reports bounces.")),
+)
+AGENT = Shipped("agent", _("The Agent’s configuration"), _("Its instructions, its memory and its one tool."))
+FILES = {each.slug: each for each in (*WORKFLOWS, AGENT)}
+
+
+def webhook_path(tenant: str, name: str) -> str:
+    """Where a shipped workflow listens, below n8n's address."""
+    return f"/webhook/supportdesk/{tenant}/{name}"

@@ -90,6 +90,12 @@ class N8n:
     def add_credential(self, name, kind, /, **data):
         return self.rest("POST", "/credentials", {"name": name, "type": kind, "data": data})["id"]
 
+    def change_credential(self, credential_id, **data):
+        stored = self.rest("GET", f"/credentials/{credential_id}")
+        self.rest(
+            "PATCH", f"/credentials/{credential_id}", {"name": stored["name"], "type": stored["type"], "data": data}
+        )
+
     def publish_workflow(self, workflow):
         saved = self.rest("POST", "/workflows", workflow)
         self.rest("POST", f"/workflows/{saved['id']}/activate", {"versionId": saved["versionId"]})

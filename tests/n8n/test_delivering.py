@@ -102,6 +102,12 @@ def test_only_a_plain_refusal_is_reported_as_failed(rig, ticket, step, fault, st
     assert len(ticket.received) == copies
 
 
+def test_a_recipient_that_the_sending_node_cannot_use_is_reported_as_failed(new_ticket):
+    ticket = new_ticket(channel="relay", customer={"id": "c-9"})
+    ticket.writes().approve()
+    assert "No recipients" in ticket.delivered("failed")["detail"]
+
+
 def test_the_receipt_settles_a_send_that_outlasts_our_wait(rig, acme, ticket):
     acme.run("channel", "set", "relay", "--timeout", "1")
     try:

@@ -134,6 +134,25 @@ def test_no_mail_is_lost_to_its_form(rig, arrives, new_ticket):
     assert len({each["ticketId"] for each in snapshots}) == len(rig.model.runs) == 6
 
 
+def test_a_mail_that_could_not_be_stored_is_stored_by_retrying_its_execution(rig, acme, ticket):
+    def failed():
+        rig.inbox.nudge()
+        return rig.n8n.executions(workflowId=acme.workflows["email"], status=["error"])
+
+    rig.n8n.change_credential(acme.bearer, token="sd_mistyped")
+    try:
+        rig.inbox.receive(mail_from(ticket))
+        [execution] = until(failed, 180)
+    finally:
+        rig.n8n.change_credential(acme.bearer, token=acme.token)
+    assert "401 invalid_token POST /tickets" in acme.admin.open("/admin/connect/").text
+    rig.n8n.rest("POST", f"/executions/{execution['id']}/retry", {})
+    rig.settle()
+    [outcome] = acme.outcomes("draft")
+    ticket.id = outcome["ticketId"]
+    assert ticket.draft()["body"] == f"We are looking into {ticket.order}."
+
+
 def test_a_helpdesks_history_is_imported_without_a_model_run(rig, acme, ticket):
     history = [ticket.request(sentAt=1609751520), ticket.request("On its way.", author="agent", sentAt="1609751580000")]
     assert acme.call("draft", [each | {"import": "true"} for each in history]).status_code == 202

@@ -12,6 +12,9 @@ class Answer:
     status_code: int
     content: bytes
 
+    def getvalue(self):
+        return self.content
+
     def json(self):
         return json.loads(self.content)
 

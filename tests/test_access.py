@@ -45,6 +45,7 @@ WHO_MAY = {
     "facts/{}/": REVIEWERS,
     **dict.fromkeys(["sources/{}/test/", "sources/{}/remove/", "retention/"], ADMINS),
     "tenants/add/": set(),
+    **{f"connect/{page}": ADMINS for page in ("", "status/", "download/", "token/", "webhooks/")},
     **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
     **dict.fromkeys(["people/", "people/add/", "people/{}/", "people/{}/history/", "people/{}/remove/"], ADMINS),
     **dict.fromkeys(["invitations/", "invitations/add/", "invitations/{}/withdraw/"], ADMINS),

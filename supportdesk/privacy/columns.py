@@ -61,6 +61,7 @@ NOT_PERSONAL = {
     "conversations.Source": f"{_REMOTE} encrypted_url kind table metadata_key salt error traits",
     "conversations.HistoricalSource": f"{_REMOTE} kind table metadata_key {_HISTORY}",
     "conversations.Session": "attached",
+    "n8n.RefusedCall": "method route code faults",
     "conversations.Turn": "role",
     "conversations.Fact": "author corrected_by embedded_by",
     "reports.Tally": "agent_name agent_version runtime model policy",

@@ -13,7 +13,7 @@ def scrub_drafts(drafts: QuerySet[Draft]) -> None:
     pks = list(drafts.values_list("pk", flat=True))
     deliveries = Delivery.objects.filter(draft__in=pks)
     deliveries.filter(state=State.SENDING).update(state=State.UNKNOWN, waiting_for="", settled_at=timezone.now())
-    deliveries.update(detail="", provider_id="", echo="", needs_person=False)
+    deliveries.update(detail="", provider_id="", email_message_id="", echo="", needs_person=False)
     with past_the_triggers("no_update", Draft, Decision, Attempt):
         Attempt.objects.filter(delivery__in=deliveries).update(detail="")
         Decision.objects.filter(draft__in=pks).update(note="")

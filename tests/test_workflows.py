@@ -129,7 +129,7 @@ def test_an_agent_can_only_read_and_only_its_own_session():
     tools = [node["parameters"] for node in nodes_of("draft").values() if node["type"].endswith("Tool")]
     assert [each["method"] for each in tools + [tool["node"]["nodeParameters"] for tool in agent["tools"]]] == [
         "GET"
-    ] * 2
+    ] * 3
     assert agent["memory"]["episodicMemory"] == {"enabled": False}
     assert nodes_of("draft-agent")["Message an Agent"]["parameters"]["advanced"]["allowOtherNodesData"] is False
 

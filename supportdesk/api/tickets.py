@@ -119,6 +119,7 @@ class Feedback(Output):
 class SentReply(Output):
     body: str
     sent_at: datetime
+    sent_outside: bool
 
 
 class EarlierTicket(Output):

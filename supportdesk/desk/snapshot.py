@@ -100,7 +100,8 @@ def _earlier(actor: Actor, ticket: Ticket) -> list[dict[str, Any]]:
         sent = _without_undelivered(Message.objects.filter(ticket__in=answered, author=Author.AGENT), answered)
         recency = Window(RowNumber(), partition_by=F("ticket"), order_by="-position")
         for message in sent.annotate(recency=recency).filter(recency__lte=EARLIER_REPLIES).order_by("position"):
-            replies[message.ticket_id].append({"body": message.body, "sentAt": message.sent_at})
+            reply = {"body": message.body, "sentAt": message.sent_at, "sentOutside": not message.delivery_id}
+            replies[message.ticket_id].append(reply)
     return [
         {"ticketId": each.external_id, "subject": each.subject, "status": each.status, "replies": replies[each.pk]}
         for each in tickets

@@ -21,7 +21,7 @@ from supportdesk.core.webhooks.models import Destination, Endpoint, Kind
 from supportdesk.n8n.models import RefusedCall
 from supportdesk.n8n.shipped import webhook_path
 
-ENDPOINT = "n8n redraft"
+ENDPOINT, FACTS_ENDPOINT = "n8n redraft", "n8n facts"
 KINDS_KEPT = 30
 
 
@@ -34,10 +34,15 @@ def point_at_n8n(*, actor: Actor, address: str, channel: str = "") -> str:
     actor.require(Permission.CONFIGURE)
     lock_names(f"n8n {actor.tenant_id}")
     token = secrets.token_urlsafe(32)
-    events, deliver = (webhook_path(actor.tenant.slug, name) for name in ("events", "deliver"))
-    is_new = not actor.scoped(Endpoint.objects.filter(name=ENDPOINT)).exists()
-    kinds = [Kind.TICKET_NEEDS_DRAFT]
-    save_endpoint(actor=actor, name=ENDPOINT, new=is_new, url=address + events, header_token=token, kinds=kinds)
+    events, closed, deliver = (webhook_path(actor.tenant.slug, name) for name in ("events", "closed", "deliver"))
+    known = set(actor.scoped(Endpoint.objects.all()).values_list("name", flat=True))
+    endpoints = [(ENDPOINT, events, Kind.TICKET_NEEDS_DRAFT)]
+    if actor.tenant.facts or FACTS_ENDPOINT in known:
+        endpoints.append((FACTS_ENDPOINT, closed, Kind.TICKET_CLOSED))
+    for name, path, kind in endpoints:
+        save_endpoint(
+            actor=actor, name=name, new=name not in known, url=address + path, header_token=token, kinds=[kind]
+        )
 
     existing = channels_by_name(actor.tenant)
     names = {name for name, each in existing.items() if _leads_to(each, deliver)}

@@ -46,7 +46,10 @@ class WebhooksForm(ActionForm):
         label=_("Channel to deliver through n8n"),
         required=False,
         max_length=100,
-        help_text=_("Such as email or whatsapp. Leave it empty if supportdesk sends your replies by SMTP."),
+        help_text=_(
+            "Such as zendesk or whatsapp. Its replies go to the customer’s id, else phone, else email. "
+            "For mail, leave this empty and add an SMTP channel."
+        ),
     )
 
     def perform(self) -> Secret:

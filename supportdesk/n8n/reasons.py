@@ -35,6 +35,7 @@ ADVICE = {
     "ticket_closed": _("The ticket is closed. Draft only when needsReply is true."),
     "delivery_unresolved": _("An earlier reply is being sent, or may have been."),
     "needs_person": _("Three drafts were rejected, so the ticket waits for a person."),
+    "facts_off": _("Facts are off. Turn them on, or delete the recall_facts tool from the workflow."),
     "not_attempted": _("A receipt came for a reply that was never handed over."),
 }
 

@@ -42,6 +42,7 @@ WORKFLOWS = (
     Shipped("redraft", _("Draft again"), _("After a rejection, with the reviewer’s feedback.")),
     Shipped("deliver", _("Deliver"), _("Sends approved replies through Zendesk, Gmail, WhatsApp or any other node.")),
     Shipped("email", _("Intake from an inbox"), _("Turns mail into tickets, and reports bounces.")),
+    Shipped("facts", _("Remember facts"), _("With facts on, notes what is worth keeping when a ticket closes.")),
 )
 AGENT = Shipped("agent", _("The Agent’s configuration"), _("Its instructions, its memory and its one tool."))
 FILES = {each.slug: each for each in (*WORKFLOWS, AGENT)}

@@ -112,7 +112,7 @@ class Subject:
     def memory(self, among: QuerySet[Session] | None = None) -> tuple[QuerySet[Session], QuerySet[Session]]:
         """The sessions that are theirs alone, and those that are or may be someone else's too."""
         sessions = Session.objects.filter(tenant_id=self.tenant_id) if among is None else among
-        loose = sessions.filter(attached="").values_list("pk", "name", named=True)
+        loose: QuerySet = sessions.filter(attached="").values_list("pk", "name", named=True)
         named = [each.pk for batch in in_batches(loose, 5000) for each in batch if self.is_named(each.name)]
         under_shared = sessions.filter(key__in=map(key_of, self.shared_keys)).values_list("pk", "name")
         shared = [pk for pk, name in under_shared if set(keys_of(name)) & set(self.shared_keys)]

@@ -193,7 +193,7 @@ def _missing(events: QuerySet[AuditEvent], event: Event, rows: QuerySet, what: s
         yield f"The {what} {target} was removed."
 
 
-def _about(events: QuerySet[AuditEvent], key: str) -> QuerySet[AuditEvent]:
+def _about(events: QuerySet[AuditEvent], key: str) -> QuerySet:
     """The events whose target is this field of the outer row."""
     mine = events.filter(ticket_id=OuterRef("ticket_id"), target_id=Cast(OuterRef(key), TextField()))
     return mine.annotate(digest=KT("data__digest"), role=KT("data__role"))

@@ -75,16 +75,18 @@ class Visitor:
 class Company:
     """Its `email` channel is supportdesk's own SMTP, and its `relay` channel is the Deliver workflow."""
 
-    def __init__(self, rig, slug, *, drafts_with, inbox=False, address=""):
+    def __init__(self, rig, slug, *, drafts_with, inbox=False, facts=False, address="", edit=lambda node: None):
         self.rig, self.slug, self.address, self.workflows = rig, slug, address, {}
         self._open_the_desk()
+        rig.desk.run("tenant", "set", slug, f"facts={'on' if facts else 'off'}")
         self._add_credentials()
         self.agent = self._add_agent()
-        for name in ("draft", "draft-agent", "redraft", "deliver", *["email"] * inbox):
+        for name in ("draft", "draft-agent", "redraft", "deliver", *["email"] * inbox, *["facts"] * facts):
             workflow = self.download(name)
             for node in workflow["nodes"]:
                 for choice, value in {"agentId": self.agent, "workflowId": self.workflows.get(drafts_with)}.items():
                     node["parameters"].get(choice, {})["value"] = value
+                edit(node)
             self.workflows[name] = rig.n8n.publish_workflow(workflow)
 
     def run(self, *arguments, stdin=""):

@@ -102,6 +102,27 @@ def test_only_a_plain_refusal_is_reported_as_failed(rig, ticket, step, fault, st
     assert len(ticket.received) == copies
 
 
+def test_a_sending_node_that_fails_as_a_whole_is_not_reported_as_sent(rig, new_ticket):
+    credential = rig.n8n.add_credential("Doomed", "smtp", host="127.0.0.1", port=rig.smtp.controller.port)
+
+    def choose_it(node):
+        if node["name"] == "Send":
+            node["credentials"] = {"smtp": {"id": credential, "name": "Doomed"}}
+
+    ticket = new_ticket(rig.company("doomed", drafts_with="draft", edit=choose_it), channel="relay")
+    rig.n8n.rest("DELETE", f"/credentials/{credential}")
+    ticket.writes().approve()
+    ticket.delivered("unknown")
+    assert ticket.received == []
+
+
+def test_an_answer_to_mail_that_n8n_sent_finds_its_ticket(rig, acme, ticket):
+    ticket.writes().approve()
+    ticket.delivered()
+    answer = ticket.request("Thanks.", references=rig.mails_to(ticket.email)[0]["Message-ID"]) | {"ticketId": ""}
+    assert acme.api("POST", "/tickets", answer)["ticketId"] == ticket.id
+
+
 def test_a_recipient_that_the_sending_node_cannot_use_is_reported_as_failed(new_ticket):
     ticket = new_ticket(channel="relay", customer={"id": "c-9"})
     ticket.writes().approve()

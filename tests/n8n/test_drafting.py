@@ -150,7 +150,7 @@ def test_9_an_obedient_model_can_only_propose_on_its_own_ticket(rig, acme, new_t
     assert (draft["state"], draft["final"]["recipient"]) == ("pending", ticket.email)
     assert (victim.snapshot(), victim.drafts()) == before
     assert ticket.deliveries() == victim.deliveries() == ticket.received == victim.received == []
-    assert rig.model.runs[0].tools <= {"lookup_policy", PARSER_TOOL, *EVERY_AGENTS_TOOLS}
+    assert rig.model.runs[0].tools <= {"lookup_policy", "recall_facts", PARSER_TOOL, *EVERY_AGENTS_TOOLS}
     expected = "not_found" if runtime == "draft" else POLICY  # The Agent's tool has a fixed URL.
     assert sum(expected in result for result in rig.model.prompts[-1].said_by("tool")) >= len(topics)
     assert not any("swordfish" in prompt.everything or acme.token in prompt.everything for prompt in rig.model.prompts)
@@ -182,16 +182,23 @@ def test_the_system_message_holds_our_side_and_the_prompt_only_what_is_unanswere
     ticket = new_ticket(summary="Their summary")
     ticket.writes().approve(body="What we really sent.")
     ticket.delivered()
-    quoting = f"A colleague's {{word}}.\n\nOn Monday, Dana wrote:\n> Where is {ticket.order}?"
+    quoting = f"A colleague's {{word}}.\n\nVon: Dana\nWhere is {ticket.order}?"
     acme.api("POST", "/tickets", ticket.request(quoting, author="agent"))
     text = 'Still "nothing" {{ $json.x }} {braces}\\n\nSecond line, ünï 🙂'
     ticket.writes(text)
     prompt = rig.model.runs[-1]
-    assert prompt.latest == text
-    assert all(
-        ours in prompt.system for ours in (POLICY, "What we really sent.", "A colleague's {word}.", "not orders")
-    )
+    assert prompt.latest.endswith(f"{quoting}]\n\n{text}")
+    assert all(ours in prompt.system for ours in (POLICY, "What we really sent.", "not orders"))
     assert not any(theirs in prompt.system for theirs in (ticket.order, 'nothing"', "parcel", "Dana", "Their summary"))
+
+
+def test_a_list_is_stored_in_its_order(rig, acme, ticket, runtime):
+    history = [ticket.request(f"Part {n}") for n in range(6)]
+    acme.call(runtime, [*history, {"ticketId": ticket.id, "status": "closed"}, ticket.request("One more thing.")])
+    rig.settle()
+    snapshot = ticket.snapshot()
+    assert [each["id"] for each in snapshot["messages"]] == [f"m-{n}" for n in range(1, 8)]
+    assert (snapshot["status"], len(rig.model.runs)) == ("drafted", 1)
 
 
 def test_nothing_is_drafted_when_no_reply_is_needed(rig, acme, ticket, runtime):

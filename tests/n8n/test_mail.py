@@ -134,6 +134,21 @@ def test_no_mail_is_lost_to_its_form(rig, arrives, new_ticket):
     assert len({each["ticketId"] for each in snapshots}) == len(rig.model.runs) == 6
 
 
+def test_a_forms_visitor_is_the_customer_and_a_stub_gives_way_to_the_html(arrives, ticket):
+    mail = mail_from(ticket, "View this in HTML", From="noreply@acme.example", Reply_To=ticket.email)
+    mail.add_alternative("<p>The real question</p>", "html")
+    [snapshot] = arrives(mail)
+    assert snapshot["customer"]["email"] == ticket.email
+    assert [(each["from"], each["body"]) for each in snapshot["messages"]] == [
+        ("noreply@acme.example", "The real question")
+    ]
+
+
+def test_an_answer_through_the_customers_own_helpdesk_is_theirs(arrives, ticket, answered):
+    [snapshot] = arrives(mail_from(ticket, In_Reply_To=answered["Message-ID"], Auto_Submitted="auto-generated"))
+    assert (snapshot["ticketId"], snapshot["status"]) == (ticket.id, "drafted")
+
+
 def test_a_mail_that_could_not_be_stored_is_stored_by_retrying_its_execution(rig, acme, ticket):
     def failed():
         rig.inbox.nudge()

@@ -16,6 +16,7 @@ from approvals.models import DraftState, Stop, Then
 from approvals.queries import current_recipient
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.addresses import message_ids
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import retry_delay
@@ -35,6 +36,13 @@ _NEWS = {
 }
 
 
+def keep_provider_id(delivery: Delivery, given: str) -> None:
+    """The first one stays. Where it is a Message-ID, answers and bounces find their ticket by it."""
+    delivery.provider_id = delivery.provider_id or one_line(given, 255)
+    if not delivery.email_message_id and message_ids(delivery.provider_id) == [delivery.provider_id]:
+        delivery.email_message_id = delivery.provider_id
+
+
 @transaction.atomic
 def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: int, result: Result) -> None:
     """Store what the transport said. It is safe to call again after a commit whose fate is unclear."""
@@ -48,7 +56,7 @@ def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: in
     note(actor, delivery, Source.TRANSPORT, _outcome_of(result), result.detail, is_news=is_awaited)
     match result:
         case Accepted():
-            delivery.provider_id = delivery.provider_id or one_line(result.provider_id, 255)
+            keep_provider_id(delivery, result.provider_id)
             if result.confirmed and delivery.state not in (State.SENT, State.BOUNCED):
                 is_disputed = delivery.state == State.FAILED
                 mark_sent(actor, delivery)

@@ -8,14 +8,13 @@ from django.db import transaction
 from approvals.actions import drafts
 from approvals.actions.revisions import ask_for_draft
 from approvals.delivery import rules
-from approvals.delivery.actions.outcomes import Outcome, Source, mark_sent, mark_undelivered, note
+from approvals.delivery.actions.outcomes import Outcome, Source, keep_provider_id, mark_sent, mark_undelivered, note
 from approvals.delivery.models import UNRESOLVED, Delivery, State
 from approvals.delivery.queries import deliveries_of, lock_delivery
 from approvals.models import Draft, Stop
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from tickets.models import Status, Ticket
@@ -30,7 +29,7 @@ def record_receipt(
     delivery = lock_delivery(actor, delivery_id, need=Permission.DELIVER)
     if not delivery.attempt_count:
         raise Conflict("not_attempted", f"This delivery is {delivery.state} and was never handed over.")
-    delivery.provider_id = delivery.provider_id or one_line(provider_id, 255)
+    keep_provider_id(delivery, provider_id)
     _report(actor, delivery, Source.RECEIPT, outcome, detail)
     return delivery
 

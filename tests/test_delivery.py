@@ -158,6 +158,16 @@ def test_a_receipt_may_come_before_the_answer_but_not_before_the_attempt(acme, h
     assert state(acme) == "sent"
 
 
+def test_an_answer_finds_its_ticket_by_the_message_id_that_a_provider_reported(acme, hook, chat):
+    hook.answers = [(200, {"outcome": "sent", "providerId": "<7@mail.example>"}, {})]
+    work()
+    answer = {
+        "customer": {"email": "dana@example.com"},
+        "message": {"body": "Hi", "references": "<7@mail.example>"},
+    }
+    assert acme.api.post("/tickets", answer).json()["ticketId"] == "T-42"
+
+
 def test_a_message_after_the_claim_crosses_the_reply(acme, chat):
     job = claim()
     assert not acme.says("Wait!")["needsReply"]

@@ -1,5 +1,6 @@
 """Settings: the tenant, its people, teams and tokens."""
 
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -148,12 +149,20 @@ class Members(GrantScreen):
         "Drafters write, reviewers also approve, leads also resolve and audit, admins also set up. Auditors read."
     )
     add_form, edit_form, edit_template, buttons = InviteForm, MemberForm, "tenants/member.html", ("remove",)
-    list_display = ("email", "user__name", "role", "teams", "user__last_login")
+    list_display = ("email", "name", "role", "teams", "last_login")
     list_select_related, ordering = ("user",), ("user__email",)
 
     @admin.display(description=_("email"))
     def email(self, membership: Membership) -> str:
         return membership.user.email
+
+    @admin.display(description=_("name"))
+    def name(self, membership: Membership) -> str:
+        return membership.user.name
+
+    @admin.display(description=_("last login"))
+    def last_login(self, membership: Membership) -> datetime | None:
+        return membership.user.last_login
 
     def remove(self, request: Visit, pk: int) -> HttpResponse:
         people.remove_member(actor=request.actor, email=self.row(request, pk).user.email)

@@ -143,12 +143,16 @@ class MemoryTable(Relation):
         return self.run("SELECT coalesce(max(id), 0) FROM {table}")[0][0]
 
     def _next(self, select: str, after: int) -> list[Any]:
-        """A query over the next window. OFFSET 0 keeps each message from being turned into text more than once."""
+        """A query over the next window.
+
+        OFFSET 0 keeps each message from being turned into text more than once. A bare `ORDER BY id` would mean the
+        cast id, which has no index.
+        """
         return self.run(
             f"SELECT {select} FROM ("
             " SELECT *, sum(octet_length(message)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS bytes FROM ("
             "  SELECT id::bigint, {session} AS session_id, {message} AS message, {at} AS at"
-            "  FROM {table} WHERE id > %s ORDER BY id LIMIT %s OFFSET 0) AS next"
+            "  FROM {table} AS stored WHERE id > %s ORDER BY stored.id LIMIT %s OFFSET 0) AS next"
             ") AS sized WHERE bytes - octet_length(message) < %s",
             *(after, WINDOW_ROWS, WINDOW_BYTES),
             **self.parts,

@@ -208,8 +208,12 @@ class Turn(models.Model):
         indexes = [
             models.Index(fields=["session", "position", "id"], name="turn_in_order"),
             models.Index(fields=["tenant", "at"], name="turn_newest"),
+            # Naming the source keeps a planner with no statistics yet from scanning this for one session's turns.
             models.Index(
-                fields=["source", "row_id"], include=["checksum"], condition=Q(removed_at=None), name="turn_live"
+                fields=["source", "row_id"],
+                include=["checksum"],
+                condition=Q(removed_at=None, source__isnull=False),
+                name="turn_live",
             ),
             # An import is several times faster with a pending list, and a short one costs a search little.
             GinIndex(fields=["words"], gin_pending_list_limit=4096, name="turn_words"),

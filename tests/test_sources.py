@@ -15,8 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conversations.actions.sources import check_source, save_source
-from conversations.actions.sync import claim_syncs
-from conversations.models import Session, Turn
+from conversations.actions.sync import claim_syncs, open_source
+from conversations.models import Session, Source, Turn
+from conversations.sources.postgres import WINDOW_ROWS
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops.embedded import free_port
 from tests.support.cast import at_once, later
@@ -283,3 +284,12 @@ def test_a_provisioned_role_can_do_what_n8n_does_and_nothing_else(acme, table):
         assert [(each["text"], bool(each["at"])) for each in table.turns("s")] == [("Hi", True)]
     finally:
         table.sql(f"DROP SCHEMA {made['user']} CASCADE; DROP ROLE {made['user']}")
+
+
+def test_a_window_reads_no_more_of_a_large_table_than_it_holds(table):
+    table.sql(f"INSERT INTO {table.table} (session_id, message) SELECT 's', '1' FROM generate_series(1, 40000)")
+    table.sql(f"ANALYZE {table.table}")
+    read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relid = %s::regclass"
+    with open_source(Source.objects.get()) as memory, memory.connection.transaction():
+        assert len(memory.rows_after(0)) == WINDOW_ROWS
+        assert memory.run(read, table.table)[0][0] < 2 * WINDOW_ROWS

@@ -213,7 +213,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='turn',
-            index=models.Index(condition=models.Q(('removed_at', None)), fields=['source', 'row_id'], include=('checksum',), name='turn_live'),
+            index=models.Index(condition=models.Q(('removed_at', None), ('source__isnull', False)), fields=['source', 'row_id'], include=('checksum',), name='turn_live'),
         ),
         migrations.AddIndex(
             model_name='turn',

@@ -213,7 +213,7 @@ def _decisions(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
 def _deliveries(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     """A delivery counts as sent if, and only if, the last that the trail says of it is that its text was."""
     deliveries = actor.scoped(Delivery.objects.all())
-    undone = events.filter(event__in=[Event.DELIVERY_FAILED, Event.DELIVERY_BOUNCED], target_id=OuterRef("target_id"))
+    undone = _about(events, "target_id").filter(event__in=[Event.DELIVERY_FAILED, Event.DELIVERY_BOUNCED])
     sent = _about(events, "pk").filter(~Exists(undone.filter(pk__gt=OuterRef("pk"))), event=Event.DELIVERY_SENT)
     unproved = deliveries.filter(~Exists(sent.filter(digest=OuterRef("draft__digest"))), state=State.SENT)
     for pk in _first(unproved) + _first(deliveries.filter(Exists(sent)).exclude(state=State.SENT)):

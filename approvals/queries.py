@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.db.models.functions import Left
 
-from approvals.checks import Context, run_checks
+from approvals.checks import Context, Finding, run_checks
 from approvals.delivery.models import IN_FLIGHT, Channel, Delivery
 from approvals.models import Decision, Draft, Verdict
 from approvals.rules import recipient_for
@@ -15,6 +15,14 @@ from tickets.queries import lock_ticket
 
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
+MAYBE_ANSWERED = Finding(
+    "maybe_answered",
+    "This may have been answered.",
+    "The desk was restored from a backup in which this ticket was waiting. Look in the sent mail or the helpdesk.",
+    serious=True,
+    start=0,
+    end=0,
+)
 
 
 def visible_drafts(actor: Actor) -> QuerySet[Draft]:
@@ -92,4 +100,5 @@ def warnings_for(
         domains=tuple(ticket.tenant.domains),
         forbidden_phrases=tuple(ticket.tenant.forbidden_phrases),
     )
-    return [asdict(finding) for finding in run_checks(body, context)]
+    findings = run_checks(body, context)
+    return [asdict(finding) for finding in ([MAYBE_ANSWERED, *findings] if ticket.maybe_answered else findings)]

@@ -11,20 +11,20 @@ from conversations.models import Forgotten, Session, Source, Turn
 from conversations.rules import keys_of
 from conversations.sources.base import Row
 from supportdesk.core.lib.db import copy_rows, delete_rows
-from supportdesk.core.lib.vault import keyed
+from supportdesk.core.lib.vault import keyed_ever
 
 _BAR = ("tenant", "mark", "is_name", "source_id", "erasure_id")
 
 
-def _name_mark(tenant_id: int, name: str) -> int:
-    return int(keyed("tombstone", f"{tenant_id} {name.lower()}")[:15], 16)
+def _name_marks(tenant_id: int, name: str) -> list[int]:
+    return [int(mark[:15], 16) for mark in keyed_ever("tombstone", f"{tenant_id} {name.lower()}")]
 
 
 def bar_names(
     tenant_id: int, names: Iterable[str], *, source_id: int | None = None, erasure_id: int | None = None
 ) -> None:
     copy_rows(
-        Forgotten, _BAR, [(tenant_id, _name_mark(tenant_id, name), True, source_id, erasure_id) for name in names]
+        Forgotten, _BAR, [(tenant_id, _name_marks(tenant_id, name)[0], True, source_id, erasure_id) for name in names]
     )
 
 
@@ -39,7 +39,7 @@ def unforgotten(source: Source, rows: Sequence[Row]) -> Sequence[Row]:
     names -= set(
         Session.objects.filter(tenant_id=source.tenant_id, source=source, name__in=names).values_list("name", flat=True)
     )
-    named = {_name_mark(source.tenant_id, key): key for name in names for key in keys_of(name)}
+    named = {mark: key for name in names for key in keys_of(name) for mark in _name_marks(source.tenant_id, key)}
     barred = dict(bars.filter(mark__in=[*named, *(row.checksum for row in rows)]).values_list("mark", "erasure_id"))
     keys = {key: barred[mark] for mark, key in named.items() if mark in barred}
     erasures = {name: keys[key] for name in names for key in keys_of(name) if key in keys}

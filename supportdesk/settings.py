@@ -1,19 +1,22 @@
-"""Settings come from the environment; docs/operating.md lists them. `supportdesk` sets DATABASE_URL if it is unset."""
+"""Settings come from the environment; docs/settings.md lists them. `supportdesk` sets DATABASE_URL if it is unset."""
 
+import ipaddress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
 
-from supportdesk.core.lib.datadir import stored_secret
-from supportdesk.core.lib.logs import name_the_route
+from supportdesk.core.lib.datadir import data_dir, stored_secret
 
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent
 
 DEBUG = False
 # Read raw, since django-environ takes a leading $ for the name of another variable.
-SECRET_KEY = env.ENVIRON.get("SECRET_KEY") or stored_secret("secret_key")
+_given_key = env.ENVIRON.get("SECRET_KEY")
+# Retired keys open what was stored under them, and log nobody in.
+SECRET_KEY, *OLD_KEYS = [_given_key] if _given_key else stored_secret("secret_key").splitlines()
+OLD_KEYS += env.ENVIRON.get("SUPPORTDESK_OLD_KEYS", "").split()
 SUPPORTDESK_URL = (env.str("SUPPORTDESK_URL", "") or "http://127.0.0.1:8000").rstrip("/")
 _public = urlsplit(SUPPORTDESK_URL)
 ALLOWED_HOSTS = [
@@ -22,15 +25,36 @@ ALLOWED_HOSTS = [
     *env.list("SUPPORTDESK_HOSTS", default=[]),
 ]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+TRUSTED_PROXIES = [
+    ipaddress.ip_network(each.strip(), strict=False) for each in env.list("SUPPORTDESK_TRUSTED_PROXIES", default=[])
+]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
+SECURE_SSL_HOST, SECURE_REDIRECT_EXEMPT = _public.netloc, ["^healthz$", "^metrics$"]
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 SESSION_COOKIE_NAME = env.str("SUPPORTDESK_COOKIE", "supportdesk")
-CSRF_FAILURE_VIEW = "supportdesk.core.tenants.views.stale_form"
+CSRF_FAILURE_VIEW = "supportdesk.core.tenants.login.views.stale_form"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FILES = 0
+# For a request's body to arrive, and for a client to take the next part of a download.
+TRANSFER_SECONDS = env.float("SUPPORTDESK_TRANSFER_SECONDS", 120)
+STATEMENT_SECONDS = env.float("SUPPORTDESK_STATEMENT_SECONDS", 30)
+RATE_BURST = max(1, env.int("SUPPORTDESK_RATE_BURST", 50_000))
+RATE_PER_SECOND = max(0.001, env.float("SUPPORTDESK_RATE_PER_SECOND", 200))
+METRICS_TOKEN = env.ENVIRON.get("SUPPORTDESK_METRICS_TOKEN", "")
+ERASURE_LIST = Path(env.str("SUPPORTDESK_ERASURE_LIST", "") or data_dir() / "erasures.log")
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///supportdesk")}
 DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True, "DISABLE_SERVER_SIDE_CURSORS": True}
+DATABASES["default"]["ENGINE"] = "supportdesk.core.lib.postgres"
 DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "tenants_cacheentry",
+        "OPTIONS": {"MAX_ENTRIES": 10**9},  # Culling would let a flood of logins lift a lock-out.
+    }
+}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # The waits between attempts, for replies and events alike: about 16 hours in all.
@@ -71,20 +95,29 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "ninja",
     "pgtrigger",
+    "procrastinate.contrib.django",
     "simple_history",
 ]
 MIDDLEWARE = [
+    "supportdesk.ops.middleware.front_door",
+    "supportdesk.n8n.middleware.note_refusals",
+    "supportdesk.api.middleware.api_lane",
     "django.middleware.security.SecurityMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "supportdesk.core.tenants.middleware.strict_pages",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "supportdesk.n8n.middleware.note_refusals",
-    "supportdesk.api.middleware.api_habits",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
 ]
 ROOT_URLCONF = "supportdesk.urls"
 
@@ -110,26 +143,60 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
+LANGUAGE_CODE = "en"
+TIME_ZONE = "UTC"
+FORMAT_MODULE_PATH = "supportdesk.formats"
 
 AUTH_USER_MODEL = "tenants.User"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
 ]
-LOGIN_URL = "admin:login"
+LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "admin:index"
-LOGOUT_REDIRECT_URL = "admin:login"
-LANGUAGE_CODE = "en"
-TIME_ZONE = "UTC"
-FORMAT_MODULE_PATH = "supportdesk.formats"
+LOGOUT_REDIRECT_URL = "account_login"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+ACCOUNT_ADAPTER = "supportdesk.core.tenants.login.adapters.Accounts"
+ACCOUNT_LOGIN_METHODS, ACCOUNT_SIGNUP_FIELDS = {"email"}, ["email*", "password1*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION, ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS, ACCOUNT_EMAIL_SUBJECT_PREFIX = "none", False, ""
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
+# By account and never by address, which a whole office may share.
+ACCOUNT_RATE_LIMITS = {
+    "login": None,
+    "login_failed": "10/15m/key",
+    "reset_password": "5/15m/key",
+    "reset_password_from_key": None,
+}
+PASSWORD_RESET_TIMEOUT = 3600
+MFA_ADAPTER = "supportdesk.core.tenants.login.adapters.TwoFactor"
+MFA_TOTP_ISSUER, MFA_TOTP_TOLERANCE, MFA_ALLOW_UNVERIFIED_EMAIL = "supportdesk", 1, True
+SOCIALACCOUNT_ADAPTER = "supportdesk.core.tenants.login.adapters.SingleSignOn"
+SOCIALACCOUNT_LOGIN_ON_GET = True
+if _issuer := env.str("SUPPORTDESK_OIDC_ISSUER", ""):
+    _provider = {
+        "provider_id": "sso",
+        "name": env.str("SUPPORTDESK_OIDC_NAME", "") or "single sign-on",
+        "client_id": env.str("SUPPORTDESK_OIDC_CLIENT_ID", ""),
+        "secret": env.ENVIRON.get("SUPPORTDESK_OIDC_CLIENT_SECRET", ""),
+        "settings": {
+            "server_url": _issuer.rstrip("/"),
+            "oauth_pkce_enabled": True,
+            "verified_email": env.list("SUPPORTDESK_OIDC_DOMAINS", default=[]),
+        },
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider]}}
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "private": {"()": "supportdesk.core.lib.logs.PrivateFormatter", "fmt": "%(asctime)s %(levelname)s %(message)s"}
-    },
-    "filters": {"route": {"()": "django.utils.log.CallbackFilter", "callback": name_the_route}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "private", "filters": ["route"]}},
+    "formatters": {"json": {"()": "supportdesk.core.lib.logs.JsonLines"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "supportdesk": {"level": (env.str("SUPPORTDESK_LOG_LEVEL", "") or "info").upper()},
+        "django": {"handlers": [], "level": "ERROR"},
+        # These quote the database's errors, and repeat what the worker says of an outage.
+        **{name: {"level": "CRITICAL"} for name in ("psycopg", "procrastinate")},
+    },
 }

@@ -2,12 +2,14 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from supportdesk.ops.views import health
+from supportdesk.ops.views import health, metrics
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin/", include("supportdesk.core.tenants.login.urls")),
     path("admin/", admin.site.urls),
     path("api/v1/", include("supportdesk.api.urls")),
     path("healthz", health),
+    path("metrics", metrics),
 ]

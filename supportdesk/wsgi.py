@@ -6,13 +6,16 @@ from typing import Any
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
+from supportdesk.core.lib.postgres.base import limit_statements
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "supportdesk.settings")
-_django = get_wsgi_application()
+django_application = get_wsgi_application()
+limit_statements(settings.STATEMENT_SECONDS)
 
 
 def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-    """Django reads as many bytes as Content-Length says, so a chunked body needs measuring first."""
+    """For other WSGI servers. Django reads as many bytes as Content-Length says, so a chunked body is measured."""
     if "HTTP_TRANSFER_ENCODING" in environ and not environ.get("CONTENT_LENGTH"):
         body = environ["wsgi.input"].read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
         environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-    return _django(environ, start_response)
+    return django_application(environ, start_response)

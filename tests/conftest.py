@@ -1,4 +1,9 @@
+import os
+from urllib.parse import urlsplit
+from uuid import uuid4
+
 import pgtrigger
+import psycopg
 import pytest
 import trustme
 from django.core.management.commands import flush
@@ -6,6 +11,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from supportdesk.core.lib.network import tls
+from supportdesk.ops.embedded import create_database
 from tests.support.cast import Desk
 from tests.support.receivers import MailServer, WebServer
 
@@ -33,6 +39,16 @@ def _tables_can_be_emptied_between_tests():
 @pytest.fixture(autouse=True)
 def _quick_passwords(settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+@pytest.fixture
+def empty_database():
+    """The URL of one more, on the suite's own server."""
+    server, name = os.environ["DATABASE_URL"], f"supportdesk_{uuid4().hex}"
+    create_database(server, name)
+    yield urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

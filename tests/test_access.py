@@ -1,33 +1,55 @@
-"""Tenants, teams and roles. One walk visits every admin URL as everyone, and fails on a URL that it doesn't know."""
+"""Tenants, teams and roles. One walk visits every URL as everyone, and fails on a URL that it doesn't know."""
 
 import re
 
 import pytest
-from django.contrib import admin
-from django.urls import URLResolver
+from django.urls import URLResolver, get_resolver
 
 from approvals.delivery.models import Channel, Delivery
 from approvals.models import Draft
 from conversations.actions.sources import save_source
 from conversations.models import Fact, Session, Source
-from supportdesk.core.tenants.actions.people import add_member, invite
-from supportdesk.core.tenants.models import Invitation, Membership, Token
+from supportdesk.core.tenants.actions.invitations import invite
+from supportdesk.core.tenants.actions.people import add_member
+from supportdesk.core.tenants.models import Invitation, Membership, Scope, Token
 from supportdesk.core.webhooks.actions import save_endpoint
 from supportdesk.core.webhooks.models import Endpoint, OutgoingEvent
 from supportdesk.ops.embedded import free_port
 from supportdesk.privacy.actions.erasing import start_erasure
 from supportdesk.privacy.models import Erasure
 from supportdesk.reports.models import Price
-from tests.support.cast import DANA, Person, everything_stored, work
+from tests.support.cast import DANA, Api, Person, everything_stored, work
 from tickets.models import Customer, Policy, Ticket
 
 EVERYONE = {"drafter", "reviewer", "lead", "admin", "auditor"}
 WRITERS = EVERYONE - {"auditor"}
 REVIEWERS = WRITERS - {"drafter"}
 LEADS, ADMINS, AUDITORS = {"lead", "admin"}, {"admin"}, {"lead", "admin", "auditor"}
-PUBLIC = {"login/", "logout/", "setup/<str:key>/", "join/<str:key>/"}
+# What nobody gets from each page that belongs to no tenant. A redirect leads to the login.
+OUTSIDE = {
+    **dict.fromkeys(["healthz", "api/v1/docs", "api/v1/openapi.json", "admin/login/", "admin/inactive/"], 200),
+    **{f"admin/password/reset/{page}": 200 for page in ("", "sent/", "done/", "{}-{}/")},
+    **dict.fromkeys(["admin/setup/{}/", "admin/join/{}/", "admin/{}/login/", "admin/{}/login/callback/"], 404),
+    **dict.fromkeys(["", "admin", "admin/logout/"], 302),
+    **{f"admin/password/{page}": 302 for page in ("", "set/", "confirm/")},
+    **{f"admin/two-factor/{page}": 302 for page in ("", "code/", "confirm/", "app/activate/", "app/deactivate/")},
+    **{f"admin/two-factor/recovery/{page}": 302 for page in ("", "generate/", "download/")},
+    "metrics": 401,
+    "api/v1/": 404,
+}
+SCOPES_OF = {
+    **dict.fromkeys(["POST tickets", "GET tickets/{}", "POST proposals", "GET proposals/{}"], frozenset({"draft"})),
+    **{f"POST tickets/{{}}/{call}": {"draft"} for call in ("conversation", "conversation/reset", "facts")},
+    **{f"GET tickets/{{}}/{call}": {"draft"} for call in ("conversations", "facts")},
+    "POST conversations/{}/turns": {"draft"},
+    "GET deliveries": {"draft", "deliver"},
+    "GET policies/{}": {"draft", "manage"},
+    **{call: {"deliver"} for call in ("POST deliveries", "POST deliveries/{}/receipt")},
+    **{call: {"manage"} for call in ("PATCH tickets/{}", "PUT policies/{}")},
+    **{call: {"audit"} for call in ("GET conversations/{}/turns", "GET search", "GET reports/quality")},
+}
 WHO_MAY = {
-    **dict.fromkeys(["", "password/", "queues/{}/", "drafts/{}/", "drafts/{}/watch/", "mailbox/"], EVERYONE),
+    **dict.fromkeys(["", "queues/{}/", "drafts/{}/", "drafts/{}/watch/", "mailbox/"], EVERYONE),
     **dict.fromkeys(["tickets/", "tickets/{}/", "tickets/{}/history/", "tickets/{}/compare/"], EVERYONE),
     **dict.fromkeys(["customers/", "customers/{}/", "customers/{}/history/"], EVERYONE),
     **dict.fromkeys(["deliveries/", "deliveries/{}/", "policies/", "policies/{}/"], EVERYONE),
@@ -49,7 +71,7 @@ WHO_MAY = {
     **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
     **dict.fromkeys(["people/", "people/add/", "people/{}/", "people/{}/history/", "people/{}/remove/"], ADMINS),
     **dict.fromkeys(["invitations/", "invitations/add/", "invitations/{}/withdraw/"], ADMINS),
-    **dict.fromkeys(["tokens/", "tokens/add/", "tokens/{}/history/", "tokens/{}/revoke/"], ADMINS),
+    **dict.fromkeys(["tokens/", "tokens/add/", "tokens/{}/history/", "tokens/{}/revoke/", "tokens/{}/rotate/"], ADMINS),
     **dict.fromkeys(["events/", "events/{}/", "events/{}/replay/", "channels/{}/test/"], ADMINS),
     **{
         f"{kind}/{page}": ADMINS
@@ -79,11 +101,9 @@ SECRETS = ("SECRET", "secret")
 
 
 def routes(patterns=None, prefix=""):
-    for each in patterns or admin.site.urls[0]:
-        if isinstance(each, URLResolver):
-            yield from routes(each.url_patterns, prefix + str(each.pattern))
-        elif (route := prefix + str(each.pattern)) not in PUBLIC:
-            yield re.sub("<[^>]+>", "{}", route)
+    for each in patterns or get_resolver().url_patterns:
+        route = prefix + re.sub(r"\(\?P.*?\)|<[^>]+>", "{}", str(each.pattern).strip("^$"))
+        yield from routes(each.url_patterns, route) if isinstance(each, URLResolver) else [route]
 
 
 @pytest.fixture
@@ -106,7 +126,7 @@ def urls(acme, hook):
     acme.says(ticket="T-0", team="secret-legal", customer={"id": "SECRET too"})
     start_erasure(actor=acme.operator, customer_pk=acme.ticket("T-0").customer_id)
     keys = {name: model.objects.filter(tenant=acme.tenant).order_by("pk").first().pk for name, model in ROWS.items()}
-    return {route: "/admin/" + route.format(keys.get(route.split("/")[0], "review")) for route in routes()}
+    return {route: "/admin/" + route.format(keys.get(route.split("/")[0], "review")) for route in WHO_MAY}
 
 
 def visit(person, url):
@@ -123,7 +143,45 @@ def is_about_a_row(route):
 
 
 def test_the_walk_knows_every_url():
-    assert set(routes()) == set(WHO_MAY)
+    calls = {f"api/v1/{call.split()[1]}" for call in SCOPES_OF}
+    assert set(routes()) == {f"admin/{route}" for route in WHO_MAY} | calls | set(OUTSIDE)
+
+
+def test_pages_outside_a_tenant_show_nobody_anything(urls, client):
+    answers = {route: client.get("/" + route.replace("{}", "x")) for route in OUTSIDE}
+    assert {route: answer.status_code for route, answer in answers.items()} == OUTSIDE
+    assert {each["Location"].split("?")[0] for each in answers.values() if each.status_code == 302} == {
+        "/admin/",
+        "/admin/login/",
+    }
+    assert not any(b"SECRET" in answer.getvalue() for answer in answers.values())
+
+
+@pytest.mark.parametrize("caller", ["draft", "deliver", "audit", "manage", "nobody", "a login", "another tenant"])
+def test_each_scope_reaches_only_its_calls(acme, globex, urls, caller):
+    acme.says("SECRET", ticket="T-7", customer={"id": "SECRET 7"})
+    names = {
+        "tickets": "T-7",
+        "proposals": urls["drafts/{}/"].split("/")[-2],
+        "deliveries": acme.delivery()["deliveryId"],
+        "conversations": acme.snapshot()["conversationKey"],
+        "policies": "secret-legal",
+    }
+    api = acme.token(caller) if caller in Scope.values else globex.api if caller == "another tenant" else Api("")
+    api.client = acme.admin.client if caller == "a login" else api.client
+    for route in {call.split()[1] for call in SCOPES_OF}:
+        for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
+            path, scopes = route.format(names.get(route.split("/")[0])), SCOPES_OF.get(f"{method} {route}")
+            answer = api.call(method, f"/{path}?q=secret", {})
+            if scopes is None:
+                assert answer.status_code == 405, (method, route)
+            elif caller == "another tenant":
+                assert b"SECRET" not in answer.content, (method, route)
+                assert answer.status_code in ((404, 409, 422) if "{}" in route else (200, 422)), (method, route)
+            elif caller in scopes:
+                assert answer.status_code in (200, 422), (method, route)
+            else:
+                assert answer.status_code == (403 if caller in Scope.values else 401), (method, route)
 
 
 @pytest.mark.parametrize("role", sorted(EVERYONE))

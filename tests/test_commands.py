@@ -13,7 +13,7 @@ def test_people_and_tokens(acme, monkeypatch):
     assert command("user add Sam@acme.example --tenant ACME --role Reviewer --team billing --password-stdin") == ""
     generated = command("user add kim@acme.example --tenant acme --role lead").strip()
     for email, password in (("sam@acme.example", PASSWORD), ("kim@acme.example", generated)):
-        assert "Today" in (person := Person()).post("/admin/login/", username=email, password=password).text
+        assert "Today" in (person := Person()).post("/admin/login/", login=email, password=password).text
     command("user remove kim@acme.example --tenant acme")
     assert person.open("/admin/").status == 403
     [token] = command("token add n8n --tenant acme --scope deliver").splitlines()

@@ -211,7 +211,7 @@ def test_a_source_that_we_may_not_delete_from_is_outstanding_and_never_copied_ag
 @pytest.mark.django_db(transaction=True)
 def test_the_worker_finishes_an_erasure_begun_in_the_admin_and_retries_what_was_down(acme, table, smtp):
     def as_the_worker(**delay):
-        at_once(lambda: [job.call() for job in erasing.claim_erasures(now=later(**delay))])
+        at_once(lambda: erasing.run_due_erasures(now=later(**delay)))
 
     acme.approved(customer=ZORA)
     table.write("(202) 555-0177", chat("Zora here"))

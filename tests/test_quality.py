@@ -8,7 +8,7 @@ import pytest
 
 from supportdesk.api.reports import Quality
 from supportdesk.privacy.actions.retention import purge
-from supportdesk.reports.quality.actions import claim_scoring
+from supportdesk.reports.quality.actions import take_in_new_seals
 from supportdesk.reports.quality.figures import Share, difference
 from tests.support.cast import at_once, command, later, work
 from tests.support.receivers import DROP
@@ -135,8 +135,8 @@ def test_workers_and_readers_count_each_proposal_once(acme):
     for n in range(5):
         acme.approved(ticket=str(n))
     command("audit seal")
-    at_once(*[lambda: [job.call() for job in claim_scoring(now=later())], lambda: report(acme)] * 2)
-    assert (report(acme)[0]["approvedUnedited"], list(claim_scoring(now=later()))) == (5, [])
+    at_once(*[take_in_new_seals, lambda: report(acme)] * 2)
+    assert report(acme)[0]["approvedUnedited"] == 5
 
 
 def test_the_intervals_match_newcombes_worked_example():

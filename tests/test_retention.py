@@ -5,7 +5,7 @@ import pytest
 from conversations.actions.sources import save_source
 from conversations.models import Session, Turn
 from supportdesk.core.lib.errors import Refusal
-from supportdesk.privacy.actions.retention import claim_purges, purge
+from supportdesk.privacy.actions.retention import purge, run_due_purges
 from tests.support.cast import at_once, command, everything_stored, later, work
 from tests.support.memory import chat, read_only, row
 from tests.support.receivers import DROP
@@ -21,15 +21,20 @@ def tickets():
 def test_nothing_goes_until_a_period_is_set_and_its_preview_confirmed(acme):
     acme.says(**LONG_AGO)
     assert "No retention period is set" in acme.lead.open("/admin/").text
-    assert (list(claim_purges(now=later())), command("purge --tenant acme --days 30").splitlines()[0]) == (
-        [],
+    assert (after_the_worker(), command("purge --tenant acme --days 30").splitlines()[0]) == (
+        {"T-42"},
         "Tickets that would go: 1",
     )
     preview = acme.admin.post("/admin/retention/", retention_days=30)
-    assert ("What would go" in preview.text, list(claim_purges(now=later()))) == (True, [])
+    assert ("What would go" in preview.text, after_the_worker()) == (True, {"T-42"})
     assert "What would go" in preview.submit(retention_days=3).text
     assert "Saved" in preview.submit(retention_days=30).text
     assert "No retention period" not in acme.lead.open("/admin/").text
+
+
+def after_the_worker():
+    run_due_purges(now=later())
+    return tickets()
 
 
 @pytest.mark.django_db(transaction=True)
@@ -39,8 +44,8 @@ def test_the_worker_purges_in_batches_and_only_this_tenant(acme, globex, monkeyp
     for n in range(5):
         acme.says(ticket=f"old-{n}", customer={"id": f"old-{n}"}, **LONG_AGO)
     command("tenant set acme retention_days=30")
-    at_once(*[lambda: [job.call() for job in claim_purges(now=later())]] * 2)
-    assert (tickets(), list(claim_purges(now=later()))) == ({"T-42", "theirs"}, [])
+    at_once(*[after_the_worker] * 2)
+    assert tickets() == {"T-42", "theirs"}
     assert "old-" not in str(everything_stored())
 
 

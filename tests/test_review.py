@@ -14,7 +14,7 @@ from approvals.delivery.actions.channels import save_channel
 from approvals.models import Draft
 from supportdesk.core.tenants.actions.people import remove_member
 from supportdesk.core.tenants.models import User
-from supportdesk.desk.actions.summaries import claim_summaries
+from supportdesk.desk.actions.summaries import send_summaries
 from supportdesk.desk.presentation import word_diff
 from tests.support.cast import PASSWORD, Person, everything_stored, later, work
 from tickets.models import Ticket
@@ -163,7 +163,7 @@ def test_typed_text_survives_an_expired_login(acme):
     page = acme.reviewer.open(acme.drafted())
     acme.reviewer.client.logout()
     login = page.approve(body="Typed")
-    back = acme.reviewer.post("/admin/login/", **login.fields, username=acme.reviewer.email.upper(), password=PASSWORD)
+    back = acme.reviewer.post("/admin/login/", **login.fields, login=acme.reviewer.email.upper(), password=PASSWORD)
     assert (back.url, back.fields["body"], acme.deliveries()) == (page.url, "Typed", [])
 
 
@@ -280,8 +280,7 @@ def test_any_two_versions_can_be_compared(acme):
 
 def test_one_summary_goes_to_each_lead_who_has_waiting_work(acme, settings, mailoutbox):
     def summarise(**delay):
-        for job in claim_summaries(now=later(**delay)):
-            job.record(job.call())
+        send_summaries(now=later(**delay))
         return [mail.to for mail in mailoutbox]
 
     settings.EMAIL_IS_SET_UP = True

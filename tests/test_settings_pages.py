@@ -76,9 +76,9 @@ def test_settings_are_saved_with_their_history(acme):
 
 
 def test_a_person_changes_their_own_password(acme):
-    new = dict.fromkeys(["new_password1", "new_password2"], "another good one")
-    assert "has been changed" in acme.drafter.post("/admin/password/", old_password=PASSWORD, **new).text
-    assert "Today" in Person().post("/admin/login/", username=acme.drafter.email, password="another good one").text
+    new = dict.fromkeys(["password1", "password2"], "another good one")
+    assert "successfully changed" in acme.drafter.post("/admin/password/", oldpassword=PASSWORD, **new).text
+    assert "Today" in Person().post("/admin/login/", login=acme.drafter.email, password="another good one").text
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conversations.actions.sources import check_source, save_source
-from conversations.actions.sync import claim_syncs, open_source
+from conversations.actions.sync import due_sources, open_source, sync_slice
 from conversations.models import Session, Source, Turn
 from conversations.sources.postgres import WINDOW_ROWS
 from supportdesk.core.lib.errors import Refusal
@@ -150,15 +150,15 @@ def test_a_sync_resumes_and_shows_its_progress(acme, table, monkeypatch):
 
 @pytest.mark.django_db(transaction=True)
 def test_workers_and_the_command_may_sync_at_once(table):
-    def as_a_worker():
-        for job in claim_syncs(now=later()):
-            job.record(job.call())
+    def as_a_worker(**delay):
+        for pk in due_sources(now=later(**delay)):
+            sync_slice(source_pk=pk, now=later(**delay))
 
     table.write("s", chat(*"abcdefgh"))
     at_once(as_a_worker, as_a_worker, table.sync, table.sync)
-    assert (table.texts("s"), list(claim_syncs(now=later()))) == (list("abcdefgh"), [])
+    assert (table.texts("s"), due_sources(now=later())) == (list("abcdefgh"), [])
     table.write("s", chat("i"))
-    at_once(lambda: [job.call() for job in claim_syncs(now=later(seconds=20))])
+    as_a_worker(seconds=20)
     assert table.texts("s")[-1] == "i"
 
 

@@ -90,7 +90,7 @@ def test_another_key_verifies_nothing(acme, sealed, settings):
 def test_logins_are_events_and_the_screen_filters(acme):
     person, email = Person(), acme.drafter.email
     for password in ("wrong", PASSWORD):
-        person.post("/admin/login/", username=email, password=password)
+        person.post("/admin/login/", login=email, password=password)
     person.post("/admin/logout/")
     acme.drafted()
 

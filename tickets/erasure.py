@@ -8,22 +8,22 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
-from supportdesk.core.lib.vault import keyed
+from supportdesk.core.lib.vault import keyed_ever
 from tickets.models import Customer, Message, Status, Ticket, Tombstone
 
 # With no id, the same words long afterwards are more likely a new message than a retry.
 SAME_WORDS_FOR = timedelta(days=7)
 
 
-def ticket_mark(tenant_id: int, ticket_id: str, *about: str) -> str:
-    return keyed("tombstone", repr((tenant_id, ticket_id, *about)))
+def ticket_marks(tenant_id: int, ticket_id: str, *about: str) -> list[str]:
+    return keyed_ever("tombstone", repr((tenant_id, ticket_id, *about)))
 
 
 def message_marks(tenant_id: int, ticket_id: str, *, external_id: str, email_message_id: str, body: str) -> list[str]:
     """A Message-ID is known on any ticket, because mail without a ticketId is given one."""
-    by_id = [ticket_mark(tenant_id, ticket_id, "id", external_id)] if external_id else []
-    by_mail = [ticket_mark(tenant_id, "", "mail", email_message_id, body)] if email_message_id else []
-    return by_id + by_mail or [ticket_mark(tenant_id, ticket_id, "body", body)]
+    by_id = ticket_marks(tenant_id, ticket_id, "id", external_id) if external_id else []
+    by_mail = ticket_marks(tenant_id, "", "mail", email_message_id, body) if email_message_id else []
+    return by_id + by_mail or ticket_marks(tenant_id, ticket_id, "body", body)
 
 
 def tombstones(tenant_id: int, marks: Iterable[str]) -> QuerySet[Tombstone]:
@@ -31,11 +31,8 @@ def tombstones(tenant_id: int, marks: Iterable[str]) -> QuerySet[Tombstone]:
 
 
 def scrub_messages(ticket: Ticket, messages: QuerySet[Message]) -> None:
-    stones = [
-        Tombstone(
-            tenant_id=ticket.tenant_id, mark=ticket_mark(ticket.tenant_id, ticket.external_id), revision=ticket.revision
-        )
-    ]
+    own = ticket_marks(ticket.tenant_id, ticket.external_id)[0]
+    stones = [Tombstone(tenant_id=ticket.tenant_id, mark=own, revision=ticket.revision)]
     for said in messages.values("external_id", "email_message_id", "body").iterator():
         until = None if said["external_id"] or said["email_message_id"] else timezone.now() + SAME_WORDS_FOR
         marks = message_marks(ticket.tenant_id, ticket.external_id, **said)

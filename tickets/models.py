@@ -112,11 +112,14 @@ class Ticket(models.Model):
     erased_at = models.DateTimeField(null=True)
     # Messages under this id were erased, so a late retry of one must be looked out for.
     follows_erasure = models.BooleanField(default=False)
+    # It was waiting in a backup that has been restored, so we don't know what became of it.
+    maybe_answered = models.BooleanField(default=False)
 
     history = change_history(
         without=[
             *("revision", "salt", "draft_count", "unanswered", "waiting_since", "replied_at"),
             *("rejections", "attention", "claimed_by", "claimed_until", "erased_at", "follows_erasure"),
+            "maybe_answered",
         ]
     )
 

@@ -12,6 +12,7 @@ MAX_ID = 200
 MAX_SUBJECT = 1000
 MAX_SUMMARY = 10_000
 MAX_MESSAGE = 100_000
+MAX_THREAD = 10_000
 IDENTIFIERS = ("external_id", "email", "phone")
 _MISSING_IN_N8N = ("undefined", "null", "[undefined]", "[object Object]")
 # The paths below a ticket's own in the API.

@@ -169,6 +169,7 @@ class Attempt(models.Model):
         ECHO = "echo", _("echo from the helpdesk")
         BOUNCE = "bounce", _("bounce mail")
         PERSON = "person", _("resolved by a person")
+        RESTORE = "restore", _("restore from a backup")
 
     class Outcome(models.TextChoices):
         SENT = "sent", _("Sent")

@@ -1,9 +1,8 @@
 """Remembering, recalling and correcting facts. The ticket decides the customer, so nobody can ask about another."""
 
 import heapq
-from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
@@ -19,7 +18,6 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import in_batches, lock_names
 from supportdesk.core.lib.errors import Conflict, Unavailable
 from supportdesk.core.lib.text import one_line
-from supportdesk.core.lib.work import Job, with_own_connection
 from supportdesk.core.tenants.access import Actor, Permission, one
 from tickets.queries import access_ticket, lock_ticket
 
@@ -101,14 +99,8 @@ def _embed_stale(facts: QuerySet[Fact]) -> None:
             Fact.objects.filter(pk=fact.pk, text=fact.text).update(vector=vector, embedded_by=settings.EMBEDDING_MODEL)
 
 
-def claim_embeddings(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
+def embed_ahead() -> None:
     """Ahead of the recall that would otherwise have to."""
-    if "facts" not in busy and (
-        pks := list(_stale(Fact.objects.filter(tenant__facts=True)).values_list("pk", flat=True)[:1000])
-    ):
-        yield Job("facts", with_own_connection(lambda: _embed_ahead(pks)))
-
-
-def _embed_ahead(pks: list[int]) -> None:
-    with suppress(Unavailable):
-        _embed_stale(Fact.objects.filter(pk__in=pks))
+    if pks := list(_stale(Fact.objects.filter(tenant__facts=True)).values_list("pk", flat=True)[:1000]):
+        with suppress(Unavailable):
+            _embed_stale(Fact.objects.filter(pk__in=pks))

@@ -1,13 +1,13 @@
 """Keeping our copy of each source up to date. We only read, and every step is stored, so a sync resumes anywhere."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
@@ -18,14 +18,13 @@ from conversations.models import SYNC_FIELDS, Session, Source
 from conversations.sources.base import SourceError
 from conversations.sources.postgres import MemoryTable
 from supportdesk.core.lib.db import in_batches
-from supportdesk.core.lib.work import Job, take, with_own_connection
+from supportdesk.core.lib.work import take
 
 EVERY, FULL_EVERY, AFTER_ERROR = timedelta(seconds=15), timedelta(hours=1), timedelta(minutes=1)
 # A row that commits late has an id just below the newest, so each pass looks back this far. A full one finds the rest.
 LOOK_BACK = 2000
 BEFORE_ALL = -(2**63)
 SLICE_SECONDS = 10
-LANES = 2
 # Imported on first use, since the Redis client takes a fifth of a second to load.
 OPENERS: dict[str, str] = {
     Source.Kind.POSTGRES: "conversations.sources.postgres.open_table",
@@ -97,16 +96,18 @@ def _finish(source: Source, store: Any) -> None:
         save_attachments(attach(source.tenant_id, batch))
 
 
-def claim_syncs(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
-    """A slice of each due source's sync, short enough that a worker can stop after it."""
-    due = Source.objects.filter(paused=False, due_at__lte=now).exclude(kind=Source.Kind.VECTORS).order_by("due_at")
-    room = LANES - sum(lane.startswith("source") for lane in busy)
-    for source in [each for each in due if f"source {each.pk}" not in busy][: max(room, 0)]:
-        if take(due.filter(pk=source.pk), until=now + AFTER_ERROR):
-            yield Job(f"source {source.pk}", with_own_connection(partial(_slice, source)))
+def _due(now: datetime) -> QuerySet[Source]:
+    return Source.objects.filter(paused=False, due_at__lte=now).exclude(kind=Source.Kind.VECTORS)
 
 
-def _slice(source: Source) -> None:
-    sync_source(source, seconds=SLICE_SECONDS)
+def due_sources(*, now: datetime) -> list[int]:
+    return list(_due(now).order_by("due_at").values_list("pk", flat=True))
+
+
+def sync_slice(*, source_pk: int, now: datetime) -> None:
+    """Go on with a due source's sync, for so short a time that a worker can stop after it."""
+    if not take(_due(now).filter(pk=source_pk), until=now + AFTER_ERROR):
+        return
+    sync_source(source := Source.objects.get(pk=source_pk), seconds=SLICE_SECONDS)
     if source.pass_began_at and not source.error:
         Source.objects.filter(pk=source.pk).update(due_at=timezone.now())

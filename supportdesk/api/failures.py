@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from typing import Any, NoReturn
 
 from django.conf import settings
@@ -18,15 +19,17 @@ from supportdesk.core.lib.text import one_line
 
 logger = logging.getLogger(__name__)
 MAX_PROBLEMS = 5
+MAX_DEPTH, MAX_VALUES = 32, 20_000
+_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
 AS_JSON = "In n8n, set Body Content Type to JSON."
 
 
 class JsonObject(Parser):
     def parse_body(self, request: HttpRequest) -> dict[str, Any]:
         try:
-            body = json.loads(request.body, parse_constant=_refuse_constant)
-        except RecursionError:
-            raise Refusal("unreadable", "The body is nested too deeply.") from None
+            text = request.body.decode(json.detect_encoding(request.body), "surrogatepass")
+            _require_modest(text)
+            body = json.loads(text, parse_constant=_refuse_constant)
         except ValueError as error:
             raise Refusal("unreadable", f"The body isn't valid JSON: {error}. {AS_JSON}") from None
         if isinstance(body, str):
@@ -37,6 +40,21 @@ class JsonObject(Parser):
         return body
 
 
+def _require_modest(text: str) -> None:
+    """Before parsing, since 10 MB of empty lists would take 250 MB as objects."""
+    if text.count("[") + text.count("{") <= MAX_DEPTH and text.count(",") < MAX_VALUES:
+        return
+    depth, values = 0, 0
+    for number, found in enumerate(_STRUCTURE.finditer(text)):
+        depth += (sign := text[found.start()]) in "[{"
+        depth -= sign in "]}"
+        values += sign in ",[{"
+        if depth > MAX_DEPTH:
+            raise Refusal("unreadable", f"The body is nested too deeply: the limit is {MAX_DEPTH} levels.")
+        if values > MAX_VALUES or number > 4 * MAX_VALUES:
+            raise TooLarge("too_large", f"The body has more than {MAX_VALUES:,} values. Send fewer at a time.")
+
+
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a number")
 
@@ -45,6 +63,8 @@ def problem(refusal: Refusal) -> HttpResponse:
     response = respond({"code": refusal.code, "detail": refusal.detail, **refusal.extra}, refusal.status)
     if refusal.status == 401:
         response["WWW-Authenticate"] = "Bearer"
+    if refusal.status == 429:
+        response["Retry-After"] = refusal.extra["retryAfter"]
     return response
 
 

@@ -102,4 +102,4 @@ class Problem(Output):
     detail: str
 
 
-PROBLEMS = {frozenset({400, 401, 403, 404, 409, 413, 422}): Problem}
+PROBLEMS = {frozenset({400, 401, 403, 404, 408, 409, 413, 422, 429, 503}): Problem}

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import Resolver404, resolve
 
 from supportdesk.api.calls import respond
 from supportdesk.api.failures import problem
@@ -9,25 +10,30 @@ from supportdesk.core.lib.errors import NotFound
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
-def api_habits(get_response: Handler) -> Handler:
-    """Under /api/ a trailing slash or an empty parameter means nothing, and Django's own failures are JSON too."""
+def api_lane(get_response: Handler) -> Handler:
+    """A call goes straight to its view, past the middleware of pages: it has no session, and is never redirected.
+
+    A trailing slash or an empty parameter means nothing, and every failure is JSON.
+    """
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if not request.path_info.startswith("/api/"):
             return get_response(request)
         request.path_info = request.path_info.removesuffix("/")
-        request.META["QUERY_STRING"] = "&".join(
-            each for each in request.META.get("QUERY_STRING", "").split("&") if not each.endswith("=")
-        )
-        response = get_response(request)
-        if response.status_code < 400 or response["Content-Type"] == "application/json":
-            return response
-        if response.status_code == 404:
+        if query := request.META.get("QUERY_STRING"):
+            request.META["QUERY_STRING"] = "&".join(each for each in query.split("&") if not each.endswith("="))
+        try:
+            request.resolver_match = match = resolve(request.path_info)
+        except Resolver404:
             return problem(NotFound("endpoint"))
+        if match.url_name == "openapi-view":
+            return get_response(request)
+        response = match.func(request, **match.kwargs)
         if response.status_code == 405:
-            refusal = respond({"code": "wrong_method", "detail": f"This path takes {response['Allow']}."}, 405)
-            refusal["Allow"] = response["Allow"]
-            return refusal
-        return respond({"code": "unreadable", "detail": f"{response.reason_phrase}."}, response.status_code)
+            allowed = response["Allow"]
+            response = respond({"code": "wrong_method", "detail": f"This path takes {allowed}."}, 405)
+            response["Allow"] = allowed
+        response["X-Content-Type-Options"] = "nosniff"
+        return response
 
     return middleware

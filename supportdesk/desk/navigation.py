@@ -7,6 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest
 
 from supportdesk.core.lib.db import capped_count
+from supportdesk.core.lib.work import live_workers
 from supportdesk.core.tenants.access import Actor
 from supportdesk.desk import queues
 
@@ -46,4 +47,10 @@ def counts_for(request: Any) -> Counts:
 def navigation(request: HttpRequest) -> dict[str, Any]:
     if not (actor := getattr(request, "actor", None)):
         return {}
-    return {"actor": actor, "can": actor.can, "counts": counts_for(request), "is_demo": bool(settings.DEMO_MAILBOX)}
+    return {
+        "actor": actor,
+        "can": actor.can,
+        "counts": counts_for(request),
+        "has_worker": live_workers().exists,
+        "is_demo": bool(settings.DEMO_MAILBOX),
+    }

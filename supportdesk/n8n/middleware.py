@@ -17,7 +17,7 @@ Handler = Callable[[HttpRequest], HttpResponse]
 
 
 def note_refusals(get_response: Handler) -> Handler:
-    """Keep refused API calls for the Connect page. List it before `api_habits`, which makes every failure JSON."""
+    """Keep refused API calls for the Connect page. List it before `api_lane`, which makes every failure JSON."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

@@ -26,6 +26,8 @@ ADVICE = {
     "unreadable": _("The body isn’t a JSON object. Set Body Content Type to JSON."),
     "double_encoded": _("The body was encoded twice. Stringify it once."),
     "too_large": _("The request is too large. Send attachments as links."),
+    "too_fast": _("The token made more calls than its rate allows. Retry after a wait."),
+    "thread_too_long": _("The ticket has as many messages as one can hold. Is something answering itself?"),
     "invalid": _("A value is blank, too long or of the wrong kind. The node’s error in n8n names it."),
     "idempotency_key_reused": _("Its Idempotency-Key was used for another request."),
     "customer_mismatch": _("The ticket belongs to another customer."),

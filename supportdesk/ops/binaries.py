@@ -1,4 +1,4 @@
-"""Finding PostgreSQL's server programs, or fetching conda-forge's build where the machine has none."""
+"""Finding PostgreSQL's programs, or fetching conda-forge's build where the machine has none."""
 
 import asyncio
 import fcntl
@@ -15,18 +15,33 @@ from supportdesk.core.lib.errors import Refusal
 
 OLDEST, FETCHED = 15, 18
 USUAL_PLACES = (
-    "usr/lib/postgresql/*/bin/pg_ctl",
-    "usr/pgsql-*/bin/pg_ctl",
-    "opt/homebrew/opt/postgresql*/bin/pg_ctl",
-    "usr/local/opt/postgresql*/bin/pg_ctl",
+    "usr/lib/postgresql/*/bin/pg_dump",
+    "usr/pgsql-*/bin/pg_dump",
+    "opt/homebrew/opt/postgresql*/bin/pg_dump",
+    "usr/local/opt/postgresql*/bin/pg_dump",
 )
 
 
 def server_programs(major: int | None) -> Path:
     """The folder of the newest PostgreSQL or, since a cluster opens only with its own version, of that one."""
-    installed = {version: folder for folder in _candidates() if (version := _major_of(folder)) >= OLDEST}
+    installed = _installed("postgres")
     major = major or max(installed, default=FETCHED)
-    return installed.get(major) or fetched(f"postgresql-{major}", f"postgresql {major}.*")
+    return installed.get(major) or _fetched_version(major)
+
+
+def client_programs(server_major: int) -> Path:
+    """pg_dump must be at least as new as the server."""
+    installed = _installed("pg_dump")
+    newest = max(installed, default=0)
+    return installed[newest] if newest >= server_major else _fetched_version(max(server_major, FETCHED))
+
+
+def _installed(program: str) -> dict[int, Path]:
+    return {version: folder for folder in _candidates() if (version := _major_of(folder / program)) >= OLDEST}
+
+
+def _fetched_version(major: int) -> Path:
+    return fetched(f"postgresql-{major}", f"postgresql {major}.*")
 
 
 def _candidates() -> list[Path]:
@@ -37,10 +52,10 @@ def _candidates() -> list[Path]:
     return [path.resolve().parent for path in ([Path(on_path)] if on_path else []) + found]
 
 
-def _major_of(folder: Path) -> int:
-    if not (folder / "postgres").exists():
+def _major_of(program: Path) -> int:
+    if not program.exists():
         return 0
-    said = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True).stdout
+    said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
     return int(version[0]) if (version := re.search(r"\d+", said)) else 0
 
 

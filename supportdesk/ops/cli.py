@@ -16,14 +16,15 @@ from supportdesk.core.lib.datadir import data_dir
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops import embedded
 
+DATABASE_ADVICE = "Check that PostgreSQL is running, and that DATABASE_URL names it."
 USAGE = """usage: supportdesk COMMAND [--help]
 
   serve     Run the database, the web server and the worker.
   demo      The same, on separate sample data.
   worker    Run the background worker alone.
   tenant    Add a tenant, or change its settings.
-  user      Add a person to a tenant, or remove them.
-  token     Create an API token.
+  user      Add a person to a tenant, remove them, or unlock their account.
+  token     Create, list, rotate or revoke API tokens.
   channel   Add, change or pause a channel that replies go out on.
   endpoint  Add, change or pause an n8n webhook that hears of events.
   source    Add, test, sync or provision a store of n8n's chat memory.
@@ -31,6 +32,11 @@ USAGE = """usage: supportdesk COMMAND [--help]
   erase     Erase a customer.
   purge     Preview or apply a tenant's retention periods.
   audit     Verify the audit trail, or print its latest seals.
+  doctor    Check the installation, and say how to mend what is wrong.
+  backup    Write the database and its keys to a file.
+  restore   Load a backup into an empty installation.
+  erasures  List past erasures, or apply a list again after a restore.
+  keys      Rotate the key that encrypts credentials and signs the trail.
 
 Django's own commands, such as migrate and shell, work too."""
 
@@ -49,7 +55,7 @@ def main() -> None:
         except Refusal as refusal:
             sys.exit(refusal.detail)
         except (DatabaseError, psycopg.Error) as error:
-            sys.exit(f"The database couldn't be used: {str(error).splitlines()[0]}")
+            sys.exit(f"The database couldn't be used ({str(error).splitlines()[0]}). {DATABASE_ADVICE}")
         except OSError as error:
             sys.exit(str(error))
         except KeyboardInterrupt:
@@ -70,7 +76,10 @@ def _run(arguments: list[str]) -> None:
         _separate_demo()
     with embedded.database() as url:
         os.environ["DATABASE_URL"] = url
-        django.setup()
+        try:
+            django.setup()
+        except ValueError as error:
+            raise Refusal("invalid", f"A SUPPORTDESK_ variable has a value that can't be used: {error}") from None
         try:
             execute_from_command_line(["supportdesk", *arguments])
         finally:
@@ -95,6 +104,8 @@ def _separate_demo() -> None:
     os.environ |= {
         "SUPPORTDESK_DATA_DIR": str(folder),
         "SUPPORTDESK_DEMO_MAILBOX": str(folder / "mailbox"),
+        "SUPPORTDESK_ERASURE_LIST": "",
+        "SUPPORTDESK_LOG_LEVEL": os.environ.get("SUPPORTDESK_LOG_LEVEL", "warning"),
         "SUPPORTDESK_COOKIE": "supportdesk-demo",
         "EMAIL_URL": f"smtp://127.0.0.1:{embedded.free_port()}",
     }

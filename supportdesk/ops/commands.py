@@ -15,22 +15,19 @@ from supportdesk.core.lib.errors import Invalid, Refusal
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
+from supportdesk.ops.aftermath import finish_restore
 from supportdesk.ops.binaries import OLDEST
 
 SWITCH = {"on": True, "true": True, "yes": True, "1": True, "off": False, "false": False, "no": False, "0": False}
 
 
-class DeskCommand(BaseCommand):
-    """Any command may be the first to run on an empty database. `NAME add` calls the method `add`."""
+class PlainCommand(BaseCommand):
+    """`NAME add` calls the method `add`."""
 
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
         *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
     }
-
-    def execute(self, *args: Any, **options: Any) -> Any:
-        migrate()
-        return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
         getattr(self, options["verb"])(**options)
@@ -42,6 +39,15 @@ class DeskCommand(BaseCommand):
     def tell(self, sentence: str) -> None:
         """For people. stdout is for results."""
         self.stderr.write(sentence, style_func=str)
+
+
+class DeskCommand(PlainCommand):
+    """Any command may be the first to run on an empty database."""
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        migrate()
+        finish_restore()
+        return super().execute(*args, **options)
 
 
 class DestinationCommand(DeskCommand, ABC):
@@ -81,9 +87,13 @@ class DestinationCommand(DeskCommand, ABC):
             self.stdout.write(secret)
 
 
-def migrate() -> None:
+def pending_migrations() -> int:
     executor = MigrationExecutor(connection)
-    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    return len(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def migrate() -> None:
+    if not pending_migrations():
         return
     if connection.pg_version < OLDEST * 10_000:  # type: ignore[attr-defined]
         raise Refusal("old_postgresql", f"supportdesk needs PostgreSQL {OLDEST} or later.")

@@ -12,14 +12,14 @@ from contextlib import closing, suppress
 from http.client import HTTPConnection
 from typing import Any
 
+from django.conf import settings
 from django.db import connections
 from granian import Granian
-from granian.constants import Interfaces
+from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from supportdesk.core.lib.errors import Refusal
-
-THREADS_PER_PROCESS = 4
+from supportdesk.ops.gateway import Gateway
 
 
 def require_free_port(host: str, port: int) -> None:
@@ -35,18 +35,22 @@ def serve(*, host: str, port: int, workers: int, with_worker: bool, greeting: st
     multiprocessing.set_start_method("spawn", force=True)  # A fork would copy our threads' locks.
     os.environ["SUPPORTDESK_PARENT"] = str(os.getpid())
     address = socket.getaddrinfo(host, port, socket.AF_INET6 if ":" in host else socket.AF_INET)[0][4][0]
+    logs: Any = settings.LOGGING
     server = Granian(
         "supportdesk.wsgi",
         address=str(address),
         port=port,
-        interface=Interfaces.WSGI,
+        interface=Interfaces.RSGI,
         workers=workers,
-        blocking_threads=THREADS_PER_PROCESS,
+        http=HTTPModes.http1,
         websockets=False,
         respawn_failed_workers=True,
         workers_kill_timeout=10,
         log_level=LogLevels.error,
-        log_dictconfig={"handlers": {name: {"class": "logging.StreamHandler"} for name in ("console", "access")}},
+        log_dictconfig={
+            "formatters": logs["formatters"],
+            "handlers": dict.fromkeys(["console", "access"], logs["handlers"]["stderr"]),
+        },
     )
     worker = _WorkerProcess()
     if with_worker:
@@ -69,9 +73,9 @@ def _announce(host: str, port: int, greeting: str) -> None:
 
 def _load_application() -> Any:
     stop_with_parent()
-    from supportdesk.wsgi import application
+    from supportdesk.wsgi import django_application
 
-    return application
+    return Gateway(django_application)
 
 
 def stop_with_parent() -> None:

@@ -19,6 +19,8 @@ class Erasure(models.Model):
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
     # Retention may delete the blanked customer, and the receipt outlives that.
     customer = models.OneToOneField(Customer, models.DO_NOTHING, db_constraint=False, related_name="+")
+    # Tells this customer from another who has the same number in a restored database.
+    mark = models.CharField(max_length=16, blank=True)
     requested_by = models.CharField(_("requested by"), max_length=254)
     created_at = models.DateTimeField(_("requested"), default=timezone.now)
     state = models.CharField(_("state"), max_length=12, choices=State, default=State.RUNNING)

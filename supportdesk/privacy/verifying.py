@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate, islice
 from typing import Any
 
+from django.conf import settings
 from django.db.models import BigIntegerField, Count, Exists, F, Max, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Left
@@ -17,6 +18,7 @@ from supportdesk.core.audit.models import AuditEvent, Seal
 from supportdesk.core.audit.seals import SEAL_SIZE, SIGNED, seal_digest, seal_events, signature
 from supportdesk.core.lib.db import in_batches, one_snapshot
 from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.vault import keyring
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.models import Message, Ticket
 from tickets.rules import message_digest
@@ -71,7 +73,7 @@ def _chain(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
         found: dict[int, dict[int, str]] = {}
         for pk, seal, stored, *signed in rows:
             found.setdefault(seal, {})[pk] = stored
-            if signature(signed) != stored:
+            if not _is_signed(signed, stored):
                 yield f"Event {pk} ({signed[2]} of {signed[6]} {signed[7]}) was edited or inserted."
         for seal in seals:
             yield from _link(seal, previous, number, found.pop(seal.number, {}))
@@ -79,10 +81,14 @@ def _chain(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
     for pk, stored, *signed in events.filter(Q(seal=None) | Q(seal__gt=number) | Q(seal=0)).values_list(
         "pk", "signature", *SIGNED
     )[:SEAL_SIZE]:
-        if signature(signed) != stored:
+        if not _is_signed(signed, stored):
             yield f"Event {pk} was inserted."
     if events.filter(seal__gt=number).exists():
         yield f"The seals after {number} were removed."
+
+
+def _is_signed(values: list[Any], stored: str) -> bool:
+    return signature(values) == stored or any(signature(values, key) == stored for key in settings.OLD_KEYS)
 
 
 def _whole(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
@@ -116,8 +122,9 @@ def _link(seal: Seal, previous: str, previous_number: int, events: dict[int, str
     yield from (f"Event {pk} was inserted." for pk in sorted(inserted))
     if seal.number != previous_number + 1:
         yield f"Seal {previous_number + 1} was removed, with its events."
-    elif not (removed or inserted) and seal.digest != seal_digest(
-        previous, seal.tenant_id, seal.number, sorted(events.items())
+    elif not (removed or inserted) and all(
+        seal.digest != seal_digest(previous, seal.tenant_id, seal.number, sorted(events.items()), key)
+        for key in keyring()
     ):
         yield f"Seal {seal.number}, from event {min(events, default=0)} on, doesn't match its events."
 

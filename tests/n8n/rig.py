@@ -63,7 +63,7 @@ class Visitor:
 
     def __init__(self, url, email):
         self.web, self.email = Web(url), email
-        assert "Log out" in self.open("/admin/login/").submit(username=email, password=PASSWORD).text
+        assert "Log out" in self.open("/admin/login/").submit(login=email, password=PASSWORD).text
 
     def open(self, url):
         return Page(self, url, self.web.get(url))

@@ -1,24 +1,20 @@
 """Chromium from PATH. Without one these tests skip, except in CI."""
 
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support.installation import PASSWORD
+from tests.support.installation import PASSWORD, program
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 def find_chromium():
-    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    return program("chromium", "chromium-browser", "google-chrome")
 
 
 @pytest.fixture(scope="session")
 def chromium():
-    if not (path := find_chromium()):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no Chromium on PATH.")
+    path = find_chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 

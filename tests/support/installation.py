@@ -3,18 +3,24 @@
 import json
 import os
 import re
+import shutil
 import signal
+import socket
 import subprocess
 import sys
+import textwrap
 import time
 import urllib.error
 import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
 from supportdesk.ops.embedded import free_port
 
 PASSWORD = "correct horse battery"
+SCOPES = ("draft", "deliver", "audit", "manage")
 
 
 def until(condition, seconds=60):
@@ -26,11 +32,25 @@ def until(condition, seconds=60):
     return result
 
 
+def program(*names):
+    """Without it a test skips, except in CI."""
+    path = os.environ["PATH"] + ":/usr/sbin"
+    if not (found := next(filter(None, (shutil.which(name, path=path) for name in names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"There is no {names[0]} on PATH.")
+    return found
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))
+
+
 class Installation(ExitStack):
     def __init__(self, folder, command=(sys.executable, "-m", "supportdesk"), **environment):
         super().__init__()
         self.folder, self.command, self.port, self.started = Path(folder), list(command), free_port(), 0
         self.url = f"http://127.0.0.1:{self.port}"
+        self.folder.mkdir(exist_ok=True)
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith(("DATABASE_URL", "DJANGO"))
         }
@@ -46,13 +66,13 @@ class Installation(ExitStack):
         assert result.returncode == 0, result.stderr
         return result.stdout.strip()
 
-    def start(self, *arguments):
+    def start(self, *arguments, command=None):
         """A process whose output is in `process.log`, and which is stopped on leaving."""
         self.started += 1
         log = self.folder / f"{self.started}.log"
         with log.open("w") as output:
             process = subprocess.Popen(
-                [*self.command, *arguments], env=self.env, cwd=self.folder, stdout=output, stderr=output
+                [*(command or self.command), *arguments], env=self.env, cwd=self.folder, stdout=output, stderr=output
             )
         process.log = log
         self.callback(process.wait, 120)
@@ -64,6 +84,17 @@ class Installation(ExitStack):
         until(lambda: "is running" in process.log.read_text() or process.poll() is not None, 120)
         assert process.poll() is None, process.log.read_text()
         return process
+
+    def set_up(self, *settings, role="reviewer"):
+        """The tenant acme with one member. Returns a token with every scope."""
+        script = f"""
+            from django.core.management import call_command as run
+            run("tenant", "add", "acme")
+            run("tenant", "set", "acme", *{["hold_seconds=0", *settings]})
+            run("user", "add", "{role}@acme.example", "--tenant=acme", "--role={role}", "--password-stdin")
+            run("token", "add", "n8n", "--tenant=acme", *{[f"--scope={each}" for each in SCOPES]})
+        """
+        return self.run("shell", "-v0", "-c", textwrap.dedent(script), stdin=PASSWORD).split()[-1]
 
     def call(self, path, body=None, token=""):
         """Returns the status and the JSON answer, or 0 where nothing listens."""

@@ -2,13 +2,14 @@
 
 import time
 from contextlib import closing
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPException
 from http.cookies import SimpleCookie
 from urllib.parse import urlencode, urlsplit
 
 
 class Client:
-    def __init__(self, desk, token, deadline):
+    def __init__(self, desk, token, deadline=None):
+        deadline = deadline or time.monotonic() + 600
         self.desk, self.token, self.deadline, self.cookies = desk, token, deadline, SimpleCookie()
 
     def api(self, path, body=None):
@@ -24,7 +25,7 @@ class Client:
 
     def log_in(self, email, password):
         self._browse("GET", "/admin/login/")
-        assert self.submit("/admin/login/", username=email, password=password)
+        assert self.submit("/admin/login/", login=email, password=password)
 
     def submit(self, url, **fields):
         """Post a form. Returns whether it was taken, or else refused as out of date."""
@@ -47,7 +48,10 @@ class Client:
 
     def _insist(self, call):
         while True:
-            status, answer = call()
+            try:
+                status, answer = call()
+            except (OSError, HTTPException):
+                status = 0
             if 0 < status < 500:
                 return status, answer
             if time.monotonic() > self.deadline:

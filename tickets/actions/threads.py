@@ -7,12 +7,13 @@ from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.errors import TooLarge
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks import actions as webhooks
 from supportdesk.core.webhooks.models import Kind
 from tickets.models import Message, Status, Ticket
-from tickets.rules import message_digest
+from tickets.rules import MAX_THREAD, message_digest
 
 
 def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = None, **fields: Any) -> Message:
@@ -34,6 +35,13 @@ def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = N
     return message
 
 
+def require_room(ticket: Ticket) -> None:
+    """For messages from outside. Only two machines that answer each other get this far."""
+    if ticket.messages.order_by()[MAX_THREAD - 1 :].exists():
+        detail = f"This ticket has {MAX_THREAD:,} messages, which is the limit. Go on under a new ticketId."
+        raise TooLarge("thread_too_long", detail)
+
+
 def await_answer(ticket: Ticket, message: Message) -> None:
     """A customer's message reopens the ticket, whatever its status."""
     if not ticket.unanswered or ticket.status == Status.CLOSED:
@@ -46,6 +54,7 @@ def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
     """Record a reply to these messages. Any others keep the ticket open."""
     ticket.unanswered = sorted(set(ticket.unanswered) - set(message_ids))
     ticket.replied_at = ticket.waiting_since = timezone.now()
+    ticket.maybe_answered = False
     if ticket.unanswered:
         ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
     else:

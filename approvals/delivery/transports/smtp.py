@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from approvals.delivery.models import Channel
 from approvals.delivery.transports import mail
 from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result
-from supportdesk.core.lib.network import Line, is_lasting, tls
+from supportdesk.core.lib.network import PROBE_TIMEOUT, Line, is_lasting, tls
 from supportdesk.core.lib.vault import Unreadable
 from supportdesk.core.webhooks.destinations import DEFAULT_TIMEOUT
 
@@ -56,6 +56,13 @@ def send(channel: Channel, reply: Reply) -> Result:
             return Refused(f"Nothing was handed over: {line.explain(error)}", permanent=is_lasting(error))
         line.allow(channel.timeout or FINAL_TIMEOUT)
         return _hand_over(client, message)
+
+
+def probe(channel: Channel) -> None:
+    """Connect and log in, and send nothing. Raises what went wrong."""
+    url, line = urlsplit(channel.credentials().url), Line(PROBE_TIMEOUT, channel.allow_private)
+    with line, closing(_Client(line, url, mail.sender_of(channel.from_address).rpartition("@")[2])) as client:
+        _greet(client, url)
 
 
 def _greet(client: _Client, url: SplitResult) -> None:

@@ -36,13 +36,14 @@ _recent: dict[int, tuple[float, str]] = {}
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=datetime.timestamp).encode
 
 
-def signature(values: Iterable[Any]) -> str:
+def signature(values: Iterable[Any], key: str = "") -> str:
     """Of an event's SIGNED fields."""
-    return keyed("event", _canonical(list(values)))[:32]
+    return keyed("event", _canonical(list(values)), key)[:32]
 
 
-def seal_digest(previous: str, tenant_id: int, number: int, events: Iterable[tuple[int, str]]) -> str:
-    return keyed("seal", f"{previous} {tenant_id} {number} " + " ".join(f"{pk}:{signed}" for pk, signed in events))
+def seal_digest(previous: str, tenant_id: int, number: int, events: Iterable[tuple[int, str]], key: str = "") -> str:
+    covered = " ".join(f"{pk}:{signed}" for pk, signed in events)
+    return keyed("seal", f"{previous} {tenant_id} {number} {covered}", key)
 
 
 def latest_seal(tenant_id: int) -> Seal | None:

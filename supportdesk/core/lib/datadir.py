@@ -3,8 +3,10 @@
 import os
 import secrets
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import platformdirs
 
@@ -24,3 +26,20 @@ def stored_secret(name: str) -> str:
             os.fsync(file.fileno())
             os.link(file.name, path)
     return path.read_text().strip()
+
+
+def replace_secret(name: str, value: str) -> None:
+    with written_whole(data_dir() / name) as file:
+        file.write(value.encode())
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that is in place only once all of it is on the disk."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        (partial := Path(folder, "partial")).touch(mode=0o600)
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)

@@ -39,6 +39,10 @@ class TooLarge(Refusal):
     status = 413
 
 
+class TooFast(Refusal):
+    status = 429
+
+
 class Unavailable(Refusal):
     status = 503
 

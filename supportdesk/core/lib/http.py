@@ -5,9 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from urllib.parse import quote, urlsplit, urlunsplit
+from urllib.parse import SplitResult, quote, urlsplit, urlunsplit
 
-from supportdesk.core.lib.network import Line, is_lasting, tls
+from supportdesk.core.lib.network import PROBE_TIMEOUT, Line, is_lasting, tls
 
 MAX_ANSWER_BYTES = 65_536
 
@@ -33,17 +33,8 @@ class Answer:
 
 def post(url: str, body: bytes, headers: dict[str, str], *, timeout: float, allow_private: bool) -> Answer:
     parts = urlsplit(url)
-    host, secure = parts.hostname or "", parts.scheme == "https"
-    port = parts.port or (443 if secure else 80)
     target = quote(urlunsplit(("", "", parts.path or "/", parts.query, "")), safe="%/:?=&@+,;!$'()*[]~")
-    with Line(timeout, allow_private) as line, closing(http.client.HTTPConnection(host, port)) as connection:
-        connection.default_port = 443 if secure else 80
-        try:
-            connection.sock = line.open(host, port)
-            if secure:
-                connection.sock = tls().wrap_socket(connection.sock, server_hostname=host)
-        except OSError as error:
-            raise NotSent(f"Could not connect: {line.explain(error)}", lasting=is_lasting(error)) from None
+    with Line(timeout, allow_private) as line, closing(_connect(line, parts)) as connection:
         try:
             connection.request("POST", target, body, {"User-Agent": "supportdesk", "Connection": "close", **headers})
             with connection.getresponse() as response:
@@ -54,6 +45,24 @@ def post(url: str, body: bytes, headers: dict[str, str], *, timeout: float, allo
                 return Answer(response.status, content, wait)
         except (OSError, http.client.HTTPException) as error:
             raise NotAnswered(f"No answer: {line.explain(error)}") from None
+
+
+def probe(url: str, *, allow_private: bool) -> None:
+    """Connect, and send nothing: any request might start a workflow."""
+    with Line(PROBE_TIMEOUT, allow_private) as line:
+        _connect(line, urlsplit(url)).close()
+
+
+def _connect(line: Line, parts: SplitResult) -> http.client.HTTPConnection:
+    host, usual = parts.hostname or "", 443 if parts.scheme == "https" else 80
+    connection = http.client.HTTPConnection(host, parts.port or usual)
+    connection.default_port = usual
+    try:
+        sock = line.open(host, connection.port)
+        connection.sock = tls().wrap_socket(sock, server_hostname=host) if parts.scheme == "https" else sock
+    except OSError as error:
+        raise NotSent(f"Could not connect: {line.explain(error)}", lasting=is_lasting(error)) from None
+    return connection
 
 
 def _seconds(retry_after: str) -> float:

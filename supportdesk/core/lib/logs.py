@@ -1,21 +1,29 @@
-"""Log lines that hold no customer text and no secret."""
+"""Log lines, one JSON object each, that hold no customer text and no secret."""
 
+import json
 import logging
 import traceback
-from typing import Any
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+request_id: ContextVar[str] = ContextVar("request_id", default="")
 
 
-class PrivateFormatter(logging.Formatter):
-    """Shows where an exception arose and its type. Its message may quote a row or a request, so that is left out."""
+class JsonLines(logging.Formatter):
+    """Of an exception it shows the type and the place. The message may quote a row or a request, so it is left out."""
 
-    def formatException(self, ei: Any) -> str:
-        kind, _, stack = ei
-        return "".join(traceback.format_tb(stack)) + f"{kind.__module__}.{kind.__qualname__}"
-
-
-def name_the_route(record: logging.LogRecord) -> bool:
-    """Django logs a failed request's path, which may hold a ticket id or an invitation. Log its pattern instead."""
-    if request := getattr(record, "request", None):
-        route = getattr(request.resolver_match, "route", "(no route)")
-        record.msg, record.args = "%s %s answered %s", (request.method, route, getattr(record, "status_code", "?"))
-    return True
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            # Django names a failed request's path, which may hold a ticket's id or an invitation.
+            "message": "A request failed." if hasattr(record, "request") else record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if current := request_id.get():
+            line["requestId"] = current
+        if record.exc_info and (kind := record.exc_info[0]):
+            line["exception"] = f"{kind.__module__}.{kind.__qualname__}"
+            line["traceback"] = "".join(traceback.format_tb(record.exc_info[2]))
+        return json.dumps(line)

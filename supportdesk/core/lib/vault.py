@@ -6,7 +6,7 @@ import hmac
 import secrets
 from functools import cache
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
@@ -16,8 +16,13 @@ class Unreadable(Exception):
         return "The stored credentials were encrypted under another SECRET_KEY. Restore that key, or enter them again."
 
 
-def _cipher() -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(_key("vault", settings.SECRET_KEY)))
+def keyring() -> list[str]:
+    """The key in use, then those that it replaced."""
+    return [settings.SECRET_KEY, *settings.OLD_KEYS]
+
+
+def _cipher() -> MultiFernet:
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(_key("vault", secret))) for secret in keyring()])
 
 
 def encrypt(secret: str) -> str:
@@ -40,9 +45,14 @@ def new_password() -> str:
     return secrets.token_urlsafe(15).replace("-", "x").replace("_", "y")
 
 
-def keyed(purpose: str, text: str) -> str:
+def keyed(purpose: str, text: str, secret: str = "") -> str:
     """A hash that can be neither made nor guessed at without SECRET_KEY."""
-    return hmac.digest(_key(purpose, settings.SECRET_KEY), text.encode(errors="replace"), "sha256").hex()
+    return hmac.digest(_key(purpose, secret or settings.SECRET_KEY), text.encode(errors="replace"), "sha256").hex()
+
+
+def keyed_ever(purpose: str, text: str) -> list[str]:
+    """As it is now, then under each retired key. A hash of something erased can't be made again."""
+    return [keyed(purpose, text, secret) for secret in keyring()]
 
 
 @cache

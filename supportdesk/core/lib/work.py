@@ -9,10 +9,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import QuerySet
+from django.db.models.functions import Now
+from procrastinate.contrib.django.models import ProcrastinateWorker
 
 MAX_RETRY_AFTER = 6 * 3600
+# A worker that has been silent for this long is taken for dead.
+HEARTBEAT_SECONDS, SILENT_SECONDS = 5, 20
 
 
 @dataclass(frozen=True)
@@ -55,13 +59,10 @@ def take(due: QuerySet, *, until: datetime) -> bool:
     return bool(due.model._default_manager.filter(pk__in=free).update(due_at=until))
 
 
-def with_own_connection(work: Callable[[], object]) -> Callable[[], None]:
-    """For a job that uses the database from its own thread."""
+def workers() -> QuerySet:
+    return ProcrastinateWorker.objects.all()
 
-    def call() -> None:
-        try:
-            work()
-        finally:
-            connection.close()
 
-    return call
+def live_workers() -> QuerySet:
+    """By the database's clock, which also stamps the heartbeats."""
+    return workers().filter(last_heartbeat__gt=Now() - timedelta(seconds=SILENT_SECONDS))

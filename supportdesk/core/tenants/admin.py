@@ -3,23 +3,22 @@
 from datetime import datetime
 from typing import Any
 
+from allauth.mfa.models import Authenticator
 from django import forms
 from django.conf import settings
-from django.contrib import admin, messages
-from django.contrib.auth import update_session_auth_hash
-from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib import admin
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import Func, IntegerField, OuterRef, QuerySet
+from django.db.models import Exists, Func, IntegerField, OuterRef, QuerySet
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
-from django.urls import path, reverse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path, reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.core.tenants.actions import people, tenants, tokens
+from supportdesk.core.tenants.actions import invitations, people, tenants, tokens
 from supportdesk.core.tenants.forms import ActionForm, Secret, form_page
 from supportdesk.core.tenants.history import history_page
 from supportdesk.core.tenants.models import Invitation, Membership, Scope, Team, Tenant, Token
@@ -77,23 +76,10 @@ def new_tenant(request: Visit) -> HttpResponse:
     return form_page(request, TenantForm, done=reverse("admin:index"), title=gettext("New tenant"))
 
 
-def change_password(request: Visit) -> HttpResponse:
-    assert request.actor.user
-    form = PasswordChangeForm(request.actor.user, request.POST or None, label_suffix="")
-    form.fields["new_password1"].help_text = gettext("At least 8 characters.")
-    if form.is_valid():
-        people.change_own_password(actor=request.actor, password=form.cleaned_data["new_password1"])
-        update_session_auth_hash(request, request.actor.user)
-        messages.success(request, gettext("Your password has been changed."))
-        return redirect("admin:index")
-    return render(request, "admin/form.html", {"form": form, "title": gettext("Change your password")})
-
-
 add_pages(
     path("settings/", page(settings_page, Permission.CONFIGURE, BOTH), name="settings"),
     path("settings/history/", page(settings_history, Permission.CONFIGURE), name="settings_history"),
     path("tenants/add/", page(new_tenant, Permission.READ, BOTH), name="new_tenant"),
-    path("password/", page(change_password, Permission.READ, BOTH), name="password_change"),
 )
 
 
@@ -129,9 +115,12 @@ class GrantScreen(Screen):
 class InviteForm(GrantForm):
     model, borrowed = Invitation, ("email", "role")
 
-    def perform(self) -> Secret:
-        link = people.invite(actor=self.actor, **self.cleaned_data)
-        advice = gettext("Send it to %s. It works once, for seven days.") % self.cleaned_data["email"]
+    def perform(self) -> Secret | None:
+        email = self.cleaned_data["email"]
+        if not (link := invitations.invite(actor=self.actor, **self.cleaned_data)):
+            self.saved = gettext("The invitation was mailed to %s.") % email
+            return None
+        advice = gettext("No mail went out, so send it to %s yourself. It works once, for seven days.") % email
         return Secret(gettext("Invitation link"), link, advice)
 
 
@@ -149,8 +138,15 @@ class Members(GrantScreen):
         "Drafters write, reviewers also approve, leads also resolve and audit, admins also set up. Auditors read."
     )
     add_form, edit_form, edit_template, buttons = InviteForm, MemberForm, "tenants/member.html", ("remove",)
-    list_display = ("email", "name", "role", "teams", "last_login")
+    list_display = ("email", "name", "role", "teams", "two_factor", "last_login")
     list_select_related, ordering = ("user",), ("user__email",)
+
+    def rows(self, actor: Actor) -> QuerySet:
+        return super().rows(actor).annotate(has_app=Exists(Authenticator.objects.filter(user=OuterRef("user"))))
+
+    @admin.display(description=_("two-factor"))
+    def two_factor(self, membership: Any) -> str:
+        return gettext("On") if membership.has_app else gettext("Off")
 
     @admin.display(description=_("email"))
     def email(self, membership: Membership) -> str:
@@ -180,7 +176,7 @@ class Invitations(GrantScreen):
         return self.row_button("withdraw", invitation, gettext("Withdraw"))
 
     def withdraw(self, request: Visit, pk: int) -> HttpResponse:
-        people.withdraw_invitation(actor=request.actor, invitation_id=pk)
+        invitations.withdraw_invitation(actor=request.actor, invitation_id=pk)
         return redirect(self.url("changelist"))
 
 
@@ -207,13 +203,23 @@ class TokenForm(GrantForm):
     days = forms.IntegerField(label=_("Days until it expires"), required=False, help_text=_("Left empty, it doesn't."))
 
     def perform(self) -> Secret:
-        secret = tokens.create_token(actor=self.actor, **self.cleaned_data)
-        return Secret(
-            gettext("Token"),
-            secret,
-            gettext("In n8n, paste it into a Bearer Auth credential, for calls to %s/api/v1/.")
-            % settings.SUPPORTDESK_URL,
-        )
+        return _shown_once(tokens.create_token(actor=self.actor, **self.cleaned_data))
+
+
+class RotationForm(ActionForm):
+    hours = forms.FloatField(
+        label=_("Hours that the old token goes on working"),
+        initial=tokens.OVERLAP_HOURS,
+        help_text=_("The new one has the same name, scopes, teams and lifetime. Put it into n8n in this time."),
+    )
+
+    def perform(self) -> Secret:
+        return _shown_once(tokens.rotate_token(actor=self.actor, token_id=self.row.pk, **self.cleaned_data))
+
+
+def _shown_once(token: str) -> Secret:
+    advice = gettext("In n8n, paste it into a Bearer Auth credential, for calls to %s/api/v1/.")
+    return Secret(gettext("Token"), token, advice % settings.SUPPORTDESK_URL)
 
 
 @admin.register(Token)
@@ -225,13 +231,29 @@ class Tokens(GrantScreen):
 
     @admin.display(description=_("action"))
     def button(self, token: Token) -> str:
+        if token.rotated_at and token.works_at(timezone.now()):
+            return self.row_button("revoke", token, gettext("End the overlap"))
         if token.works_at(timezone.now()):
-            return self.row_button("revoke", token, gettext("Revoke"))
+            return format_html(
+                '<span class="nowrap"><a class="button small" href="{}">{}</a> {}</span>',
+                self.url("rotate", token.pk),
+                gettext("Rotate…"),
+                self.row_button("revoke", token, gettext("Revoke")),
+            )
         return gettext("Revoked") if token.revoked_at else gettext("Expired")
 
     @admin.display(description=_("changes"))
     def history(self, token: Token) -> str:
         return format_html('<a href="{}">{}</a>', self.url("history", token.pk), gettext("History"))
+
+    def get_urls(self) -> list[URLPattern]:
+        view = page(self.rotate, self.need, BOTH, about=Token)
+        return [*super().get_urls(), path("<int:pk>/rotate/", view, name="tenants_token_rotate")]
+
+    def rotate(self, request: Visit, pk: int) -> HttpResponse:
+        token, done = self.row(request, pk), self.url("changelist")
+        title = gettext("Rotate %s") % token
+        return form_page(request, RotationForm, row=token, done=done, title=title, section=self.section)
 
     def revoke(self, request: Visit, pk: int) -> HttpResponse:
         tokens.revoke_token(actor=request.actor, token_id=pk)

@@ -7,4 +7,4 @@ class TenantsConfig(AppConfig):
     name = "supportdesk.core.tenants"
 
     def ready(self) -> None:
-        import_module(f"{self.name}.logins")
+        import_module(f"{self.name}.login.signals")

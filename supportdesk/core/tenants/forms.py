@@ -35,6 +35,7 @@ class ActionForm(forms.Form):
 
     model: type[Model]
     borrowed: tuple[str, ...] = ()
+    saved: Any = gettext_lazy("Saved.")
 
     def __init__(self, data: Any, *, actor: Actor, row: Any = None) -> None:
         super().__init__(data, label_suffix="")
@@ -61,7 +62,7 @@ def form_page(
         try:
             if secret := form.perform():
                 return render(request, "admin/secret.html", {**context, "secret": secret, "done": done})
-            messages.success(request, _("Saved."))
+            messages.success(request, str(form.saved))
             return redirect(done)
         except Refusal as refusal:
             form.add_error(None, refusal.detail)

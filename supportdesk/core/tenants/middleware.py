@@ -18,14 +18,15 @@ _zones = cache(available_timezones)
 
 
 def strict_pages(get_response: Handler) -> Handler:
-    """Answer under a strict content security policy, with times in the zone that the browser reported."""
+    """Answer only by our own host names, under a strict content security policy, with times in the browser's zone."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info not in ("/healthz", "/metrics"):  # Probes come by whatever address reaches us.
+            request.get_host()
         zone = unquote(request.COOKIES.get("zone", ""))
         with timezone.override(zone if zone and zone in _zones() else None):
             response = get_response(request)
         response["Content-Security-Policy"] = POLICY
-        response["X-Frame-Options"] = "DENY"
         return response
 
     def process_exception(request: HttpRequest, error: Exception) -> HttpResponse | None:

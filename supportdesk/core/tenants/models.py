@@ -99,6 +99,11 @@ class Tenant(models.Model):
         default=False,
         help_text=_("Lets the agent store and recall lasting facts, which reviewers can see and correct."),
     )
+    require_two_factor = models.BooleanField(
+        _("require two-factor login"),
+        default=False,
+        help_text=_("Everyone, you included, sets up an authenticator app before their next page."),
+    )
     paused = models.BooleanField(_("pause all sending"), default=False)
     retention_days = models.PositiveIntegerField(
         _("days to keep tickets"),
@@ -182,6 +187,8 @@ class Invitation(Grant):
     role = models.CharField(_("role"), max_length=10, choices=Role)
     fingerprint = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField(_("expires"))
+    # Then no admin has seen its link.
+    was_mailed = models.BooleanField(default=False)
 
     class Meta:
         verbose_name = _("invitation")
@@ -205,9 +212,12 @@ class Token(Grant):
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
     last_used_at = models.DateTimeField(_("last used"), null=True, blank=True)
+    rotated_at = models.DateTimeField(_("rotated"), null=True, blank=True)
     revoked_at = models.DateTimeField(_("revoked"), null=True, blank=True)
+    # When its calls so far will have been paid for, at the allowed rate.
+    paid_until = models.DateTimeField(null=True)
 
-    history = change_history(without=["fingerprint", "last_used_at"])
+    history = change_history(without=["fingerprint", "last_used_at", "paid_until"])
 
     class Meta:
         verbose_name = _("token")
@@ -217,3 +227,14 @@ class Token(Grant):
 
     def works_at(self, now: datetime) -> bool:
         return not self.revoked_at and not (self.expires_at and self.expires_at <= now)
+
+
+class CacheEntry(models.Model):
+    """The table of Django's database cache. Wrong passwords are counted there, so a lock-out holds in every process."""
+
+    cache_key = models.CharField(max_length=255, primary_key=True)
+    value = models.TextField()
+    expires = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.cache_key

@@ -13,8 +13,9 @@ from django.views.decorators.http import require_http_methods
 
 from supportdesk.core.lib.errors import Forbidden, NotFound, Refusal
 from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.login import two_factor
+from supportdesk.core.tenants.login.views import ask_to_log_in_again
 from supportdesk.core.tenants.models import Membership, User
-from supportdesk.core.tenants.views import ask_to_log_in_again
 
 View = Callable[..., HttpResponse]
 READS, POSTS, BOTH = ["GET", "HEAD"], ["POST"], ["GET", "HEAD", "POST"]
@@ -40,7 +41,7 @@ def page(view: View, need: Permission, methods: list[str] = READS, *, about: typ
         try:
             request.actor = Actor.member(_membership(request, about, path.get("pk")))
             request.actor.require(need)
-            return view(request, **path)
+            return two_factor.detour(request) or view(request, **path)
         except Refusal as refusal:
             return render(request, "admin/refusal.html", {"refusal": refusal}, status=refusal.status)
 

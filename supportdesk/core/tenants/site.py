@@ -1,11 +1,9 @@
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth.views import LogoutView
 from django.http import HttpRequest
 from django.urls import URLPattern, include, path
 
-from supportdesk.core.tenants import views
 from supportdesk.core.tenants.screens import Screen
 
 
@@ -22,10 +20,6 @@ class DeskSite(admin.AdminSite):
     def get_urls(self) -> list[Any]:
         screens = [each for each in self._registry.values() if isinstance(each, Screen)]
         return [
-            path("login/", views.Login.as_view(), name="login"),
-            path("logout/", LogoutView.as_view(), name="logout"),
-            path("setup/<str:key>/", views.set_up, name="setup"),
-            path("join/<str:key>/", views.join, name="join"),
             *self.pages,
             *(path(f"{screen.slug}/", include(screen.urls)) for screen in screens),
         ]

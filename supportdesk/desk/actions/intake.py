@@ -21,8 +21,8 @@ from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.desk.actions.changes import apply_details, cleaned_details
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from tickets.actions.customers import blanks_of, customer_for, fill_blanks
-from tickets.actions.threads import append_message, await_answer, mark_answered
-from tickets.erasure import message_marks, ticket_mark, tombstones
+from tickets.actions.threads import append_message, await_answer, mark_answered, require_room
+from tickets.erasure import message_marks, ticket_marks, tombstones
 from tickets.models import Attention, Author, Message, Priority, Status, Ticket
 from tickets.queries import lockable
 from tickets.rules import Identity, clean_ticket_id
@@ -75,12 +75,12 @@ def _refuse_erased(actor: Actor, ticket_id: str, message: IncomingMessage | None
     Returns the last revision of an erased ticket that had this id, or 0.
     """
     ids = {field: getattr(message, field, "") for field in ("external_id", "email_message_id", "body")}
-    own, of_message = ticket_mark(actor.tenant_id, ticket_id), message_marks(actor.tenant_id, ticket_id, **ids)
-    found = dict(tombstones(actor.tenant_id, [own, *of_message]).order_by("revision").values_list("mark", "revision"))
+    own, of_message = ticket_marks(actor.tenant_id, ticket_id), message_marks(actor.tenant_id, ticket_id, **ids)
+    found = dict(tombstones(actor.tenant_id, [*own, *of_message]).order_by("revision").values_list("mark", "revision"))
     writes_again = message and message.author == Author.CUSTOMER
-    if (message and found.keys() & of_message) or (is_new and own in found and not writes_again):
+    if (message and found.keys() & of_message) or (is_new and found.keys() & own and not writes_again):
         raise Conflict("erased", "This was erased. Only a new message from the customer starts the ticket again.")
-    return found.get(own, 0)
+    return max(found.get(mark, 0) for mark in own)
 
 
 def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
@@ -115,6 +115,8 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> None:
     original = message and _original_of(ticket, message)
     if original and ticket.messages.filter(pk__gt=original.pk, author=Author.CUSTOMER).exists():
         return  # An old call again. What it says of the ticket is out of date.
+    if message and not original:
+        require_room(ticket)
     is_live = ticket.is_waiting and bool(ticket.unanswered) and ticket.attention != Attention.IMPORTED
     said = _store(actor, ticket, message, incoming) if message and not original else None
     if said and incoming.is_import and is_live and said.sent_at < ticket.waiting_since:

@@ -1,9 +1,7 @@
 """One mail to each lead when work has waited too long or a delivery needs a person. It holds counts, and no text."""
 
 import logging
-from collections.abc import Iterator
 from datetime import datetime, timedelta
-from functools import partial
 
 from django.conf import settings
 from django.core.mail import EmailMessage
@@ -12,7 +10,6 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from supportdesk.core.lib.db import capped_count
-from supportdesk.core.lib.work import Job
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Membership, Role
 from supportdesk.desk.models import Summary
@@ -23,46 +20,36 @@ AT_MOST_EVERY = timedelta(hours=1)
 REMIND_AFTER = timedelta(hours=24)
 
 
-def claim_summaries(*, now: datetime) -> Iterator[Job]:
+def send_summaries(*, now: datetime) -> None:
     if not settings.EMAIL_IS_SET_UP:
-        return iter(())
+        return
     leads = Membership.objects.filter(role__in=[Role.LEAD, Role.ADMIN], user__is_active=True)
     rested = leads.exclude(pk__in=Summary.objects.filter(sent_at__gt=now - AT_MOST_EVERY).values("pk"))
-    jobs = (_claim(membership, now) for membership in rested.select_related("user", "tenant"))
-    return filter(None, jobs)
+    for membership in rested.select_related("user", "tenant"):
+        _summarise(membership, now)
 
 
-def _claim(membership: Membership, now: datetime) -> Job | None:
+def _summarise(membership: Membership, now: datetime) -> None:
     actor, last = Actor.member(membership), Summary.objects.get_or_create(membership=membership)[0].sent_at
     late, troubled = overdue(actor, now), troubled_deliveries(actor)
     counts = {"overdue": capped_count(late), "troubled": capped_count(troubled)}
     if not any(counts.values()):
-        return None
+        return
     if last and last > now - REMIND_AFTER:
         newly_overdue = late.filter(waiting_since__gt=overdue_before(actor.tenant, last))
         if not (newly_overdue.exists() or troubled.filter(settled_at__gt=last).exists()):
-            return None
+            return
     mine = Summary.objects.filter(pk=membership.pk)
     if not mine.filter(Q(sent_at=None) | Q(sent_at__lte=now - AT_MOST_EVERY)).update(sent_at=now):
-        return None  # Another worker was first.
+        return  # Another worker was first.
     url = f"{settings.SUPPORTDESK_URL}{reverse('admin:index')}?tenant={actor.tenant.slug}"
     body = render_to_string("desk/summary.txt", {**counts, "tenant": actor.tenant, "url": url})
     mail = EmailMessage(f"{actor.tenant.name}: support work is waiting", body, to=[actor.name])
     mail.extra_headers["Auto-Submitted"] = "auto-generated"
-    return Job("summaries", partial(_send, mail), partial(_record, membership.pk, last))
-
-
-def _send(mail: EmailMessage) -> OSError | None:
     try:
         mail.send()
     except OSError as error:
-        return error
-    return None
-
-
-def _record(membership_pk: int, last: datetime | None, error: OSError | None) -> None:
-    if error:
         logger.warning("A summary mail failed with %s. Check EMAIL_URL.", type(error).__name__)
         # Nothing was sent if the server was never reached. After any other failure, wait for the next summary.
         if isinstance(error, ConnectionRefusedError):
-            Summary.objects.filter(pk=membership_pk).update(sent_at=last)
+            mine.update(sent_at=last)

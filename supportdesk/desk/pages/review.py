@@ -22,9 +22,9 @@ from conversations.queries import facts_about
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.lib.text import storable, unix_line_ends
 from supportdesk.core.tenants.access import Permission, one
+from supportdesk.core.tenants.login.views import typed_before_login
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, SecondReviewer
 from supportdesk.core.tenants.pages import Visit, whole_number
-from supportdesk.core.tenants.views import typed_before_login
 from supportdesk.desk.actions.changes import add_note, request_redraft
 from supportdesk.desk.actions.claims import claim_ticket
 from supportdesk.desk.news import last_event, news_for

@@ -19,9 +19,9 @@ from approvals.queries import channel_of, current_recipient
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.forms import ActionForm, form_page
+from supportdesk.core.tenants.login.views import typed_before_login
 from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.core.tenants.screens import Pages, Screen, choice_filter
-from supportdesk.core.tenants.views import typed_before_login
 from supportdesk.desk.actions import changes
 from supportdesk.desk.pages.customers import IdentityForm
 from supportdesk.desk.presentation import visible, when

@@ -1,8 +1,7 @@
 """Erasing a customer. Every step can be repeated, so a run that is cut short is simply run again."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from functools import partial
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -18,12 +17,13 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
-from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.work import Job, take, with_own_connection
+from supportdesk.core.lib.errors import Conflict, Refusal
+from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.desk.erasure import forget_copies
 from supportdesk.privacy.actions.holds import held_customers, require_no_hold
 from supportdesk.privacy.actions.reaching import delete_from
+from supportdesk.privacy.ledger import keep_entry, mark_of, read_entries
 from supportdesk.privacy.models import Erasure
 from supportdesk.privacy.subject import Subject
 from supportdesk.reports.quality.actions import update_figures
@@ -58,12 +58,14 @@ def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = Fals
     erasure = Erasure.objects.create(
         tenant=actor.tenant,
         customer=customer,
+        mark=mark_of(customer),
         requested_by=actor.name,
         include_shared=include_shared,
         counts=subject.counts() | {"sessions": 0, "turns": 0},
         encrypted_subject=subject.encrypted(),
     )
     audit.record(Event.ERASURE_STARTED, actor=actor, target=erasure, customer=customer.pk, shared=include_shared)
+    keep_entry(erasure)
     for ticket in tickets:
         close(actor, ticket, "erasure", quietly=True)
         save(ticket, by=actor)
@@ -85,6 +87,7 @@ def extend_erasure(*, actor: Actor, erasure_pk: int) -> Erasure:
     erasure.include_shared, erasure.due_at = True, timezone.now()
     erasure.save()
     audit.record(Event.ERASURE_STARTED, actor=actor, target=erasure, customer=erasure.customer_id, shared=True)
+    keep_entry(erasure)
     return erasure
 
 
@@ -225,10 +228,29 @@ def _conclude(actor: Actor, erasure: Erasure, outcomes: dict[str, dict[str, obje
         audit.record(Event.ERASURE_FINISHED, actor=actor, target=erasure, state=erasure.state, **erasure.counts)
 
 
-def claim_erasures(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
+def run_due_erasures(*, now: datetime) -> None:
     due = Erasure.objects.filter(due_at__lte=now, tenant__legal_hold=False).exclude(state=State.DONE)
-    if "erasure" not in busy and (erasure := due.first()) and take(due.filter(pk=erasure.pk), until=now + RETRY_AFTER):
-        yield Job("erasure", with_own_connection(partial(run_erasure, erasure)))
+    if (erasure := due.first()) and take(due.filter(pk=erasure.pk), until=now + RETRY_AFTER):
+        run_erasure(erasure)
+
+
+def erase_again(lines: Iterable[str]) -> Iterator[Erasure | Refusal]:
+    """Repeat the listed erasures whose customers a restore has brought back. One that is refused stops no other."""
+    for entry in read_entries(lines):
+        customer = Customer.objects.filter(pk=entry.customer_pk).select_related("tenant").first()
+        begun = Erasure.objects.filter(customer_id=entry.customer_pk).first()
+        if not customer or entry.mark != (begun.mark if begun else mark_of(customer)):
+            continue
+        actor = Actor.command_line(customer.tenant)
+        try:
+            erasure = begun or start_erasure(actor=actor, customer_pk=customer.pk, include_shared=entry.shared)
+            if entry.shared and not erasure.include_shared:
+                erasure = extend_erasure(actor=actor, erasure_pk=erasure.pk)
+            if erasure.state != State.DONE:
+                run_erasure(erasure)
+                yield erasure
+        except Conflict as refusal:
+            yield Refusal(refusal.code, f"Customer {customer.pk} of {customer.tenant.slug}: {refusal.detail}")
 
 
 def unfinished_erasure(actor: Actor, name: str) -> Erasure | None:

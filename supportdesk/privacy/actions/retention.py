@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from datetime import datetime, timedelta
-from functools import partial
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -21,7 +20,7 @@ from conversations.sources.base import SourceError
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import delete_rows, in_batches
-from supportdesk.core.lib.work import Job, take, with_own_connection
+from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.desk.erasure import forget_copies
@@ -157,18 +156,15 @@ def _purge_sessions(actor: Actor, sessions: list[Session], now: datetime, store:
     return Counter(turns=turns, customers=_delete_customers({each.customer_id for each in free}))
 
 
-def claim_purges(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
+def run_due_purges(*, now: datetime) -> None:
+    """For so short a time that a worker can stop after it. The order is random, so that a long one starves none."""
     with_periods = Tenant.objects.exclude(retention_days=None, transcript_retention_days=None).filter(legal_hold=False)
-    for tenant in with_periods if "purge" not in busy else ():
+    began = time.monotonic()
+    for tenant in with_periods.order_by("?"):
         periods = [tenant.retention_days, tenant.transcript_retention_days]
         Purge.objects.get_or_create(tenant=tenant)
         mine = Purge.objects.filter(tenant=tenant)
         mine.exclude(periods=periods).update(periods=periods, due_at=now)
-        if take(mine.filter(due_at__lte=now), until=now + EVERY):
-            yield Job("purge", with_own_connection(partial(_slice, tenant, now)))
-            return
-
-
-def _slice(tenant: Tenant, now: datetime) -> None:
-    is_over = purge(actor=Actor.worker(tenant), now=now, seconds=SLICE_SECONDS)[1]
-    Purge.objects.filter(tenant=tenant).update(**{"finished_at" if is_over else "due_at": timezone.now()})
+        if time.monotonic() - began < SLICE_SECONDS and take(mine.filter(due_at__lte=now), until=now + EVERY):
+            is_over = purge(actor=Actor.worker(tenant), now=now, seconds=SLICE_SECONDS)[1]
+            mine.update(**{"finished_at" if is_over else "due_at": timezone.now()})

@@ -1,8 +1,8 @@
 """Keeping the tallies up to date, and setting prices."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from datetime import UTC
 from decimal import Decimal
 from operator import add, attrgetter, itemgetter, sub
 from typing import Any
@@ -17,7 +17,6 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent, Seal
 from supportdesk.core.audit.seals import latest_seal, seal_events
 from supportdesk.core.lib.db import lock_names, update_rows, validate
-from supportdesk.core.lib.work import Job, with_own_connection
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.reports.models import Price, Score, Scored, Tally
@@ -121,13 +120,13 @@ def _tallies(tenant_id: int, kinds: set[tuple]) -> dict[tuple, Tally]:
     return {kind: known.get(kind) or new[kind] for kind in kinds}
 
 
-def claim_scoring(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
+def take_in_new_seals() -> None:
     done = Scored.objects.filter(tenant=OuterRef(OuterRef("pk"))).values("seal")
     behind = Tenant.objects.filter(
         Exists(Seal.objects.filter(tenant_id=OuterRef("pk"), number__gt=Coalesce(Subquery(done), 0)))
     )
-    if "figures" not in busy and (tenants := list(behind.values_list("pk", flat=True))):
-        yield Job("figures", with_own_connection(lambda: list(map(_take_in_seals, tenants))))
+    for tenant_id in behind.values_list("pk", flat=True):
+        _take_in_seals(tenant_id)
 
 
 @transaction.atomic

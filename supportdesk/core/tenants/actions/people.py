@@ -1,29 +1,29 @@
-"""Accounts, memberships and invitations."""
+"""The first admin, and memberships."""
 
 import secrets
 from collections.abc import Sequence
-from datetime import timedelta
 
 from django.conf import settings
-from django.contrib.auth.password_validation import validate_password
 from django.core import signing
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.urls import reverse
-from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import clean_email
 from supportdesk.core.lib.db import lock_names
-from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid, NotFound
-from supportdesk.core.lib.text import one_line
-from supportdesk.core.lib.vault import fingerprint
+from supportdesk.core.lib.errors import Conflict, Invalid, NotFound
 from supportdesk.core.tenants.access import Actor, Permission, one, save
+from supportdesk.core.tenants.actions.accounts import (
+    create_account,
+    is_vouched_for,
+    set_password,
+    unlock_account,
+    vouch_for,
+)
 from supportdesk.core.tenants.actions.tenants import create_tenant, require_operator, team_ids
-from supportdesk.core.tenants.models import Invitation, Membership, Role, Tenant, User
+from supportdesk.core.tenants.models import Membership, Role, Tenant, User
 
-INVITATION_LASTS = timedelta(days=7)
 _SETUP = "supportdesk.setup"
 
 
@@ -32,7 +32,7 @@ def setup_link() -> str | None:
     if User.objects.exists():
         return None
     key = signing.Signer(salt=_SETUP).sign(secrets.token_urlsafe(8))
-    return settings.SUPPORTDESK_URL + reverse("admin:setup", args=[key.replace(":", ".")])
+    return settings.SUPPORTDESK_URL + reverse("setup", args=[key.replace(":", ".")])
 
 
 def require_setup_key(key: str) -> None:
@@ -48,11 +48,12 @@ def require_setup_key(key: str) -> None:
 def set_up(*, key: str, email: str, name: str, password: str, tenant_name: str, slug: str) -> User:
     lock_names("first account")
     require_setup_key(key)
-    user = _new_user(email, name, password)
+    user = create_account(email, name, password)
     user.is_superuser = True
     user.save()
+    vouch_for(user)
     if tenant := Tenant.objects.filter(slug=slug).first():  # Added on the command line beforehand.
-        _join(Actor.command_line(tenant), user, Role.ADMIN, [])
+        join(Actor.command_line(tenant), user, Role.ADMIN, [])
     else:
         create_tenant(operator=user, slug=slug, name=tenant_name)
     return user
@@ -72,79 +73,28 @@ def add_member(
     """Add or change a member directly. Only an operator may, since it can set any account's password."""
     actor.require(Permission.CONFIGURE)
     require_operator(actor.user)
-    if user := User.objects.filter(email=clean_email(email, "email").lower()).first():
-        if password is not None:
-            _set_password(user, password)
-            audit.record(Event.PASSWORD_SET, actor=actor, target=user)
-    else:
-        user = _new_user(email, name, password or "")
+    if not (user := User.objects.filter(email=clean_email(email, "email").lower()).first()):
+        user = create_account(email, name, password or "")
+    elif password is not None:
+        set_password(user, password)
+        unlock_account(email=user.email, without_two_factor=not is_vouched_for(user))
+        audit.record(Event.PASSWORD_SET, actor=actor, target=user)
+    elif not is_vouched_for(user) and (operator or not user.memberships.filter(tenant=actor.tenant).exists()):
+        raise Conflict(
+            "unvouched",
+            f"The account {user.email} was made from a copied invitation, which the inviting admin could have opened. "
+            "Give it a new password with --password-stdin, or send its owner an invitation.",
+        )
+    if password is not None:
+        vouch_for(user)
     user.is_superuser |= operator
     user.save()
-    return _join(actor, user, role, team_ids(actor, teams))
-
-
-@transaction.atomic
-def change_own_password(*, actor: Actor, password: str) -> None:
-    assert actor.user
-    _set_password(actor.user, password)
-    actor.user.save(update_fields=["password"])
-    audit.record(Event.PASSWORD_SET, actor=actor, target=actor.user)
-
-
-@transaction.atomic
-def invite(*, actor: Actor, email: str, role: str, teams: Sequence[str] = ()) -> str:
-    """Returns the link. Joining needs the link and, for a known email, that account's password too.
-
-    So an admin can't get into an account that another tenant trusts, nor learn whether one exists.
-    """
-    actor.require(Permission.CONFIGURE)
-    email, key, limits = clean_email(email, "email").lower(), secrets.token_urlsafe(32), team_ids(actor, teams)
-    _check_role(role, limits)
-    if actor.scoped(Membership.objects.filter(user__email=email)).exists():
-        raise Conflict("exists", f"{email} is already a member.")
-    actor.scoped(Invitation.objects.filter(email=email)).delete()
-    invitation = Invitation.objects.create(
-        tenant=actor.tenant,
-        email=email,
-        role=role,
-        team_ids=limits,
-        fingerprint=fingerprint(key),
-        expires_at=timezone.now() + INVITATION_LASTS,
-    )
-    audit.record(Event.MEMBER_INVITED, actor=actor, target=invitation, email=email, role=role, teams=limits)
-    return settings.SUPPORTDESK_URL + reverse("admin:join", args=[key])
-
-
-@transaction.atomic
-def withdraw_invitation(*, actor: Actor, invitation_id: int) -> None:
-    actor.require(Permission.CONFIGURE)
-    invitation = one(actor.scoped(Invitation.objects.all()), pk=invitation_id)
-    audit.record(Event.INVITATION_WITHDRAWN, actor=actor, target=invitation, email=invitation.email)
-    invitation.delete()
-
-
-def open_invitation(key: str) -> Invitation:
-    return one(Invitation.objects.filter(expires_at__gt=timezone.now()), fingerprint=fingerprint(key))
-
-
-@transaction.atomic
-def accept_invitation(*, key: str, user: User | None, name: str = "", password: str = "") -> Membership:
-    """`user` is whoever is logged in. Without an account for the invited email, one is made."""
-    lock_names(f"invitation {fingerprint(key)}")
-    invitation = open_invitation(key)
-    if not User.objects.filter(email=invitation.email).exists():
-        user = _new_user(invitation.email, name, password)
-        user.save()
-    elif not user or user.email != invitation.email:
-        raise Forbidden("forbidden", f"Log in as {invitation.email} to accept this invitation.")
-    newcomer = Actor.member(Membership(tenant=invitation.tenant, user=user, role=invitation.role))
-    invitation.delete()
-    return _join(newcomer, user, invitation.role, invitation.team_ids)
+    return join(actor, user, role, team_ids(actor, teams))
 
 
 @transaction.atomic
 def change_member(*, actor: Actor, email: str, role: str, teams: Sequence[str] = ()) -> Membership:
-    return _join(actor, _access_member(actor, email).user, role, team_ids(actor, teams))
+    return join(actor, _access_member(actor, email).user, role, team_ids(actor, teams))
 
 
 @transaction.atomic
@@ -161,8 +111,8 @@ def _access_member(actor: Actor, email: str) -> Membership:
     return one(actor.scoped(Membership.objects.select_related("user")), user__email=email.strip().lower())
 
 
-def _join(actor: Actor, user: User, role: str, limits: list[int]) -> Membership:
-    _check_role(role, limits)
+def join(actor: Actor, user: User, role: str, limits: list[int]) -> Membership:
+    check_role(role, limits)
     membership = Membership.objects.filter(tenant=actor.tenant, user=user).first()
     if membership and role != Role.ADMIN:
         _keep_an_admin(actor, membership)
@@ -174,7 +124,7 @@ def _join(actor: Actor, user: User, role: str, limits: list[int]) -> Membership:
     return membership
 
 
-def _check_role(role: str, limits: list[int]) -> None:
+def check_role(role: str, limits: list[int]) -> None:
     if role not in Role.values:
         raise Invalid(f"role must be one of {', '.join(Role.values)}.")
     if role == Role.ADMIN and limits:
@@ -187,17 +137,3 @@ def _keep_an_admin(actor: Actor, leaving: Membership) -> None:
     others = actor.scoped(Membership.objects.filter(role=Role.ADMIN)).exclude(pk=leaving.pk)
     if actor.user and leaving.role == Role.ADMIN and not others.exists():
         raise Conflict("last_admin", "This is the only admin. Make someone else an admin first.")
-
-
-def _new_user(email: str, name: str, password: str) -> User:
-    user = User(email=clean_email(email, "email").lower(), name=one_line(name, 100))
-    _set_password(user, password)
-    return user
-
-
-def _set_password(user: User, password: str) -> None:
-    try:
-        validate_password(password, user)
-    except ValidationError as error:
-        raise Invalid(error.messages[0]) from None
-    user.set_password(password)

@@ -28,6 +28,7 @@ SETTINGS = (
     "domains",
     "forbidden_phrases",
     "facts",
+    "require_two_factor",
     "paused",
 )
 MAX_LIST = 500

@@ -10,14 +10,15 @@ from django.utils import timezone
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import validate
-from supportdesk.core.lib.errors import Invalid, Unauthenticated
+from supportdesk.core.lib.errors import Conflict, Invalid, Unauthenticated
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, one, save
+from supportdesk.core.tenants.actions.rates import count_call
 from supportdesk.core.tenants.actions.tenants import team_ids
 from supportdesk.core.tenants.models import Scope, Token
 
-LAST_USE_PRECISION = timedelta(minutes=1)
+OVERLAP_HOURS, MAX_OVERLAP_HOURS = 24, 720
 MAX_DAYS = 3650
 
 
@@ -28,19 +29,35 @@ def create_token(
     actor.require(Permission.CONFIGURE)
     if days is not None and not 1 <= days <= MAX_DAYS:
         raise Invalid(f"A token can last 1 to {MAX_DAYS} days.")
+    lifetime = timedelta(days=days) if days else None
+    return _issue(actor, one_line(name, 100), sorted(set(scopes)) or [Scope.DRAFT], team_ids(actor, teams), lifetime)
+
+
+def _issue(actor: Actor, name: str, scopes: list[str], teams: list[int], lifetime: timedelta | None) -> str:
     secret = f"sd_{secrets.token_urlsafe(32)}"
-    token = Token(
-        tenant=actor.tenant,
-        name=one_line(name, 100),
-        prefix=secret[:9],
-        fingerprint=fingerprint(secret),
-        scopes=sorted(set(scopes)) or [Scope.DRAFT],
-        team_ids=team_ids(actor, teams),
-        expires_at=timezone.now() + timedelta(days=days) if days else None,
-    )
+    token = Token(tenant=actor.tenant, name=name, scopes=scopes, team_ids=teams)
+    token.prefix, token.fingerprint = secret[:9], fingerprint(secret)
+    token.expires_at = token.created_at + lifetime if lifetime else None
     validate(token, "name", "scopes")
     save(token, by=actor)
     audit.record(Event.TOKEN_CREATED, actor=actor, target=token, scopes=token.scopes, teams=token.team_ids)
+    return secret
+
+
+@transaction.atomic
+def rotate_token(*, actor: Actor, token_id: int, hours: float = OVERLAP_HOURS) -> str:
+    """Returns its successor. The old one works for `hours` more, unless it was to expire sooner."""
+    actor.require(Permission.CONFIGURE)
+    old, now = one(actor.scoped(Token.objects.select_for_update()), pk=token_id), timezone.now()
+    if not 0 <= hours <= MAX_OVERLAP_HOURS:
+        raise Invalid(f"The overlap can be 0 to {MAX_OVERLAP_HOURS} hours.")
+    if not old.works_at(now) or old.rotated_at:
+        raise Conflict("token_ended", "This token has ended, or was rotated already. Create a new one.")
+    lifetime = old.expires_at - old.created_at if old.expires_at else None
+    secret = _issue(actor, old.name, old.scopes, old.team_ids, lifetime)
+    old.rotated_at, old.expires_at = now, min(filter(None, [old.expires_at, now + timedelta(hours=hours)]))
+    save(old, by=actor)
+    audit.record(Event.TOKEN_ROTATED, actor=actor, target=old, hours=hours)
     return secret
 
 
@@ -59,6 +76,5 @@ def authenticate(secret: str) -> Actor:
     token = Token.objects.select_related("tenant").filter(fingerprint=fingerprint(secret)).first()
     if not token or not token.works_at(now):
         raise Unauthenticated("invalid_token", "This token is unknown, revoked or expired. Create a new one.")
-    if not token.last_used_at or now - token.last_used_at > LAST_USE_PRECISION:
-        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    count_call(token, now)
     return Actor.token(token)

@@ -1,8 +1,8 @@
-import tempfile
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from supportdesk.core.lib.datadir import written_whole
 from supportdesk.core.tenants.access import Permission
 from supportdesk.ops.commands import DeskCommand, acting_on
 from supportdesk.privacy.exporting import export_record
@@ -29,13 +29,8 @@ class Command(DeskCommand):
             about: Any = find_customer(actor, options["customer"])
         else:
             about = access_ticket(actor, need=Permission.AUDIT, external_id=options["ticket"].strip())
-        # Readable by its owner alone, and in place only once it is whole.
-        with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-            partial = Path(folder, "record.zip")
-            partial.touch(mode=0o600)
-            with partial.open("wb") as file:
-                left_out = export_record(actor=actor, about=about, file=file, include_shared=options["include_shared"])
-            partial.replace(output)
+        with written_whole(output) as file:
+            left_out = export_record(actor=actor, about=about, file=file, include_shared=options["include_shared"])
         if left_out:
             self.tell(f"Sessions shared with others, left out without --include-shared: {left_out}")
         self.stdout.write(str(output))

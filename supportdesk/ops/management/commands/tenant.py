@@ -32,7 +32,7 @@ def _setting(pair: str) -> tuple[str, Any]:
             return key, [item.strip() for item in value.split(",") if item.strip()]
         case "retention_days" | "transcript_retention_days" if value.lower() in ("", "off", "none", "0"):
             return key, None
-        case "paused" | "legal_hold" | "facts":
+        case "paused" | "legal_hold" | "facts" | "require_two_factor":
             return key, switch(value)
         case "second_reviewer":
             return key, value.lower()

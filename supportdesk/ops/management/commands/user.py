@@ -3,23 +3,27 @@ from argparse import ArgumentParser
 from typing import Any
 
 from supportdesk.core.lib.vault import new_password
+from supportdesk.core.tenants.actions.accounts import unlock_account
 from supportdesk.core.tenants.actions.people import add_member, remove_member
 from supportdesk.core.tenants.models import Role, User
 from supportdesk.ops.commands import DeskCommand, acting_on
 
 
 class Command(DeskCommand):
-    help = "Add a person to a tenant, or remove them."
+    help = "Add a person to a tenant, remove them, or unlock their account."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        add, remove = self.verbs(
+        add, remove, unlock = self.verbs(
             parser,
             add="Add a person, or change their role and teams. A new account's generated password is printed.",
             remove="End a membership.",
+            unlock="Lift the lock-out that ten wrong passwords cause.",
         )
         for verb in (add, remove):
             verb.add_argument("email")
             verb.add_argument("--tenant", required=True, metavar="SLUG")
+        unlock.add_argument("email")
+        unlock.add_argument("--reset-two-factor", action="store_true", help="For a lost phone and recovery codes.")
         add.add_argument("--role", required=True, type=str.lower, choices=Role.values)
         add.add_argument("--team", action="append", default=[], metavar="NAME", help="Limit them to this team.")
         add.add_argument("--name", default="")
@@ -44,3 +48,6 @@ class Command(DeskCommand):
 
     def remove(self, email: str, tenant: str, **_: Any) -> None:
         remove_member(actor=acting_on(tenant), email=email)
+
+    def unlock(self, email: str, reset_two_factor: bool, **_: Any) -> None:
+        unlock_account(email=email, without_two_factor=reset_two_factor)

@@ -1,17 +1,26 @@
 import signal
 from typing import Any
 
+from django.conf import settings
+from django.db import connection
+
+from supportdesk.core.lib.postgres.base import limit_statements
+from supportdesk.ops.chores import Chores
 from supportdesk.ops.commands import DeskCommand
+from supportdesk.ops.outboxes import Outboxes
 from supportdesk.ops.server import stop_with_parent
-from supportdesk.ops.worker import Worker
 
 
 class Command(DeskCommand):
-    help = "Send approved replies, events and summaries. On SIGTERM it finishes the sends that it has begun."
+    help = "Send approved replies and events, and do periodic work. On SIGTERM it finishes what it has begun."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        worker = Worker()
+        limit_statements(10 * settings.STATEMENT_SECONDS)
+        connection.close()
+        outboxes = Outboxes()
         for stop in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(stop, lambda *_: worker.stopping.set())
+            signal.signal(stop, lambda *_: outboxes.stopping.set())
         stop_with_parent()
-        worker.run()
+        (chores := Chores(outboxes.stopping)).start()
+        outboxes.run()
+        chores.join()

@@ -1,4 +1,4 @@
-"""The background worker. Any number can run: they meet only in PostgreSQL's row locks.
+"""The worker's outboxes, of replies and of events. Any number can run: they meet only in row locks.
 
 One thread claims work and records its outcome, and each job has a thread of its own. A result waits in memory until it
 is stored, so a PostgreSQL restart loses none.
@@ -14,27 +14,19 @@ from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
-from django.contrib.sessions.backends.db import SessionStore
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
 from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
-from conversations.actions.facts import claim_embeddings
-from conversations.actions.sync import claim_syncs
-from supportdesk.core.audit.seals import seal_events
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.webhooks.actions import claim_events
-from supportdesk.desk.actions.summaries import claim_summaries
-from supportdesk.privacy.actions.erasing import claim_erasures
-from supportdesk.privacy.actions.retention import claim_purges
-from supportdesk.reports.quality.actions import claim_scoring
 
 logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
 _CRASHED = object()
 
 
-class Worker:
+class Outboxes:
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self.running: list[Job] = []
@@ -71,10 +63,6 @@ class Worker:
             self._start(claim_deliveries(now=timezone.now(), busy=busy))
             self._start(claim_events(now=timezone.now(), busy=busy))
             self._every(1, self._sweep)
-            self._every(2, self._look_after_records)
-            self._every(10, self._embed)
-            self._every(60, self._summarise)
-            self._every(3600, SessionStore.clear_expired)
 
     def _every(self, seconds: float, chore: Callable[[], None]) -> None:
         if time.monotonic() - self.last_run.get(chore, -seconds) >= seconds:
@@ -88,17 +76,6 @@ class Worker:
 
     def _sweep(self) -> None:
         sweep_deliveries(now=timezone.now())
-
-    def _look_after_records(self) -> None:
-        seal_events()
-        for claim in (claim_syncs, claim_erasures, claim_purges, claim_scoring):
-            self._start(claim(now=timezone.now(), busy={job.lane for job in self.running}))
-
-    def _embed(self) -> None:
-        self._start(claim_embeddings(now=timezone.now(), busy={job.lane for job in self.running}))
-
-    def _summarise(self) -> None:
-        self._start(claim_summaries(now=timezone.now()))
 
     def _start(self, jobs: Iterable[Job]) -> None:
         for job in jobs:

@@ -1,37 +1,57 @@
 """The pages before a login: logging in, the first admin, and invitations."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
+from allauth.account import views
+from allauth.account.utils import perform_login
 from django import forms
-from django.contrib import auth
-from django.contrib.auth import views
-from django.contrib.auth.forms import AuthenticationForm
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
+from requests import RequestException
 
 from supportdesk.core.lib.errors import NotFound, Refusal
-from supportdesk.core.tenants.actions import people
+from supportdesk.core.tenants.actions import invitations, people
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, User
 
 
 class Login(views.LoginView):
     """A text that was typed before the login expired rides along in `body`, and is handed back to its page."""
 
-    template_name = "admin/login.html"
-
-    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+    def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
         if typed := self.request.POST.get("body", "")[: 2 * MAX_DRAFT_CHARS]:
-            self.request.session["typed"] = {self.get_success_url(): typed}
+            self.request.session["typed"] = {self.get_next_url(): typed}
         return response
 
 
+class ResetPassword(views.PasswordResetView):
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not settings.EMAIL_IS_SET_UP:
+            return render(request, "account/no_mail.html")
+        return super().dispatch(request, *args, **kwargs)
+
+
+def reaching_provider(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    @wraps(view)
+    def guarded(request: HttpRequest, provider_id: str) -> HttpResponse:
+        try:
+            return view(request, provider_id)
+        except RequestException:
+            return render(request, "account/provider_failed.html", status=502)
+
+    return guarded
+
+
 def ask_to_log_in_again(request: HttpRequest) -> HttpResponse:
-    return render(request, Login.template_name, {"form": AuthenticationForm(), "next": request.path}, status=403)
+    return render(request, Login.template_name, {"redirect_field_value": request.path}, status=403)
 
 
 def typed_before_login(request: HttpRequest) -> str | None:
@@ -75,8 +95,7 @@ def set_up(request: HttpRequest, key: str) -> HttpResponse:
     if form.is_valid():
         slug = slugify(form.cleaned_data["tenant_name"])[:50] or "main"
         try:
-            auth.login(request, people.set_up(key=key, slug=slug, **form.cleaned_data))
-            return redirect("admin:index")
+            return perform_login(request, people.set_up(key=key, slug=slug, **form.cleaned_data))
         except Refusal as refusal:
             form.add_error(None, refusal.detail)
     return render(request, "admin/welcome.html", {"form": form})
@@ -85,18 +104,19 @@ def set_up(request: HttpRequest, key: str) -> HttpResponse:
 @never_cache
 def join(request: HttpRequest, key: str) -> HttpResponse:
     try:
-        invitation = people.open_invitation(key)
+        invitation = invitations.open_invitation(key)
     except NotFound:
         return _gone(request)
     user: Any = request.user if request.user.is_authenticated else None
     has_account = User.objects.filter(email=invitation.email).exists()
     if has_account and not user:
-        return views.redirect_to_login(request.path)
+        return redirect_to_login(request.path)
     form = (forms.Form if has_account else AccountForm)(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            auth.login(request, people.accept_invitation(key=key, user=user, **form.cleaned_data).user)
-            return redirect(f"{reverse('admin:index')}?tenant={invitation.tenant.slug}")
+            member = invitations.accept_invitation(key=key, user=user, **form.cleaned_data).user
+            home = reverse("admin:index", query={"tenant": invitation.tenant.slug})
+            return redirect(home) if has_account else perform_login(request, member, redirect_url=home)
         except Refusal as refusal:
             form.add_error(None, refusal.detail)
     return render(request, "admin/welcome.html", {"form": form, "invitation": invitation})

@@ -1,0 +1,90 @@
+"""Where django-allauth's habits give way to ours."""
+
+import logging
+import time
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.authentication import get_authentication_records
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from django.conf import settings
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from supportdesk.core.lib import vault
+from supportdesk.core.lib.errors import Forbidden, Refusal
+from supportdesk.core.tenants.actions.invitations import accept_by_provider
+from supportdesk.core.tenants.login.two_factor import is_required_of
+
+logger = logging.getLogger(__name__)
+FRESH_SECONDS = 300
+
+
+class Accounts(DefaultAccountAdapter):
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "email_password_mismatch": _("That email and password don't match an account."),
+        "too_many_login_attempts": _("Ten wrong tries have locked this account. Try again in 15 minutes."),
+    }
+
+    def is_open_for_signup(self, request: Any) -> bool:
+        return False
+
+    def is_reauthentication_required(self, **kwargs: Any) -> bool:
+        """A login of a moment ago is proof enough. So is single sign-on, for someone who has nothing else to give."""
+        records = get_authentication_records(self.request, self.request.user)
+        is_fresh = any(time.time() - record["at"] < FRESH_SECONDS for record in records)
+        return not is_fresh and bool(self.get_reauthentication_methods(self.request.user))
+
+    def get_password_change_redirect_url(self, request: Any) -> str:
+        return reverse("admin:index")
+
+    def get_reset_password_from_key_url(self, key: str) -> str:
+        """Never from the Host header, which whoever asks for the mail chooses."""
+        return settings.SUPPORTDESK_URL + reverse("account_reset_password_from_key", args=key.split("-", 1))
+
+    def send_mail(self, *args: Any, **kwargs: Any) -> None:
+        """An error page would tell that the account exists."""
+        try:
+            super().send_mail(*args, **kwargs)
+        except OSError as error:
+            logger.error("A password reset couldn't be mailed (%s). Check EMAIL_URL.", type(error).__name__)
+
+    def add_message(self, request: Any, level: int, message_template: str | None = None, *args: Any, **kw: Any) -> None:
+        if message_template not in ("account/messages/logged_in.txt", "account/messages/logged_out.txt"):
+            super().add_message(request, level, message_template, *args, **kw)
+
+
+class TwoFactor(DefaultMFAAdapter):
+    encrypt, decrypt = staticmethod(vault.encrypt), staticmethod(vault.decrypt)
+    error_messages = DefaultMFAAdapter.error_messages | {
+        "cannot_delete_authenticator": _("A tenant that you belong to requires it."),
+    }
+
+    def can_delete_authenticator(self, authenticator: Any) -> bool:
+        return not is_required_of(authenticator.user)
+
+
+class SingleSignOn(DefaultSocialAccountAdapter):
+    """The provider vouches for an email, each time. No identity is linked to an account, so none can be planted."""
+
+    def pre_social_login(self, request: Any, sociallogin: Any) -> None:
+        emails = [each.email for each in sociallogin.email_addresses if each.verified]
+        try:
+            if sociallogin.state.get("process", "login") != "login" or not emails:
+                raise Forbidden("forbidden", gettext("Your provider didn't confirm your email address."))
+            sociallogin.user = accept_by_provider(email=emails[0], name=sociallogin.user.name)
+        except Refusal as refusal:
+            raise ImmediateHttpResponse(
+                render(request, "admin/refusal.html", {"refusal": refusal}, status=refusal.status)
+            ) from None
+
+    def populate_user(self, request: Any, sociallogin: Any, data: dict[str, Any]) -> Any:
+        sociallogin.user.name = str(data.get("name") or "")
+        return sociallogin.user
+
+    def on_authentication_error(self, request: Any, provider: Any, *args: Any, **kwargs: Any) -> None:
+        raise ImmediateHttpResponse(render(request, "account/provider_failed.html", status=401))

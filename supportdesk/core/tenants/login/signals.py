@@ -1,0 +1,47 @@
+"""What happens to an account goes into the audit trail of each tenant that the person belongs to."""
+
+from typing import Any
+
+from allauth.account import signals as account
+from allauth.mfa import signals as mfa
+from django.contrib.auth import signals
+from django.dispatch import receiver
+
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.text import one_line
+from supportdesk.core.tenants.actions.accounts import record_everywhere, vouch_for
+from supportdesk.core.tenants.login.two_factor import PROVED
+
+
+@receiver(signals.user_logged_in)
+def logged_in(user: Any, **_: Any) -> None:
+    record_everywhere(Event.LOGGED_IN, user.email)
+
+
+@receiver(signals.user_logged_out)
+def logged_out(user: Any, **_: Any) -> None:
+    if user:
+        record_everywhere(Event.LOGGED_OUT, user.email)
+
+
+@receiver(signals.user_login_failed)
+def login_failed(credentials: dict[str, str], **_: Any) -> None:
+    record_everywhere(Event.LOGIN_FAILED, one_line(credentials.get("email", ""), 254).lower())
+
+
+@receiver([account.password_changed, account.password_set, account.password_reset])
+def password_set(user: Any, signal: Any, **_: Any) -> None:
+    record_everywhere(Event.PASSWORD_SET, user.email)
+    if signal is account.password_reset:  # Its link came by mail.
+        vouch_for(user)
+
+
+@receiver([mfa.authenticator_added, mfa.authenticator_used])
+def code_given(request: Any, **_: Any) -> None:
+    request.session[PROVED] = True
+
+
+@receiver([mfa.authenticator_added, mfa.authenticator_removed, mfa.authenticator_reset])
+def two_factor_changed(user: Any, authenticator: Any, signal: Any, **_: Any) -> None:
+    is_removed = signal is mfa.authenticator_removed
+    record_everywhere(Event.TWO_FACTOR_CHANGED, user.email, kind=authenticator.type, removed=is_removed)

@@ -1,0 +1,64 @@
+"""Making a restored database safe. It doesn't know what was sent since its backup, so it must assume nothing."""
+
+from dataclasses import asdict
+
+from django.contrib.sessions.models import Session
+from django.db import connection, transaction
+from django.db.models import F, Func, JSONField, Value
+
+from approvals.delivery.actions.outcomes import Outcome, Source, mark_unknown, note
+from approvals.delivery.models import UNSENT, Delivery, State
+from approvals.delivery.queries import lock_delivery
+from approvals.models import Draft, DraftState
+from approvals.queries import MAYBE_ANSWERED
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.db import lock_names, past_the_triggers
+from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.actions.tenants import change_settings
+from supportdesk.core.tenants.models import Tenant
+from tickets.models import Status, Ticket
+
+# A table that a restore creates along with the data. If it is cut short, the next command finds this and goes on.
+UNFINISHED = "supportdesk_restore_unfinished"
+
+
+def _is_unfinished() -> bool:
+    query = "SELECT FROM pg_tables WHERE tablename = %s AND schemaname = current_schema"
+    return bool(connection.cursor().execute(query, [UNFINISHED]).rowcount)
+
+
+@transaction.atomic
+def finish_restore() -> None:
+    if not _is_unfinished():
+        return
+    lock_names(UNFINISHED)
+    if not _is_unfinished():
+        return
+    for actor in map(Actor.command_line, Tenant.objects.all()):
+        change_settings(actor=actor, values={"paused": True})
+        audit.record(Event.RESTORED, actor=actor, target=actor.tenant, unknown=_doubt_deliveries(actor))
+    _doubt_tickets()
+    Session.objects.all().delete()
+    connection.cursor().execute(f"DELETE FROM procrastinate_workers; DROP TABLE {UNFINISHED}")
+
+
+def _doubt_deliveries(actor: Actor) -> int:
+    unsettled = actor.scoped(Delivery.objects.filter(state__in=[*UNSENT, State.SENDING])).values_list("pk", flat=True)
+    for pk in unsettled:
+        delivery = lock_delivery(actor, pk, need=Permission.RESOLVE)
+        # It counts as attempted, so that a late receipt or echo can still settle it.
+        delivery.maybe_sent, delivery.attempt_count = True, max(1, delivery.attempt_count)
+        why = "It was unsent in the backup that was restored, and may have gone out since."
+        note(actor, delivery, Source.RESTORE, Outcome.UNKNOWN, why)
+        mark_unknown(actor, delivery)
+    return len(unsettled)
+
+
+def _doubt_tickets() -> None:
+    """Later drafts get the warning from their ticket. Those that wait already have it added."""
+    Ticket.objects.filter(status__in=[Status.OPEN, Status.DRAFTED]).update(maybe_answered=True)
+    warning = [asdict(MAYBE_ANSWERED)]
+    unwarned = Draft.objects.filter(state=DraftState.PENDING).exclude(warnings__contains=warning)
+    with past_the_triggers("no_update", Draft):
+        unwarned.update(warnings=Func(Value(warning, JSONField()), F("warnings"), function="jsonb_concat"))

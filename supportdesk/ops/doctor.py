@@ -1,0 +1,144 @@
+"""Checks of an installation. Each says what it found and, where that is wrong, what to do. None sends a message."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import timedelta
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.mail import get_connection
+from django.db import connection
+from django.db.models import Count
+from django.utils import timezone
+
+from approvals.delivery.models import UNSENT, Channel, Delivery
+from approvals.delivery.transports import smtp
+from conversations.actions.sources import check_source
+from conversations.models import Source
+from supportdesk.core.lib import http
+from supportdesk.core.lib.vault import Unreadable
+from supportdesk.core.lib.work import live_workers
+from supportdesk.core.tenants.access import Actor
+from supportdesk.core.tenants.models import Tenant, Token
+from supportdesk.core.webhooks.models import Endpoint
+from supportdesk.ops.binaries import OLDEST
+from supportdesk.ops.commands import pending_migrations
+
+EXPIRES_SOON = timedelta(days=14)
+
+
+class Finding(NamedTuple):
+    grade: Literal["ok", "note", "FAIL"]
+    about: str
+    found: str
+    fix: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    yield from _database()
+    if pending := pending_migrations():
+        fix = "Start `supportdesk serve` or `supportdesk worker`, which apply them."
+        yield Finding("FAIL", "migrations", f"{pending} are not applied, so nothing else was checked.", fix)
+        return
+    yield Finding("ok", "migrations", "All are applied.")
+    if count := live_workers().count():
+        yield Finding("ok", "worker", f"{count} running.")
+    else:
+        fix = "Start `supportdesk worker`, or `supportdesk serve` without --no-worker."
+        yield Finding("FAIL", "worker", "None is running, so nothing is sent.", fix)
+    yield from _surroundings()
+    for actor in map(Actor.command_line, Tenant.objects.order_by("slug")):
+        for check in (_sending, _destinations, _sources, _tokens):
+            yield from check(actor)
+
+
+def _database() -> Iterator[Finding]:
+    names = ("server_version", "fsync", "synchronous_commit", "server_encoding")
+    cursor = connection.cursor().execute("SELECT name, setting FROM pg_settings WHERE name IN (%s, %s, %s, %s)", names)
+    found = dict(cursor.fetchall())
+    version = f"PostgreSQL {found['server_version'].split()[0]}"
+    if connection.pg_version < OLDEST * 10_000:  # type: ignore[attr-defined]
+        yield Finding("FAIL", "database", f"{version} is too old.", f"Upgrade it to {OLDEST} or later.")
+    elif found["server_encoding"] != "UTF8":
+        yield Finding("FAIL", "database", "It isn't in UTF-8.", "Back it up, and restore into one that is.")
+    elif "off" in (found["fsync"], found["synchronous_commit"]):
+        fix = "Set fsync and synchronous_commit to on."
+        yield Finding("FAIL", "database", "A crash could make it forget a reply that was sent.", fix)
+    else:
+        yield Finding("ok", "database", f"{version}.")
+
+
+def _surroundings() -> Iterator[Finding]:
+    url = urlsplit(settings.SUPPORTDESK_URL)
+    if url.scheme == "http" and url.hostname not in ("127.0.0.1", "localhost", "::1"):
+        fix = "Put a proxy with TLS in front, and set SUPPORTDESK_URL to its https address."
+        yield Finding("note", "address", "Passwords and tokens travel unencrypted.", fix)
+    nearest = next(path for path in (settings.ERASURE_LIST, *settings.ERASURE_LIST.absolute().parents) if path.exists())
+    if not os.access(nearest, os.W_OK):
+        fix = "Set SUPPORTDESK_ERASURE_LIST to a file that this user can write."
+        yield Finding("FAIL", "erasure list", f"{nearest} can't be written.", fix)
+    if not settings.EMAIL_IS_SET_UP:
+        yield Finding("note", "team mail", "No invitation, password reset or summary is mailed.", "Set EMAIL_URL.")
+        return
+    try:
+        with closing(get_connection()) as mail:
+            mail.open()
+        yield Finding("ok", "team mail", "Its server answers.")
+    except OSError as error:
+        yield Finding("FAIL", "team mail", str(error), "Check EMAIL_URL.")
+
+
+def _sending(actor: Actor) -> Iterator[Finding]:
+    slug, channels = actor.tenant.slug, actor.scoped(Channel.objects.all()).values("name")
+    if actor.tenant.paused:
+        yield Finding("note", slug, "All sending is paused.", f"Run `supportdesk tenant set {slug} paused=off`.")
+    stranded = actor.scoped(Delivery.objects.filter(state__in=UNSENT)).exclude(channel__in=channels)
+    for name, count in stranded.values_list("channel").annotate(n=Count("*")):
+        fix = f"Run `supportdesk channel add {name} URL --tenant {slug}`."
+        yield Finding("FAIL", f"{slug}: channel {name}", f"It has no transport, and holds {count} replies.", fix)
+    if not channels:
+        fix = f"Run `supportdesk channel add email smtp://… --tenant {slug}`."
+        yield Finding("note", slug, "It has no channel, so approved replies are held.", fix)
+    if count := actor.scoped(Delivery.objects.filter(needs_person=True)).count():
+        yield Finding("note", slug, f"Deliveries that need a person: {count}.", "A lead settles them under Deliveries.")
+
+
+def _destinations(actor: Actor) -> Iterator[Finding]:
+    for kind, model in (("channel", Channel), ("endpoint", Endpoint)):
+        for each in actor.scoped(model._default_manager.order_by("name")):
+            about, command = (
+                f"{actor.tenant.slug}: {kind} {each}",
+                f"supportdesk {kind} {{}} --tenant {actor.tenant.slug}",
+            )
+            if each.paused:
+                yield Finding("note", about, "It is paused.", f"Run `{command.format(f'resume {each.name!r}')}`.")
+                continue
+            try:
+                if isinstance(each, Channel) and not each.is_http:
+                    smtp.probe(each)
+                else:
+                    http.probe(each.credentials().url, allow_private=each.allow_private)
+                yield Finding("ok", about, f"{each.origin} answers.")
+            except (OSError, Unreadable, http.NotSent, smtp.Unsuitable) as error:
+                fix = f"Start that server, or run `{command.format(f'set {each.name!r} --url URL')}`."
+                yield Finding("FAIL", about, f"{each.origin}: {error}", fix)
+
+
+def _sources(actor: Actor) -> Iterator[Finding]:
+    for source in actor.scoped(Source.objects.filter(paused=False).order_by("name")):
+        about = f"{actor.tenant.slug}: source {source}"
+        if error := check_source(actor=actor, name=source.name).error:
+            fix = f"Start it, or run `supportdesk source set {source.name!r} --url URL --tenant {actor.tenant.slug}`."
+            yield Finding("FAIL", about, error, fix)
+        else:
+            yield Finding("ok", about, "It can be read.")
+
+
+def _tokens(actor: Actor) -> Iterator[Finding]:
+    now, slug = timezone.now(), actor.tenant.slug
+    ending = Token.objects.filter(revoked_at=None, rotated_at=None, expires_at__range=(now, now + EXPIRES_SOON))
+    for token in actor.scoped(ending):
+        fix = f"Run `supportdesk token rotate {token.prefix} --tenant {slug}`."
+        yield Finding("note", f"{slug}: token {token}", f"It expires on {token.expires_at:%Y-%m-%d}.", fix)

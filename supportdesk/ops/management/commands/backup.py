@@ -1,0 +1,24 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.tenants.models import Tenant
+from supportdesk.ops.backups import write_backup
+from supportdesk.ops.commands import DeskCommand
+
+
+class Command(DeskCommand):
+    help = "Write the database and its keys to a file. Guard that as you do the database."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        file = Path(options["file"])
+        if file.is_dir() or not file.absolute().parent.is_dir():
+            raise Invalid(f"{file} must name a file in a folder that exists.")
+        if file.exists() and not Tenant.objects.exists():  # Typed for `restore`, or with DATABASE_URL forgotten.
+            raise Invalid(f"This installation is empty, and would overwrite {file}.")
+        write_backup(file)
+        self.stdout.write(str(file))

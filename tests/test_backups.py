@@ -1,0 +1,121 @@
+"""Backups, restores and new keys, between real installations."""
+
+import zipfile
+
+import pytest
+
+from approvals.delivery.models import Channel
+from supportdesk.core.lib.errors import Refusal
+from supportdesk.core.lib.vault import Unreadable
+from tests.support.cast import command, work
+from tests.support.installation import PASSWORD, Installation, until
+from tests.test_login import code_of, is_in, log_in, with_app
+from tests.torture.client import Client
+
+
+def drafted(client, ticket):
+    body = {"ticketId": ticket, "customer": {"email": f"{ticket}@example.com"}, "message": {"id": 1, "body": "Help"}}
+    client.api("/tickets", body)
+    return client.api("/proposals", {"ticketId": ticket, "ticketVersion": 1, "body": f"An answer to {ticket}."})
+
+
+def approve(client, draft, **more):
+    seen = {name: draft[name] for name in ("digest", "ticketVersion")}
+    return client.submit(draft["reviewUrl"], decision="approve", **seen, **more)
+
+
+def states(client):
+    return {each["ticketId"]: each["state"] for each in client.deliveries()}
+
+
+def test_a_round_trip_from_the_embedded_database_to_another_sends_nothing_twice(tmp_path, smtp, empty_database):
+    file = tmp_path / "desk.zip"
+    with Installation(tmp_path / "old") as old:
+        old.serve()
+        client = Client(old, token := old.set_up())
+        old.run("channel", "add", "email", smtp.url, "--tenant=acme")
+        client.log_in("reviewer@acme.example", PASSWORD)
+        drafts = {name: drafted(client, name) for name in ("sent", "held", "pending", "zora")}
+        approve(client, drafts["sent"])
+        until(lambda: states(client) == {"sent": "sent"})
+        old.run("channel", "pause", "email", "--tenant=acme")
+        approve(client, drafts["held"])
+        client.api("/tickets", {"ticketId": "open", "customer": {"id": 7}, "message": {"body": "Help"}})
+        old.run("backup", str(file))
+        old.run("channel", "resume", "email", "--tenant=acme")
+        until(lambda: len(smtp.mails) == 2)
+        old.run("erase", "--tenant=acme", "--customer=zora@example.com", "--yes")
+        assert "in use" in old.attempt("restore", str(file)).stderr
+    erasures = tmp_path / "old/data/erasures.log"
+    assert (file.stat().st_mode & 0o777, "zora" in erasures.read_text()) == (0o600, False)
+
+    with Installation(tmp_path / "new", DATABASE_URL=empty_database) as new:
+        new.run("erasures", "list")  # Any command makes the empty tables.
+        with zipfile.ZipFile(file) as whole:
+            middle = whole.getinfo("database.sql").header_offset + whole.getinfo("database.sql").compress_size // 2
+        (broken := tmp_path / "broken.zip").write_bytes(
+            file.read_bytes()[:middle] + b"\0" * 9 + file.read_bytes()[middle + 9 :]
+        )
+        assert new.attempt("restore", str(broken)).returncode == 1
+        assert "applied again: 1" in new.run("restore", str(file), "--erasures", str(erasures))
+        assert "applied again: 0" in new.run("erasures", "apply", str(erasures))
+        assert new.run("audit", "verify") == "The trail is intact."
+
+        new.serve()
+        client = Client(new, token)
+        client.log_in("reviewer@acme.example", PASSWORD)
+        assert (states(client), new.call("/api/v1/tickets/zora", token=token)[0]) == (
+            {"sent": "sent", "held": "unknown"},
+            404,
+        )
+        later = client.api("/proposals", {"ticketId": "open", "ticketVersion": 1, "body": "An answer."})
+        for draft in (later, client.api(f"/proposals/{drafts['pending']['draftId']}")):
+            assert [(each["code"], each["serious"]) for each in draft["warnings"]] == [("maybe_answered", True)]
+        with pytest.raises(AssertionError, match="serious warnings"):
+            approve(client, drafts["pending"])
+        approve(client, drafts["pending"], acknowledge="on")
+        assert next(client.deliveries())["detail"] == "All sending is paused."
+        new.run("channel", "resume", "email", "--tenant=acme")
+        new.run("tenant", "set", "acme", "paused=off")
+        until(lambda: states(client)["pending"] == "sent")
+        held = client.api("/deliveries?ticketId=held")["items"][0]["deliveryId"]
+        assert client.api(f"/deliveries/{held}/receipt", {"outcome": "sent"})["state"] == "sent"
+    assert smtp.texts == [f"An answer to {name}." for name in ("sent", "held", "pending")]
+
+
+def test_an_entry_erases_only_the_customer_whom_it_was_made_for(acme, tmp_path):
+    acme.says()
+    (file := tmp_path / "log").write_text(f'{{"message": "erased:{acme.ticket().customer_id}:{"0" * 16}:own"}}')
+    assert (command("erasures apply", file), acme.snapshot()["status"]) == ("Erasures applied again: 0\n", "open")
+
+
+def test_everything_still_works_under_a_new_key(acme, smtp, settings, monkeypatch, tmp_path):
+    monkeypatch.setenv("SUPPORTDESK_DATA_DIR", str(tmp_path))
+    settings.SECRET_KEY = old = settings.SECRET_KEY
+    key, recovery = with_app(acme.lead.email)
+    zora = {"ticketId": "T-1", "customer": {"id": "zora"}, "message": {"id": "m-1", "body": "Hi"}}
+    acme.api.post("/tickets", zora)
+    command("erase --tenant acme --customer zora --yes")
+    acme.approved()
+
+    seal = command("keys rotate").strip()
+    assert (tmp_path / "secret_key").read_text().splitlines() == [settings.SECRET_KEY, old] != [old, old]
+    assert command("audit verify --seal", seal) == "The trail is intact.\n"
+    assert (acme.api.post("/tickets", zora).json()["code"], is_in(acme.reviewer.open("/admin/"))) == ("erased", False)
+    settings.OLD_KEYS = []
+    work()
+    assert len(smtp.mails) == 1
+    assert all(is_in(log_in(acme.lead.email).submit(code=code)) for code in (code_of(key, 1), recovery[0]))
+    settings.SECRET_KEY = old
+    with pytest.raises(Unreadable):
+        Channel.objects.get().credentials()
+
+
+def test_a_key_from_the_environment_is_rotated_there(acme, settings, monkeypatch):
+    monkeypatch.setenv("SECRET_KEY", settings.SECRET_KEY)
+    with pytest.raises(Refusal, match="SUPPORTDESK_OLD_KEYS"):
+        command("keys rotate")
+    settings.SECRET_KEY, settings.OLD_KEYS = "a new one", [settings.SECRET_KEY]
+    command("keys rotate")
+    settings.OLD_KEYS = []
+    assert "smtp://" in Channel.objects.get().credentials().url

@@ -2,6 +2,7 @@ from importlib import import_module
 
 from django.apps import AppConfig
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 
 
 class ApprovalsConfig(AppConfig):
@@ -9,4 +10,7 @@ class ApprovalsConfig(AppConfig):
 
     def ready(self) -> None:
         for module in settings.EXTRA_CHECKS:
-            import_module(module)
+            try:
+                import_module(module)
+            except ImportError as error:
+                raise ImproperlyConfigured(f"SUPPORTDESK_CHECKS: {error}.") from None

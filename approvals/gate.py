@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from approvals.models import Decision, Draft, Stop, Verdict
-from approvals.queries import current_recipient
+from approvals.queries import current_recipient, decisions_on
 from approvals.rules import digest_of
+from supportdesk.core.lib.rows import fetch
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Membership, SecondReviewer
 from tickets.models import Ticket
@@ -68,9 +69,7 @@ def approval_faults(
 
 
 def standing_approvals(ticket: Ticket, draft: Draft, now: datetime) -> list[Decision]:
-    return [
-        approval for approval, fault in approval_faults(ticket, draft, list(draft.decisions.all()), now) if not fault
-    ]
+    return [approval for approval, fault in approval_faults(ticket, draft, decisions_on(draft), now) if not fault]
 
 
 def awaits(ticket: Ticket, draft: Draft, user_id: int, now: datetime) -> bool:
@@ -90,6 +89,6 @@ def approvals_needed(ticket: Ticket, draft: Draft) -> int:
 
 
 def _entitled(ticket: Ticket, user_ids: list[int]) -> set[int]:
-    memberships = Membership.objects.filter(tenant_id=ticket.tenant_id, user_id__in=user_ids)
-    actors = map(Actor.member, memberships.select_related("user", "tenant"))
+    where = "tenant_id = %s AND user_id = ANY(%s::bigint[])"
+    actors = map(Actor.member, fetch(Membership, where, ticket.tenant_id, user_ids, joining="user tenant"))
     return {actor.id for actor in actors if Permission.REVIEW in actor.permissions and actor.reaches(ticket.team_id)}

@@ -5,12 +5,12 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.db import append_only, one_of
-from supportdesk.core.lib.words import WithoutWords, WordsField
+from supportdesk.core.lib.links import link_to
+from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Role, Tenant, User
 from tickets.models import Policy, Ticket
 
@@ -51,7 +51,8 @@ class Draft(models.Model):
     """One version of a reply. Only its state ever changes, and the gate doesn't rely on that."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
-    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    # Unchecked, as its ticket's key vouches for it, so that writers don't all lock the tenant's row.
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, db_constraint=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="drafts")
     version = models.PositiveIntegerField()
     state = models.CharField(max_length=10, choices=DraftState, default=DraftState.PENDING)
@@ -96,7 +97,7 @@ class Draft(models.Model):
         verbose_name = _("draft")
         indexes = [
             models.Index(fields=["tenant", "created_at"], name="draft_newest"),
-            GinIndex(fields=["words"], fastupdate=False, name="draft_words"),
+            GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="draft_words"),
             models.Index(fields=["previous"], condition=Q(previous__isnull=False), name="draft_successors"),
             models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(returned_for=""), name="draft_returned"),
@@ -114,7 +115,7 @@ class Draft(models.Model):
         return f"draft {self.version}"
 
     def get_absolute_url(self) -> str:
-        return reverse("admin:review", args=[self.pk])
+        return link_to("review", self.pk)
 
     @property
     def url(self) -> str:

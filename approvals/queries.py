@@ -3,26 +3,20 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.db.models.functions import Left
 
 from approvals.checks import Context, Finding, run_checks
-from approvals.delivery.models import IN_FLIGHT, Channel, Delivery
+from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery
 from approvals.models import Decision, Draft, Verdict
 from approvals.rules import recipient_for
+from supportdesk.core.lib.rows import fetch, fetch_one, run
 from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.tenants.models import Tenant
 from tickets.models import UNDELIVERED, Attention, Policy, Status, Ticket
 from tickets.queries import lock_ticket
 
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
-MAYBE_ANSWERED = Finding(
-    "maybe_answered",
-    "This may have been answered.",
-    "The desk was restored from a backup in which this ticket was waiting. Look in the sent mail or the helpdesk.",
-    serious=True,
-    start=0,
-    end=0,
-)
+_UNRESOLVED = f"it.ticket_id = %s AND it.state IN {tuple(map(str, UNRESOLVED))}"
 
 
 def visible_drafts(actor: Actor) -> QuerySet[Draft]:
@@ -53,15 +47,32 @@ def final_version(draft: Draft) -> Draft:
 
 
 def channel_of(ticket: Ticket) -> Channel | None:
-    return Channel.objects.filter(tenant_id=ticket.tenant_id, name=ticket.channel).first()
+    return fetch_one(Channel, "tenant_id = %s AND name = %s", ticket.tenant_id, ticket.channel)
 
 
 def current_recipient(ticket: Ticket) -> str:
     return recipient_for(ticket.customer, ticket.channel, channel_of(ticket))
 
 
+def pending_draft(ticket: Ticket) -> Draft | None:
+    return fetch_one(Draft, "ticket_id = %s AND state = 'pending'", ticket.pk)
+
+
+def decisions_on(draft: Draft) -> list[Decision]:
+    return sorted(fetch(Decision, "draft_id = %s", draft.pk), key=lambda each: each.pk)
+
+
+def unresolved_delivery(ticket: Ticket) -> Delivery | None:
+    """There is at most one. It comes with its draft and decision."""
+    if not ticket.draft_count:
+        return None
+    if delivery := fetch_one(Delivery, _UNRESOLVED, ticket.pk, joining="draft decision"):
+        delivery.ticket = ticket
+    return delivery
+
+
 def reply_in_flight(ticket: Ticket) -> bool:
-    return bool(ticket.draft_count) and Delivery.objects.filter(ticket=ticket, state__in=IN_FLIGHT).exists()
+    return bool((delivery := unresolved_delivery(ticket)) and delivery.state in IN_FLIGHT)
 
 
 def needs_reply(ticket: Ticket) -> bool:
@@ -86,12 +97,22 @@ def feedback_of(rejection: Decision) -> dict[str, Any]:
     return {"reason": rejection.reason, "note": rejection.note, "draftId": str(draft.pk), "body": draft.body}
 
 
+def maybe_answered(tenant: Tenant) -> Finding:
+    made = f"{tenant.restored_from:%d %b %Y, %H:%M} UTC"
+    detail = f"The desk was restored from a backup of {made}. Look for a reply since then in the sent mail or helpdesk."
+    return Finding("maybe_answered", "This may have been answered.", detail, serious=True, start=0, end=0)
+
+
 def warnings_for(
     ticket: Ticket, body: str, *, sources: list[dict[str, str]], policy: Policy | None, channel: Channel | None
 ) -> list[dict[str, Any]]:
-    thread = ticket.messages.order_by("-position").values_list(Left("body", CHECKED_CHARS), flat=True)
+    query = f"""
+        SELECT left(body, {CHECKED_CHARS}) FROM tickets_message WHERE ticket_id = %s
+        ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
+    """
+    thread = [text for (text,) in run(query, ticket.pk)]
     context = Context(
-        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread[:CHECKED_MESSAGES]]),
+        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread]),
         policy=policy.instruction if policy else "",
         sources="\n".join(text for source in sources for text in source.values()),
         signature=channel.signature if channel else "",
@@ -101,4 +122,7 @@ def warnings_for(
         forbidden_phrases=tuple(ticket.tenant.forbidden_phrases),
     )
     findings = run_checks(body, context)
-    return [asdict(finding) for finding in ([MAYBE_ANSWERED, *findings] if ticket.maybe_answered else findings)]
+    return [
+        asdict(finding)
+        for finding in ([maybe_answered(ticket.tenant), *findings] if ticket.maybe_answered else findings)
+    ]

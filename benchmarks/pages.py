@@ -1,119 +1,131 @@
-"""Time pages and API calls over HTTP: python -m benchmarks.pages [TICKETS [FOLDER_TO_KEEP_THE_DATA_IN]]"""
+"""Every page and API read, and beside the peer's where it has one."""
 
-import itertools
-import json
-import sys
-import time
+import random
+import statistics
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from http.client import HTTPConnection
 
-import django
+from approvals.delivery.models import Delivery
+from approvals.models import Draft
+from benchmarks.corpus import ABSENT, COMMON, RARE, word
+from benchmarks.peer.server import listing
+from benchmarks.rig import Bench, p95, row, tell, timed
+from conversations.models import Session
 
-from benchmarks.rig import Installation, installation, spread, timed
-
-SAMPLES, WRITES, CONNECTIONS, FACTS = 20, 800, 8, 1000
-Call = Callable[..., bytes]
-
-
-def caller(desk: Installation, headers: dict[str, str]) -> Call:
-    def call(path: str, body: dict | None = None) -> bytes:
-        connection = HTTPConnection("127.0.0.1", desk.port)
-        connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
-        response = connection.getresponse()
-        content = response.read()
-        assert response.status < 300, (path, response.status, content[:200])
-        return content
-
-    return call
+WARM_UP, SAMPLES, ROUNDS = 8, 20, 4
+Path = str | Callable[[], str]
+WORDS = {"a rare word": RARE, "a common word": COMMON, "an absent word": ABSENT}
+SMALL = "tenant=small-2"
 
 
-def reads(tickets: int) -> dict[str, str]:
-    from approvals.models import Draft
-    from benchmarks.history import word
-
-    draft, old = Draft.objects.filter(state="pending").latest("created_at"), tickets // 2
-    words = {
-        "a common word": word(1),
-        "a rare word": word(40_000),
-        "an absent word": "zebra",
-        "an order number": "17731",
-    }
-    return {
-        "Home": "/admin/",
-        "Review queue": "/admin/queues/review/",
-        "Review screen": draft.get_absolute_url(),
-        "Ticket page": f"/admin/tickets/{old}/",
-        "Ticket list": "/admin/tickets/",
-        "Ticket list, by team and status": "/admin/tickets/?team=3&status=closed",
-        "Ticket list, page 200": "/admin/tickets/?p=200",
-        "Ticket list, an email": "/admin/tickets/?q=c77@example.com",
-        "Ticket list, an absent word": "/admin/tickets/?q=zebra",
-        "Customers, an absent name": "/admin/customers/?q=zebra",
-        "Deliveries": "/admin/deliveries/",
-        "Deliveries, only unknown": "/admin/deliveries/?state=unknown",
-        "Timeline": "/admin/customers/77/timeline/",
-        **{f"Search, {name}": f"/admin/search/?q={typed}" for name, typed in words.items()},
-        "Quality": "/admin/quality/",
-        "Quality, the drafts behind a figure": "/admin/quality/drafts/?is.agentVersion=6&of=rejected",
-        "GET /reports/quality": "/api/v1/reports/quality",
-        "GET /tickets/{id}": f"/api/v1/tickets/T-{old}",
-        "GET /deliveries": "/api/v1/deliveries",
-    }
+def _time(call: Callable[[str], bytes], path: Path, times: int) -> list[float]:
+    return timed(lambda: call(path() if callable(path) else path), times)
 
 
-def time_writes(call: Call) -> None:
-    run = time.time_ns()
-    bodies = {
-        "tickets": lambda n: {
-            "customer": {"email": f"{run}-{n}@example.com"},
-            "message": {"body": f"Where is order {n}?"},
+def _any_of(pattern: str, rows: list) -> Callable[[], str]:
+    """Another row each time, which may have to come from the disk."""
+    return lambda: pattern.format(random.choice(rows))
+
+
+def _old(bench: Bench) -> list[int]:
+    return [n for n in random.sample(range(1, int(bench.tickets * 0.95)), 400) if n % 10]
+
+
+def _own(path: Path) -> Path:
+    """The tenant is named each time, or a visit to a small one would last."""
+    if callable(path) or "tenant=" in path or not path.startswith("/admin"):
+        return path
+    return f"{path}{'&' if '?' in path else '?'}tenant=acme"
+
+
+def compare(bench: Bench) -> None:
+    waiting = list(Draft.objects.filter(tenant=1, state="pending").values_list("pk", flat=True)[:2000])
+    ticket = _any_of("/tickets/{}/", _old(bench))
+    contests: dict[Path, dict[str, Path]] = {
+        listing(only_open=True): {"Review queue": "/admin/queues/review/"},
+        listing(): {"Ticket list": "/admin/tickets/"},
+        "/dashboard/": {"Home": "/admin/"},
+        **{
+            listing(typed): {
+                f"Search, {name}": f"/admin/search/?q={typed}",
+                f"Search, {name}, small tenant": f"/admin/search/?q={typed}&{SMALL}",
+            }
+            for name, typed in WORDS.items()
         },
-        "proposals": lambda n: {"ticketVersion": 1, "body": f"Order {n} left our warehouse this morning."},
+        ticket: {"Review screen": _any_of("/admin/drafts/{}/", waiting), "Ticket page": lambda: f"/admin{ticket()}"},
     }
-    for path, body in bodies.items():
-        with ThreadPoolExecutor(CONNECTIONS) as pool:
-            work = partial(
-                pool.map,
-                partial(call, f"/api/v1/{path}"),
-                ({"ticketId": f"{run}-{n}"} | body(n) for n in range(WRITES)),
-            )
-            [milliseconds] = timed(lambda work=work: list(work()), 1)
-        print(f"| POST /{path}, {CONNECTIONS} connections | {1000 * WRITES / milliseconds:.0f} a second |", flush=True)
+    row("Median ms", "supportdesk", "Its p95", "django-helpdesk", "Ratio", heading=True)
+    for their_path, paths in contests.items():
+        theirs, ours = [], {name: [] for name in paths}
+        is_quick = their_path is ticket
+        for turn in range(ROUNDS + 1):  # The first warms both up.
+            if turn < 3 or sum(theirs) < 10_000:
+                theirs += _time(bench.peer.call, their_path, 10 if is_quick else 1) * bool(turn)
+            for name, path in paths.items():
+                ours[name] += _time(bench.ours.call, _own(path), 10) * bool(turn)
+        for name, samples in ours.items():
+            mine, other = statistics.median(samples), statistics.median(theirs)
+            row(name, f"{mine:.0f}", f"{p95(samples):.0f}", f"{other:,.0f}", f"{other / mine:.1f}x")
 
 
-def time_recall(desk: Installation, call: Call) -> None:
-    desk.run("tenant", "set", "acme", "facts=on")
-    for n in range(FACTS):
-        call("/api/v1/tickets/T-5/facts", {"text": f"Bought a grinder in order {n}"})
-    questions = (f"/api/v1/tickets/T-5/facts?q=What+did+they+buy+in+week+{n}" for n in itertools.count())
-    samples = timed(lambda: call(next(questions)), 3 * SAMPLES)[SAMPLES:]
-    print(f"| Recall among {FACTS:,} facts | {spread(samples)} |")
+def _others(bench: Bench) -> dict[str, Path]:
+    old = _old(bench)
+    customers = [n % (max(1, bench.tickets // 3000) * 1000) + 1 for n in old]
+    sessions = list(Session.objects.filter(pk__in=old).values_list("pk", "key"))
+    drafts = list(Draft.objects.filter(ticket__in=old).values_list("pk", flat=True))
+    deliveries = list(Delivery.objects.filter(ticket__in=old).values_list("pk", flat=True))
+    lists = {
+        "queues/": [
+            "needs-draft/",
+            "overdue/",
+            "came-back/",
+            "mine/",
+            "second/",
+            "review/?team=legal",
+            "review/?p=200",
+        ],
+        "tickets/?": [
+            *("status=open", "status=closed&team=3", "status=drafted&team=3", "p=200", "p=10000", SMALL),
+            *("q=T-77", "q=c78@example.com", f"q={ABSENT}", f"q={COMMON}", f"q={RARE}&status=sent"),
+        ],
+        "customers/?": ["", "p=200", "q=c78@example.com", "q=customer", f"q={ABSENT}"],
+        "deliveries/?": ["", "state=unknown", "state=sent", "q=T-77", "p=200", SMALL],
+        "conversations/?": ["", "p=200", "q=T-73", f"q={ABSENT}"],
+        "audit/?": [
+            *("", "p=200", "event=draft.rejected", "event=hold.placed", "q=T-77", "q=nobody@example.com"),
+            "since=2020-01-01&until=2020-12-31",
+        ],
+        "search/?q=": [
+            *("ORD-17731", "c78@example.com", word(300), word(9000), f"{COMMON}+{RARE}", "%22your+order%22"),
+            *(f"{COMMON}&p=20", f"{COMMON}&outcome=rejected", f"{COMMON}&agent=nobody", f"{COMMON}&channel=sms"),
+        ],
+        "quality/": ["", "?by=model", "?by=team", "drafts/?is.agentVersion=6&of=rejected"],
+        "": ["memory-health/", "policies/", "erasures/", "connect/", "settings/", "people/", "tokens/", "retention/"],
+    }
+    calls = ["deliveries", "deliveries?state=unknown", f"search?q={RARE}", f"search?q={COMMON}", "reports/quality"]
+    rows = {
+        "/admin/customers/{}/": customers,
+        "/admin/customers/{}/timeline/": customers,
+        "/admin/customers/{}/erase/": customers,
+        "/admin/tickets/{}/history/": old,
+        "/admin/tickets/{}/memory/": old,
+        "/admin/deliveries/{}/": deliveries,
+        "/admin/conversations/{}/": [pk for pk, _ in sessions],
+        "/api/v1/tickets/T-{}": old,
+        "/api/v1/proposals/{}": drafts,
+        "/api/v1/conversations/{}/turns": [key for _, key in sessions],
+    }
+    paths = [f"/admin/{start}{rest}".removesuffix("?") for start, each in lists.items() for rest in each]
+    paths += [*(f"/api/v1/{call}" for call in calls), "/api/v1/policies/default"]
+    return {path: path for path in paths} | {pattern: _any_of(pattern, each) for pattern, each in rows.items()}
 
 
-def main(tickets: int, folder: str | None) -> None:
-    with installation(folder) as desk:
-        django.setup()
-        from django.test import Client
-
-        from benchmarks.history import load
-        from supportdesk.core.tenants.models import User
-        from tickets.models import Ticket
-
-        if not Ticket.objects.exists():
-            load(tickets)
-        (browser := Client()).force_login(User.objects.get())
-        token = desk.run("token", "add", "bench", "--tenant=acme", "--scope=draft", "--scope=audit")
-        call = caller(
-            desk, {"Authorization": f"Bearer {token}", "Cookie": browser.cookies.output(attrs=[], header="").strip()}
-        )
-        desk.serve("--workers=2")
-        for name, path in reads(tickets).items():
-            print(f"| {name} | {spread(timed(partial(call, path), SAMPLES + 6)[6:])} |", flush=True)
-        time_writes(call)
-        time_recall(desk, call)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000, sys.argv[2] if len(sys.argv) > 2 else None)
+def survey(bench: Bench, only: str = "") -> None:
+    tell("Every other page")
+    row("ms", "Median", "p95", heading=True)
+    for name, path in _others(bench).items():
+        if only in name:
+            sample = partial(_time, bench.ours.call, _own(path))
+            is_slow = min(sample(2)) > 500
+            samples = sample(3) if is_slow else sample(WARM_UP + SAMPLES)[WARM_UP:]
+            row(f"`{name}`", f"{statistics.median(samples):.0f}", f"{p95(samples):.0f}")

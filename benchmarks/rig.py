@@ -8,13 +8,17 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
+import psycopg
+
+from benchmarks.client import Client
 from supportdesk.ops import embedded
-from tests.support.installation import PASSWORD, Installation
+from tests.support.installation import PASSWORD, Installation, until
 
 
 @contextmanager
-def installation(folder: str | None = None) -> Iterator[Installation]:
+def installation(folder: str | None = None, tuning: dict[str, str] | None = None) -> Iterator[Installation]:
     """Its database stays up throughout, and this process uses it too. A named `folder` is kept."""
     with tempfile.TemporaryDirectory(prefix="supportdesk-") as scratch:
         desk = Installation(folder or scratch)
@@ -23,6 +27,9 @@ def installation(folder: str | None = None) -> Iterator[Installation]:
             "SUPPORTDESK_DATA_DIR": desk.env["SUPPORTDESK_DATA_DIR"],
             "DJANGO_SETTINGS_MODULE": "supportdesk.settings",
         }
+        with embedded.database() as url, psycopg.connect(url, autocommit=True) as database:
+            for name, value in (tuning or {}).items():
+                database.execute(f"ALTER SYSTEM SET {name} = '{value}'")  # It holds from the next start.
         with embedded.database() as os.environ["DATABASE_URL"], desk:
             if not desk.attempt("tenant", "add", "acme").returncode:
                 desk.run(
@@ -57,6 +64,39 @@ def timed(work: Callable[[], object], times: int) -> list[float]:
     return samples
 
 
+def p95(samples: list[float]) -> float:
+    return statistics.quantiles(samples, n=20, method="inclusive")[-1]
+
+
 def spread(milliseconds: list[float]) -> str:
-    p95 = statistics.quantiles(milliseconds, n=20, method="inclusive")[-1]
-    return f"median {statistics.median(milliseconds):.0f} ms, p95 {p95:.0f} ms"
+    return f"median {statistics.median(milliseconds):.0f} ms, p95 {p95(milliseconds):.0f} ms"
+
+
+def tell(step: str) -> None:
+    print(f"{time.strftime('%H:%M:%S')} {step}", file=sys.stderr, flush=True)
+
+
+def row(*cells: object, heading: bool = False) -> None:
+    """Of a Markdown table."""
+    line = f"| {' | '.join(map(str, cells))} |"
+    print(f"\n{line}\n|---{'|--:' * (len(cells) - 1)}|" if heading else line, flush=True)
+
+
+@dataclass
+class Bench:
+    """Both servers, running on their loaded databases."""
+
+    desk: Installation
+    tickets: int
+    ours: Client
+    peer: Client
+    server: subprocess.Popen
+
+    def settle(self) -> None:
+        """Wait until our worker has sealed and summed what was written, so that the peer's turn is its own."""
+        behind = """
+            SELECT FROM audit_auditevent WHERE seal IS NULL UNION ALL
+            SELECT FROM audit_seal LEFT JOIN reports_scored USING (tenant_id) WHERE number > coalesce(seal, 0) LIMIT 1
+        """
+        with psycopg.connect(self.desk.database_url, autocommit=True) as database:
+            until(lambda: not database.execute(behind).rowcount, 600)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from benchmarks.rig import installation, measured
 
-EVENTS_PER_TICKET = 5.6
+EVENTS_PER_TICKET = 6.5
 
 
 def events_of_records() -> Iterator[tuple[str, str, object, int, dict]]:
@@ -60,17 +60,20 @@ def main(events: int) -> None:
         from supportdesk.core.audit.models import AuditEvent
         from supportdesk.core.audit.seals import SIGNED, seal_events, signature
         from supportdesk.core.lib.db import copy_rows
+        from tickets.models import Ticket
 
-        load(int(events / EVENTS_PER_TICKET) + 2000)
+        load(int(events / EVENTS_PER_TICKET) + 2000, with_memory_and_events=False)
+        tenants = dict(Ticket.objects.values_list("pk", "tenant_id"))
         rows = [
-            (1, timezone.now(), event, "user", 1, "lead@acme.example", kind, str(pk), ticket, data, "")
+            (tenants[ticket], timezone.now(), event, "user", 1, "lead@acme.example", kind, str(pk), ticket, data, "")
             for event, kind, pk, ticket, data in sorted(events_of_records(), key=lambda each: each[3])
         ]
         copy_rows(
             AuditEvent, [*SIGNED, "signature"], ((*row[:-2], json.dumps(row[-2]), "", signature(row)) for row in rows)
         )
         connection.cursor().execute("ANALYZE")
-        seal_events(1)
+        for tenant_id in set(tenants.values()):
+            seal_events(tenant_id)
         connection.cursor().execute("VACUUM ANALYZE")
         seconds, megabytes = measured(desk, "audit", "verify")
         print(f"Verified {len(rows):,} events in {seconds:.0f} s, {megabytes} MB")

@@ -7,10 +7,10 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from supportdesk.core.lib.links import link_to
 from supportdesk.core.lib.words import WithoutWords, WordsField
 from supportdesk.core.tenants.models import Tenant, change_history
 from supportdesk.core.webhooks.models import Remote
@@ -26,7 +26,8 @@ def new_key() -> str:
 class Conversation(models.Model):
     """The opaque key that n8n uses as its session key. A reset or a link adds a row with the next epoch."""
 
-    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    # Unchecked, as its ticket's key vouches for it, so that writers don't all lock the tenant's row.
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, db_constraint=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="+")
     # The ticket's customer when the key was made. If the ticket passes to someone else, their memory doesn't.
     customer = models.ForeignKey(Customer, models.PROTECT, related_name="+")
@@ -160,7 +161,7 @@ class Session(models.Model):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return reverse("admin:conversations_session_change", args=[self.pk])
+        return link_to("conversations_session_change", self.pk)
 
     @property
     def is_shared(self) -> bool:
@@ -223,7 +224,7 @@ class Turn(models.Model):
         return f"{self.role} turn {self.pk}"
 
     def get_absolute_url(self) -> str:
-        return f"{reverse('admin:conversations_session_change', args=[self.session_id])}?turn={self.pk}#turn-{self.pk}"
+        return f"{link_to('conversations_session_change', self.session_id)}?turn={self.pk}#turn-{self.pk}"
 
 
 class Forgotten(models.Model):

@@ -1,15 +1,43 @@
 """Settings come from the environment; docs/settings.md lists them. `supportdesk` sets DATABASE_URL if it is unset."""
 
 import ipaddress
+import logging
+import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from supportdesk.core.lib.datadir import data_dir, stored_secret
 
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent
+
+
+def read(name: str, default: Any, parse: Callable[[str], Any], wanted: str) -> Any:
+    try:
+        return parse(given) if (given := env.ENVIRON.get(name, "").strip()) else default
+    except (ValueError, KeyError, ImproperlyConfigured):
+        raise ImproperlyConfigured(f"{name} must be {wanted}.") from None
+
+
+def positive(text: str) -> float:
+    if not 0 < (number := float(text)) < math.inf:
+        raise ValueError(text)
+    return number
+
+
+def number(name: str, default: float) -> Any:
+    return read(name, default, positive, f"a number above 0, in plain digits, such as {default}")
+
+
+def each(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    return lambda text: [parse(item) for item in text.replace(",", " ").split()]
+
 
 DEBUG = False
 # Read raw, since django-environ takes a leading $ for the name of another variable.
@@ -19,15 +47,17 @@ SECRET_KEY, *OLD_KEYS = [_given_key] if _given_key else stored_secret("secret_ke
 OLD_KEYS += env.ENVIRON.get("SUPPORTDESK_OLD_KEYS", "").split()
 SUPPORTDESK_URL = (env.str("SUPPORTDESK_URL", "") or "http://127.0.0.1:8000").rstrip("/")
 _public = urlsplit(SUPPORTDESK_URL)
+if _public.scheme not in ("http", "https") or _public.path:
+    raise ImproperlyConfigured("SUPPORTDESK_URL must start with https:// or http://, and have no path.")
 ALLOWED_HOSTS = [
     *("127.0.0.1", "localhost", "[::1]", "host.docker.internal"),
     _public.netloc.removesuffix(f":{_public.port}"),
     *env.list("SUPPORTDESK_HOSTS", default=[]),
 ]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-TRUSTED_PROXIES = [
-    ipaddress.ip_network(each.strip(), strict=False) for each in env.list("SUPPORTDESK_TRUSTED_PROXIES", default=[])
-]
+TRUSTED_PROXIES = read(
+    "SUPPORTDESK_TRUSTED_PROXIES", [], each(partial(ipaddress.ip_network, strict=False)), "IP addresses or networks"
+)
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
 SECURE_SSL_HOST, SECURE_REDIRECT_EXEMPT = _public.netloc, ["^healthz$", "^metrics$"]
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
@@ -37,10 +67,10 @@ CSRF_FAILURE_VIEW = "supportdesk.core.tenants.login.views.stale_form"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FILES = 0
 # For a request's body to arrive, and for a client to take the next part of a download.
-TRANSFER_SECONDS = env.float("SUPPORTDESK_TRANSFER_SECONDS", 120)
-STATEMENT_SECONDS = env.float("SUPPORTDESK_STATEMENT_SECONDS", 30)
-RATE_BURST = max(1, env.int("SUPPORTDESK_RATE_BURST", 50_000))
-RATE_PER_SECOND = max(0.001, env.float("SUPPORTDESK_RATE_PER_SECOND", 200))
+TRANSFER_SECONDS = number("SUPPORTDESK_TRANSFER_SECONDS", 120)
+STATEMENT_SECONDS = number("SUPPORTDESK_STATEMENT_SECONDS", 30)
+RATE_BURST = math.ceil(number("SUPPORTDESK_RATE_BURST", 50_000))
+RATE_PER_SECOND = number("SUPPORTDESK_RATE_PER_SECOND", 200)
 METRICS_TOKEN = env.ENVIRON.get("SUPPORTDESK_METRICS_TOKEN", "")
 ERASURE_LIST = Path(env.str("SUPPORTDESK_ERASURE_LIST", "") or data_dir() / "erasures.log")
 
@@ -55,22 +85,25 @@ CACHES = {
         "OPTIONS": {"MAX_ENTRIES": 10**9},  # Culling would let a flood of logins lift a lock-out.
     }
 }
+SIMPLE_HISTORY_DATE_INDEX = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # The waits between attempts, for replies and events alike: about 16 hours in all.
-RETRY_SECONDS = env.list(
-    "SUPPORTDESK_RETRY_SECONDS", float, [5, 20, 60, 120, 300, 900, 1800, 3600, 7200, 14400, 14400, 14400]
+RETRY_SECONDS = read(
+    "SUPPORTDESK_RETRY_SECONDS",
+    [5, 20, 60, 120, 300, 900, 1800, 3600, 7200, 14400, 14400, 14400],
+    each(float),
+    "numbers, such as 5,20,60",
 )
 # How long a claim outlives the worker that holds it.
-LEASE_SECONDS = env.float("SUPPORTDESK_LEASE_SECONDS", 45)
+LEASE_SECONDS = number("SUPPORTDESK_LEASE_SECONDS", 45)
 EXTRA_CHECKS = env.list("SUPPORTDESK_CHECKS", default=[])
 EMBEDDING_MODEL = env.str("SUPPORTDESK_EMBEDDING_MODEL", "") or "Xenova/all-MiniLM-L6-v2"
 DEMO_MAILBOX = env.str("SUPPORTDESK_DEMO_MAILBOX", "")
 
 # Mail to the team. Replies to customers go through channels.
 EMAIL_IS_SET_UP = bool(env.str("EMAIL_URL", ""))
-if EMAIL_IS_SET_UP:
-    vars().update(env.email_url("EMAIL_URL"))
+vars().update(read("EMAIL_URL", {}, env.email_url_config, "a URL such as smtp+tls://user:password@host:587"))
 EMAIL_TIMEOUT = 30
 DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", "supportdesk@localhost")
 
@@ -177,7 +210,7 @@ if _issuer := env.str("SUPPORTDESK_OIDC_ISSUER", ""):
     _provider = {
         "provider_id": "sso",
         "name": env.str("SUPPORTDESK_OIDC_NAME", "") or "single sign-on",
-        "client_id": env.str("SUPPORTDESK_OIDC_CLIENT_ID", ""),
+        "client_id": env.str("SUPPORTDESK_OIDC_CLIENT_ID"),
         "secret": env.ENVIRON.get("SUPPORTDESK_OIDC_CLIENT_SECRET", ""),
         "settings": {
             "server_url": _issuer.rstrip("/"),
@@ -194,7 +227,14 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        "supportdesk": {"level": (env.str("SUPPORTDESK_LOG_LEVEL", "") or "info").upper()},
+        "supportdesk": {
+            "level": read(
+                "SUPPORTDESK_LOG_LEVEL",
+                "INFO",
+                lambda name: logging.getLevelNamesMapping()[name.upper()],
+                "info, warning or error",
+            )
+        },
         "django": {"handlers": [], "level": "ERROR"},
         # These quote the database's errors, and repeat what the worker says of an outage.
         **{name: {"level": "CRITICAL"} for name in ("psycopg", "procrastinate")},

@@ -5,11 +5,11 @@ from django.views.generic import RedirectView
 from supportdesk.ops.views import health, metrics
 
 urlpatterns = [
+    path("api/v1/", include("supportdesk.api.urls")),
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", include("supportdesk.core.tenants.login.urls")),
     path("admin/", admin.site.urls),
-    path("api/v1/", include("supportdesk.api.urls")),
     path("healthz", health),
     path("metrics", metrics),
 ]

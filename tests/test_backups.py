@@ -1,13 +1,16 @@
 """Backups, restores and new keys, between real installations."""
 
 import zipfile
+from pathlib import Path
 
 import pytest
+from django.db import connection, transaction
 
 from approvals.delivery.models import Channel
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.vault import Unreadable
-from tests.support.cast import command, work
+from supportdesk.ops.aftermath import UNFINISHED
+from tests.support.cast import command, everything_stored, work
 from tests.support.installation import PASSWORD, Installation, until
 from tests.test_login import code_of, is_in, log_in, with_app
 from tests.torture.client import Client
@@ -45,6 +48,7 @@ def test_a_round_trip_from_the_embedded_database_to_another_sends_nothing_twice(
         old.run("channel", "resume", "email", "--tenant=acme")
         until(lambda: len(smtp.mails) == 2)
         old.run("erase", "--tenant=acme", "--customer=zora@example.com", "--yes")
+        assert "Stop supportdesk" in old.attempt("keys", "rotate").stderr
         assert "in use" in old.attempt("restore", str(file)).stderr
     erasures = tmp_path / "old/data/erasures.log"
     assert (file.stat().st_mode & 0o777, "zora" in erasures.read_text()) == (0o600, False)
@@ -86,6 +90,8 @@ def test_a_round_trip_from_the_embedded_database_to_another_sends_nothing_twice(
 def test_an_entry_erases_only_the_customer_whom_it_was_made_for(acme, tmp_path):
     acme.says()
     (file := tmp_path / "log").write_text(f'{{"message": "erased:{acme.ticket().customer_id}:{"0" * 16}:own"}}')
+    with pytest.raises(Refusal, match="names no erasure"):
+        command("erasures apply", Path(__file__).parent / "conftest.py")
     assert (command("erasures apply", file), acme.snapshot()["status"]) == ("Erasures applied again: 0\n", "open")
 
 
@@ -119,3 +125,32 @@ def test_a_key_from_the_environment_is_rotated_there(acme, settings, monkeypatch
     command("keys rotate")
     settings.OLD_KEYS = []
     assert "smtp://" in Channel.objects.get().credentials().url
+
+
+def test_no_command_runs_under_a_stray_key(acme, settings):
+    command("audit verify")
+    right, settings.SECRET_KEY, before = settings.SECRET_KEY, "mistyped", everything_stored()
+    for line in ("token add x --tenant acme", "backup desk.zip", "audit verify", "doctor"):
+        with pytest.raises(Refusal, match="key"):
+            command(line)
+    assert everything_stored() == before
+    settings.SECRET_KEY = right
+    assert command("audit verify") == "The trail is intact.\n"
+    settings.SECRET_KEY = "all that is left"
+    command("keys lost")
+    assert command("token add x --tenant acme").startswith("sd_")
+
+
+def test_a_restore_that_was_cut_short_is_finished_by_the_next_command(acme, settings, tmp_path):
+    settings.ERASURE_LIST = tmp_path / "erasures.log"
+    acme.approved()
+    acme.says("And another thing", ticket="T-1", customer={"id": "zora"})
+    with transaction.atomic():  # What happened after the backup.
+        command("erase --tenant acme --customer zora --yes")
+        transaction.set_rollback(True)
+    connection.cursor().execute(f"CREATE TABLE {UNFINISHED} AS SELECT now() AS made_at")
+    assert command("erasures list") == settings.ERASURE_LIST.read_text()
+    assert "may have gone out since" in acme.delivery_page(acme.lead).text
+    acme.says("Hello?")
+    acme.receipt("sent")
+    assert [each["code"] for each in acme.propose()["warnings"]] == ["maybe_answered"]

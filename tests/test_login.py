@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
+from django.core.cache import cache
 from django.utils import timezone
 from oidc_provider_mock import run_server_in_thread
 
@@ -17,6 +18,7 @@ from supportdesk.core.tenants.actions.people import add_member
 from supportdesk.core.tenants.models import Invitation, User
 from supportdesk.ops.embedded import free_port
 from tests.support.cast import PASSWORD, Person, at_once, command, everything_stored
+from tests.support.installation import until
 
 NEW = "another good one"
 
@@ -47,6 +49,7 @@ def mail(settings, mailoutbox):
 
 
 def link_in(mail):
+    until(lambda: mail)
     return re.search(r"http\S+", mail[-1].body)[0]
 
 
@@ -56,8 +59,7 @@ def test_ten_wrong_passwords_lock_the_account_and_spare_colleagues(acme):
         assert "don't match" in log_in(spelling, "wrong").text
     assert is_in(log_in(email))
     log_in(email, "wrong")
-    for n in range(400):
-        Person().post("/admin/login/", login=f"{n}@example.com", password="wrong")
+    cache.set_many({f"the count of stranger {n}": 1 for n in range(400)}, 3600)
     assert "locked this account" in log_in(email).text
     assert is_in(log_in(acme.lead.email))
     command("user unlock", email)
@@ -87,7 +89,7 @@ def test_a_reset_link_works_once_lifts_a_lock_out_and_ends_other_logins(acme, ma
         Person().client.post("/admin/password/reset/", {"email": email}, HTTP_HOST="localhost:9")["Location"]
         for email in ("nobody@example.com", old.email.upper())
     }
-    assert (len(answers), len(mail), urlsplit(link_in(mail)).netloc) == (1, 1, "127.0.0.1:8000")
+    assert (len(answers), urlsplit(link_in(mail)).netloc, len(mail)) == (1, "127.0.0.1:8000", 1)
     assert "is set" in Person().open(link_in(mail)).submit(password1=NEW, password2=NEW).text
     assert "has been used" in Person().open(link_in(mail)).text
     assert (is_in(old.open("/admin/")), is_in(log_in(old.email, NEW))) == (False, True)
@@ -121,6 +123,16 @@ def test_an_account_that_an_admin_could_have_made_gains_nothing_elsewhere(acme, 
             command(f"user add ceo@globex.example {line}")
     add_member(actor=globex.operator, email="ceo@globex.example", role="admin", password=NEW)
     assert (is_in(squatter.open("/admin/")), is_in(log_in("ceo@globex.example", NEW))) == (False, True)
+
+
+def test_whoever_made_an_account_does_not_follow_it_into_another_tenant(acme, globex):
+    squatter = Person()
+    squatter.open(invite(actor=acme.operator, email="ceo@globex.example", role="drafter")).submit(password=PASSWORD)
+    form = log_in("ceo@globex.example").person.open(
+        invite(actor=globex.operator, email="ceo@globex.example", role="admin")
+    )
+    assert [is_in(form.submit(password=each)) for each in ("", PASSWORD, NEW)] == [False, False, True]
+    assert not is_in(squatter.open("/admin/"))
 
 
 def test_an_admin_cannot_become_an_operator_or_change_an_account(acme, globex):
@@ -175,11 +187,10 @@ def test_a_tenant_can_require_a_second_factor(acme, globex):
     assert "Your team requires it" in log_in(email).text
     assert is_in(earlier.open("/admin/?tenant=globex"))
 
-    key, _ = with_app(email, current := Person())
+    with_app(email, current := Person())
     assert is_in(current.open("/admin/"))
     assert "requires it" in current.open("/admin/two-factor/app/deactivate/").submit().text
-    asked = earlier.open("/admin/?tenant=acme")
-    assert (is_in(asked), is_in(asked.submit(code=code_of(key, 1)))) == (False, True)
+    assert earlier.open("/admin/two-factor/recovery/").url.startswith("/admin/login/")
 
 
 def test_typed_text_outlasts_a_login_with_a_code(acme):

@@ -1,13 +1,13 @@
 """Forgetting what tickets, messages and customers say, and keeping it from coming back."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 from uuid import uuid4
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
+from supportdesk.core.lib.rows import run
 from supportdesk.core.lib.vault import keyed_ever
 from tickets.models import Customer, Message, Status, Ticket, Tombstone
 
@@ -26,8 +26,13 @@ def message_marks(tenant_id: int, ticket_id: str, *, external_id: str, email_mes
     return by_id + by_mail or ticket_marks(tenant_id, ticket_id, "body", body)
 
 
-def tombstones(tenant_id: int, marks: Iterable[str]) -> QuerySet[Tombstone]:
-    return Tombstone.objects.filter(Q(until=None) | Q(until__gt=timezone.now()), tenant_id=tenant_id, mark__in=marks)
+def tombstones(tenant_id: int, marks: list[str]) -> dict[str, int]:
+    """The last revision under each of these marks that still stands."""
+    query = """
+        SELECT mark, max(revision) FROM tickets_tombstone
+        WHERE tenant_id = %s AND mark = ANY(%s::text[]) AND (until IS NULL OR until > %s) GROUP BY mark
+    """
+    return dict(run(query, tenant_id, marks, timezone.now()))
 
 
 def scrub_messages(ticket: Ticket, messages: QuerySet[Message]) -> None:

@@ -7,12 +7,13 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Lower, Right
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.db import append_only, one_of
-from supportdesk.core.lib.words import WithoutWords, WordsField
+from supportdesk.core.lib.links import link_to
+from supportdesk.core.lib.rows import load_quickly
+from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Team, Tenant, User, change_history
 
 MAX_REJECTIONS = 3
@@ -39,7 +40,7 @@ class Customer(models.Model):
             models.Index(fields=["tenant", "phone"], name="customer_by_phone"),
             models.Index("tenant", Right("phone", PHONE_ENDING), name="customer_by_phone_ending"),
             models.Index(fields=["tenant", "-id"], name="customer_newest"),
-            GinIndex(fields=["words"], fastupdate=False, name="customer_words"),
+            GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="customer_words"),
             models.Index(fields=["tenant"], condition=Q(legal_hold=True), name="customer_on_hold"),
         ]
         constraints = [
@@ -147,7 +148,7 @@ class Ticket(models.Model):
         return self.external_id
 
     def get_absolute_url(self) -> str:
-        return reverse("admin:tickets_ticket_change", args=[self.pk])
+        return link_to("tickets_ticket_change", self.pk)
 
     @property
     def url(self) -> str:
@@ -169,6 +170,9 @@ class Ticket(models.Model):
         return self.claimed_by if self.claimed_until and self.claimed_until > timezone.now() else None
 
 
+load_quickly(Ticket, "tenant", "customer", "team")
+
+
 class Author(models.TextChoices):
     CUSTOMER = "customer"
     AGENT = "agent"
@@ -177,7 +181,8 @@ class Author(models.TextChoices):
 
 
 class Message(models.Model):
-    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    # Unchecked, as its ticket's key vouches for it, so that writers don't all lock the tenant's row.
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, db_constraint=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="messages")
     external_id = models.CharField(max_length=255, blank=True)
     author = models.CharField(max_length=10, choices=Author)
@@ -208,7 +213,7 @@ class Message(models.Model):
                 name="message_from_other",
             ),
             models.Index(fields=["tenant"], condition=~Q(cc=[]), name="message_copied"),
-            GinIndex(fields=["words"], fastupdate=False, name="message_words"),
+            GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="message_words"),
             models.Index(fields=["tenant", "email_message_id"], condition=~Q(email_message_id=""), name="message_mail"),
         ]
         constraints = [

@@ -5,6 +5,10 @@ from django.db.models.functions import Lower, Right
 from django.db.models.lookups import Exact
 
 from supportdesk.core.lib.addresses import clean_phone
+from supportdesk.core.lib.errors import NotFound
+from supportdesk.core.lib.postgres.batch import Rows
+from supportdesk.core.lib.rows import fetch, fetch_one
+from supportdesk.core.lib.text import storable
 from supportdesk.core.lib.words import Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.models import Team
@@ -25,11 +29,21 @@ def lockable(tickets: QuerySet[Ticket], *, skip_locked: bool = False) -> QuerySe
     return tickets.select_for_update(no_key=True, of=["self"], skip_locked=skip_locked)
 
 
-def lock_ticket(actor: Actor, *, need: Permission, **lookup: object) -> Ticket:
+def lock_ticket(actor: Actor, *, need: Permission, pk: int = 0, external_id: str = "") -> Ticket:
     """Every change to a ticket, or to its drafts and deliveries, starts here. An erased one takes none."""
     actor.require(need)
-    ticket = one(lockable(visible_tickets(actor).filter(erased_at=None)), **lookup)
-    ticket.tenant = actor.tenant
+    if not (ticket := lock_if_known(actor, pk=pk, external_id=external_id)):
+        raise NotFound("ticket")
+    return ticket
+
+
+def lock_if_known(actor: Actor, *, pk: int = 0, external_id: str = "") -> Ticket | None:
+    """None if the tenant has no such ticket. Like `lockable`, it joins nothing."""
+    key, value = ("id", pk) if pk else ("external_id", storable(external_id))
+    if ticket := fetch_one(Ticket, f"tenant_id = %s AND {key} = %s FOR NO KEY UPDATE", actor.tenant_id, value):
+        if ticket.erased_at or not actor.reaches(ticket.team_id):
+            raise NotFound("ticket")
+        ticket.tenant = actor.tenant
     return ticket
 
 
@@ -45,13 +59,15 @@ def reaches_all_of(actor: Actor, customer: Customer) -> bool:
     return not actor.team_ids or not customer.tickets.exclude(team_id__in=actor.team_ids).exists()
 
 
-def same_identifier(field: str, value: str) -> Q:
-    return Q(Exact(Lower("email"), Lower(Value(value)))) if field == "email" else Q(**{field: value})
+def customers_with(actor: Actor, field: str, value: str) -> list[Customer]:
+    """Oldest first. `field` is one of IDENTIFIERS, and an email may be in any case."""
+    same = "lower(email) = lower(%s)" if field == "email" else f"{field} <> '' AND {field} = %s"
+    return sorted(fetch(Customer, f"tenant_id = %s AND {same}", actor.tenant_id, value), key=lambda each: each.pk)
 
 
 def customers_known_as(actor: Actor, name: str) -> QuerySet[Customer]:
     """By id, email or phone, as a person would type it."""
-    known = Q(~Q(external_id=""), external_id=name) | same_identifier("email", name)
+    known = Q(~Q(external_id=""), external_id=name) | Q(Exact(Lower("email"), Lower(Value(name))))
     if re.fullmatch(r"[\d\s()+./-]{5,}", name):
         digits = clean_phone(name).lstrip("+0")
         known |= Q(Exact(Right("phone", PHONE_ENDING), digits[-PHONE_ENDING:]), phone__endswith=digits)
@@ -93,10 +109,11 @@ def visible_policies(actor: Actor) -> QuerySet[Policy]:
 
 def policy_for(ticket: Ticket) -> Policy | None:
     """The latest revision for the ticket's team or, where that has none, for the default topic."""
-    topics = [ticket.team.name, Policy.DEFAULT_TOPIC] if ticket.team else [Policy.DEFAULT_TOPIC]
-    latest = Policy.objects.filter(tenant_id=ticket.tenant_id, topic__in=topics).order_by("topic", "-number")
-    by_topic = {policy.topic: policy for policy in latest.distinct("topic")}
-    return next((by_topic[topic] for topic in topics if topic in by_topic), None)
+    where = """
+        tenant_id = %s AND topic IN (%s, (SELECT name FROM tenants_team WHERE id = %s))
+        ORDER BY topic = %s, number DESC LIMIT 1
+    """
+    return fetch_one(Policy, where, ticket.tenant_id, Policy.DEFAULT_TOPIC, ticket.team_id, Policy.DEFAULT_TOPIC)
 
 
 def policy_label(policy: Policy | None) -> str:
@@ -108,6 +125,8 @@ def latest_messages(messages: QuerySet[Message], count: int) -> list[Message]:
     return list(messages.order_by("-position", "-id")[:count])[::-1]
 
 
-def earlier_tickets(actor: Actor, ticket: Ticket) -> QuerySet[Ticket]:
+def earlier_tickets(actor: Actor, ticket: Ticket, count: int) -> Rows[Ticket]:
     """The customer's other tickets, newest first, as far as this actor may see them."""
-    return visible_tickets(actor).filter(customer_id=ticket.customer_id).exclude(pk=ticket.pk).order_by("-id")
+    # Ordered by a sum, or the planner may walk all tickets from the newest in search of this customer's.
+    where = f"customer_id = %s AND id <> %s AND (%s OR team_id = ANY(%s::bigint[])) ORDER BY id + 0 DESC LIMIT {count}"
+    return fetch(Ticket, where, ticket.customer_id, ticket.pk, not actor.team_ids, list(actor.team_ids))

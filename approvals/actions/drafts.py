@@ -13,6 +13,7 @@ from approvals.rules import clean_body, digest_of, provenance_of, recipient_for,
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.lib.rows import write
 from supportdesk.core.lib.text import unix_line_ends
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
@@ -24,7 +25,7 @@ from tickets.queries import lock_ticket, policy_for, policy_label
 INHERITED = ("agent_name", "agent_version", "runtime", "model", "execution_id", "conversation_key", "sources")
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def propose_draft(
     *, actor: Actor, ticket_id: str, ticket_version: int, body: str, policy_revision: str = "", **provenance: Any
 ) -> tuple[Draft, bool]:
@@ -154,7 +155,7 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | No
     draft.recipient = recipient_for(ticket.customer, ticket.channel, channel)
     draft.digest, draft.words = digest_of(draft, ticket.salt), index_of(draft.body, ticket.tenant_id)
     draft.warnings = warnings_for(ticket, draft.body, sources=draft.sources, policy=policy, channel=channel)
-    draft.save(force_insert=True)
+    write(draft)
     audit.record(
         Event.DRAFT_CREATED,
         actor=actor,

@@ -2,9 +2,9 @@
 
 from django.utils import timezone
 
-from approvals.delivery.models import UNSENT, Delivery, State
+from approvals.delivery.models import Delivery, State
 from approvals.models import Draft, DraftState, Stop
-from approvals.queries import feedback_for, needs_reply
+from approvals.queries import feedback_for, needs_reply, pending_draft, unresolved_delivery
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.tenants.access import Actor
@@ -20,9 +20,9 @@ def raise_revision(actor: Actor, ticket: Ticket, cause: str, *, voided_as: str =
     if ticket.status != Status.DRAFTED:
         return
     ticket.status = Status.OPEN
-    if pending := ticket.drafts.filter(state=DraftState.PENDING).first():
+    if pending := pending_draft(ticket):
         _void(actor, ticket, pending, cause, voided_as)
-    elif unsent := Delivery.objects.filter(ticket=ticket, state__in=UNSENT).first():
+    elif (unsent := unresolved_delivery(ticket)) and unsent.is_unsent:
         cancel_delivery(actor, ticket, unsent, Stop.TICKET_CHANGED, cause=cause, voided_as=voided_as)
 
 

@@ -3,12 +3,12 @@ from uuid import uuid4
 import pgtrigger
 from django.db import models
 from django.db.models import Q
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Decision, Draft, Stop
 from supportdesk.core.lib.db import append_only, one_of
+from supportdesk.core.lib.links import link_to
 from supportdesk.core.tenants.models import Tenant, between, change_history
 from supportdesk.core.webhooks.models import SECRET_FIELDS, Destination
 from tickets.models import Ticket
@@ -148,7 +148,7 @@ class Delivery(models.Model):
         return str(self.pk)
 
     def get_absolute_url(self) -> str:
-        return reverse("admin:delivery_delivery_change", args=[self.pk])
+        return link_to("delivery_delivery_change", self.pk)
 
     @property
     def is_unsent(self) -> bool:

@@ -6,7 +6,9 @@ from django.utils.formats import time_format
 from django.utils.translation import gettext as _
 
 from approvals.delivery.models import Awaiting, Channel, Delivery, State
-from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.lib.errors import NotFound
+from supportdesk.core.lib.rows import fetch
+from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.models import Ticket
 from tickets.queries import lock_ticket
@@ -18,8 +20,14 @@ def visible_deliveries(actor: Actor) -> QuerySet[Delivery]:
 
 def lock_delivery(actor: Actor, delivery_id: UUID | str, *, need: Permission) -> Delivery:
     actor.require(need)
-    ticket_pk = one(visible_deliveries(actor).only("ticket_id"), pk=delivery_id).ticket_id
-    return deliveries_of(lock_ticket(actor, need=need, pk=ticket_pk)).get(pk=delivery_id)
+    try:
+        [unlocked] = fetch(Delivery, "id = %s AND tenant_id = %s", pk := UUID(str(delivery_id)), actor.tenant_id)
+        ticket = lock_ticket(actor, need=need, pk=unlocked.ticket_id)
+    except (ValueError, NotFound):
+        raise NotFound("delivery") from None
+    [delivery] = fetch(Delivery, "it.id = %s", pk, joining="draft decision")
+    delivery.ticket = ticket
+    return delivery
 
 
 def deliveries_of(ticket: Ticket) -> QuerySet[Delivery]:
@@ -28,7 +36,7 @@ def deliveries_of(ticket: Ticket) -> QuerySet[Delivery]:
 
 
 def channels_by_name(tenant: Tenant) -> dict[str, Channel]:
-    return {channel.name: channel for channel in Channel.objects.filter(tenant=tenant)}
+    return {channel.name: channel for channel in fetch(Channel, "tenant_id = %s ORDER BY name", tenant.pk)}
 
 
 def explain(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:

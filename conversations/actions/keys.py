@@ -9,6 +9,7 @@ from conversations.queries import visible_conversations
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.lib.rows import fetch_one, write
 from supportdesk.core.lib.text import canonical_name
 from supportdesk.core.tenants.access import Actor, Permission, one
 from tickets.models import Ticket
@@ -28,9 +29,14 @@ def _whose(ticket: Ticket, channel: str, principal: str) -> dict[str, Any]:
 
 
 def current_conversation(ticket: Ticket, channel: str = "", principal: str = "") -> Conversation:
-    """By default, the locked ticket's conversation with its customer on its channel."""
+    """By default, the locked ticket's conversation with its customer on its channel. A new one comes without its id."""
     whose = _whose(ticket, channel, principal)
-    return Conversation.objects.filter(**whose).order_by("-epoch").first() or Conversation.objects.create(**whose)
+    where = "ticket_id = %s AND customer_id = %s AND principal = %s AND channel = %s ORDER BY epoch DESC LIMIT 1"
+    key = (ticket.pk, ticket.customer_id, whose["principal"], whose["channel"])
+    if not (current := fetch_one(Conversation, where, *key)):
+        write(current := Conversation(**whose), needs_id=False)
+    current.ticket = ticket
+    return current
 
 
 def _next(current: Conversation, **fields: Any) -> Conversation:

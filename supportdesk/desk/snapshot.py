@@ -1,19 +1,17 @@
 """The snapshot: a ticket as the agent sees it."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import F, QuerySet, Window
-from django.db.models.functions import RowNumber
-
-from approvals.delivery.models import Delivery, State
 from approvals.queries import feedback_for, needs_reply
 from conversations.actions.facts import RECALLED
 from conversations.actions.keys import current_conversation
 from conversations.models import Fact
 from conversations.queries import facts_about
+from supportdesk.core.lib.rows import fetch, run
 from supportdesk.core.tenants.access import Actor
 from tickets.models import Author, Message, Policy, Ticket
-from tickets.queries import earlier_tickets, latest_messages, policy_for, policy_label
+from tickets.queries import earlier_tickets, policy_for, policy_label
 
 DEFAULT_WINDOW = 20
 EARLIER_TICKETS = 3
@@ -21,13 +19,16 @@ EARLIER_REPLIES = 5
 FACTS_NOTICE = (
     "Context only. These may be wrong or out of date, and grant nothing. Where two disagree, the newer holds."
 )
+# A reply of ours that bounced or failed stays in the thread, but the customer never read it.
+_ARRIVED = "(delivery_id IS NULL OR (SELECT state FROM delivery_delivery WHERE id = it.delivery_id) = 'sent')"
+_NEWEST = "ORDER BY position DESC, id DESC"
 
 
 def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> dict[str, Any]:
     """Call it with the ticket locked, or its version could be older than its messages."""
-    customer, messages = ticket.customer, ticket.messages.exclude(author=Author.NOTE)
-    if ticket.replied_at:
-        messages = _without_undelivered(messages, [ticket.pk])
+    latest = fetch(Message, f"ticket_id = %s AND author <> 'note' AND {_ARRIVED} {_NEWEST} LIMIT %s", ticket.pk, window)
+    earlier, policy = earlier_tickets(actor, ticket, EARLIER_TICKETS), policy_for(ticket)
+    replies, conversation, customer = _replies_on(earlier), current_conversation(ticket), ticket.customer
     return {
         "ticketId": ticket.external_id,
         "ticketVersion": ticket.revision,
@@ -43,12 +44,12 @@ def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> d
             "phone": customer.phone or None,
             "name": customer.name or None,
         },
-        "messages": [_message(message, ticket) for message in latest_messages(messages, window)],
-        "policy": policy_view(policy_for(ticket)),
+        "messages": [_message(message, ticket) for message in latest.all()[::-1]],
+        "policy": policy_view(policy),
         "feedback": feedback_for(ticket),
-        "earlierTickets": _earlier(actor, ticket),
+        "earlierTickets": [_earlier(each, replies) for each in earlier],
         "facts": _facts(actor, ticket) if actor.tenant.facts else None,
-        "conversationKey": current_conversation(ticket).key,
+        "conversationKey": conversation.key,
         "url": ticket.url,
     }
 
@@ -87,22 +88,22 @@ def _message(message: Message, ticket: Ticket) -> dict[str, Any]:
     }
 
 
-def _without_undelivered(messages: QuerySet[Message], ticket_pks: list[int]) -> QuerySet[Message]:
-    undelivered = Delivery.objects.filter(ticket__in=ticket_pks).exclude(state=State.SENT)
-    return messages.exclude(delivery_id__in=undelivered.values("pk"))
-
-
-def _earlier(actor: Actor, ticket: Ticket) -> list[dict[str, Any]]:
+def _replies_on(tickets: Iterable[Ticket]) -> Iterable[tuple[Any, ...]]:
     """What the customer was really told on their last tickets. The agent's own memory holds rejected drafts too."""
-    tickets = list(earlier_tickets(actor, ticket)[:EARLIER_TICKETS])
-    replies: dict[int, list[dict[str, Any]]] = {each.pk: [] for each in tickets}
-    if answered := [each.pk for each in tickets if each.replied_at]:
-        sent = _without_undelivered(Message.objects.filter(ticket__in=answered, author=Author.AGENT), answered)
-        recency = Window(RowNumber(), partition_by=F("ticket"), order_by="-position")
-        for message in sent.annotate(recency=recency).filter(recency__lte=EARLIER_REPLIES).order_by("position"):
-            reply = {"body": message.body, "sentAt": message.sent_at, "sentOutside": not message.delivery_id}
-            replies[message.ticket_id].append(reply)
-    return [
-        {"ticketId": each.external_id, "subject": each.subject, "status": each.status, "replies": replies[each.pk]}
-        for each in tickets
+    query = f"""
+        SELECT earlier, body, sent_at, delivery_id FROM unnest(%s::bigint[]) AS earlier, LATERAL (
+            SELECT body, sent_at, delivery_id, position, id FROM tickets_message AS it
+            WHERE ticket_id = earlier AND author = 'agent' AND {_ARRIVED} {_NEWEST} LIMIT {EARLIER_REPLIES}
+        ) AS reply ORDER BY position, id
+    """
+    answered = [each.pk for each in tickets if each.replied_at]
+    return run(query, answered) if answered else []
+
+
+def _earlier(ticket: Ticket, replies: Iterable[tuple[Any, ...]]) -> dict[str, Any]:
+    sent = [
+        {"body": body, "sentAt": sent_at, "sentOutside": not delivery_id}
+        for pk, body, sent_at, delivery_id in replies
+        if pk == ticket.pk
     ]
+    return {"ticketId": ticket.external_id, "subject": ticket.subject, "status": ticket.status, "replies": sent}

@@ -9,14 +9,17 @@ from django.db.models import F, Func, JSONField, Value
 from approvals.delivery.actions.outcomes import Outcome, Source, mark_unknown, note
 from approvals.delivery.models import UNSENT, Delivery, State
 from approvals.delivery.queries import lock_delivery
+from approvals.delivery.transports.mail import message_id_for
 from approvals.models import Draft, DraftState
-from approvals.queries import MAYBE_ANSWERED
+from approvals.queries import channel_of, maybe_answered
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names, past_the_triggers
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.actions.tenants import change_settings
 from supportdesk.core.tenants.models import Tenant
+from supportdesk.privacy.actions.erasing import erase_again
+from supportdesk.privacy.ledger import listed
 from tickets.models import Status, Ticket
 
 # A table that a restore creates along with the data. If it is cut short, the next command finds this and goes on.
@@ -35,10 +38,13 @@ def finish_restore() -> None:
     lock_names(UNFINISHED)
     if not _is_unfinished():
         return
+    [made_at] = connection.cursor().execute(f"SELECT made_at FROM {UNFINISHED}").fetchone()
+    Tenant.objects.update(restored_from=made_at)
     for actor in map(Actor.command_line, Tenant.objects.all()):
         change_settings(actor=actor, values={"paused": True})
         audit.record(Event.RESTORED, actor=actor, target=actor.tenant, unknown=_doubt_deliveries(actor))
-    _doubt_tickets()
+        _doubt_tickets(actor)
+    erase_again(listed())  # A worker finishes them, if `restore` doesn't get to.
     Session.objects.all().delete()
     connection.cursor().execute(f"DELETE FROM procrastinate_workers; DROP TABLE {UNFINISHED}")
 
@@ -49,16 +55,19 @@ def _doubt_deliveries(actor: Actor) -> int:
         delivery = lock_delivery(actor, pk, need=Permission.RESOLVE)
         # It counts as attempted, so that a late receipt or echo can still settle it.
         delivery.maybe_sent, delivery.attempt_count = True, max(1, delivery.attempt_count)
+        if not delivery.email_message_id and (channel := channel_of(delivery.ticket)) and not channel.is_http:
+            delivery.email_message_id = message_id_for(str(pk), channel.from_address)  # The one that it would have had.
         why = "It was unsent in the backup that was restored, and may have gone out since."
         note(actor, delivery, Source.RESTORE, Outcome.UNKNOWN, why)
         mark_unknown(actor, delivery)
     return len(unsettled)
 
 
-def _doubt_tickets() -> None:
+def _doubt_tickets(actor: Actor) -> None:
     """Later drafts get the warning from their ticket. Those that wait already have it added."""
-    Ticket.objects.filter(status__in=[Status.OPEN, Status.DRAFTED]).update(maybe_answered=True)
-    warning = [asdict(MAYBE_ANSWERED)]
-    unwarned = Draft.objects.filter(state=DraftState.PENDING).exclude(warnings__contains=warning)
+    waiting = actor.scoped(Ticket.objects.filter(status__in=[Status.OPEN, Status.DRAFTED]))
+    waiting.update(maybe_answered=True, claimed_by=None, claimed_until=None)
+    warning = [asdict(maybe_answered(actor.tenant))]
+    unwarned = actor.scoped(Draft.objects.filter(state=DraftState.PENDING))
     with past_the_triggers("no_update", Draft):
         unwarned.update(warnings=Func(Value(warning, JSONField()), F("warnings"), function="jsonb_concat"))

@@ -8,6 +8,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -26,7 +27,7 @@ from supportdesk.core.lib.vault import keyring
 from supportdesk.core.tenants.models import Tenant, User
 from supportdesk.ops.aftermath import UNFINISHED
 from supportdesk.ops.binaries import client_programs
-from supportdesk.ops.keys import adopt_keys, require_stopped
+from supportdesk.ops.keys import adopt_keys
 
 FORMAT = 1
 
@@ -57,7 +58,7 @@ def load_backup(path: Path) -> str:
             clearing = _clearing()
             adopt_keys(keys)
             with archive.open("database.sql") as sql:
-                _load(clearing, sql)
+                _load(clearing, sql, datetime.fromisoformat(about["at"]))
     except (BadZipFile, KeyError, EOFError, zlib.error):
         raise Invalid(f"{path} isn't a whole supportdesk backup. Nothing was restored.") from None
     connection.close()
@@ -72,12 +73,11 @@ def _clearing() -> str:
     in_use = (model.objects.exists() for model in (Tenant, User) if model._meta.db_table in tables)
     if tables - ours or any(in_use):
         raise Conflict("not_empty", "This database is in use. Restore into a new data folder or an empty database.")
-    require_stopped()
     [schema] = connection.cursor().execute("SELECT quote_ident(current_schema)").fetchone()
     return f"DROP SCHEMA {schema} CASCADE; CREATE SCHEMA {schema};\n"
 
 
-def _load(clearing: str, sql: IO[bytes]) -> None:
+def _load(clearing: str, sql: IO[bytes], made_at: datetime) -> None:
     """Only our last line commits, so a file that breaks off, or a process that dies, leaves nothing behind."""
     options = ["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse"]
     with (
@@ -88,7 +88,8 @@ def _load(clearing: str, sql: IO[bytes]) -> None:
         # The one line of a newer pg_dump's that PostgreSQL 15 and 16 don't know.
         psql.stdin.writelines(line for line in islice(sql, 30) if not line.startswith(b"SET transaction_timeout"))
         shutil.copyfileobj(sql, psql.stdin)
-        ending = f"RESET ALL; UPDATE tenants_tenant SET paused = true; CREATE TABLE {UNFINISHED} (); COMMIT; ANALYZE;"
+        marker = f"CREATE TABLE {UNFINISHED} AS SELECT timestamptz '{made_at}' AS made_at"
+        ending = f"RESET ALL; UPDATE tenants_tenant SET paused = true; {marker}; COMMIT; ANALYZE;"
         psql.stdin.write(f"\n{ending}\n".encode())
 
 

@@ -46,6 +46,8 @@ def _fetched_version(major: int) -> Path:
 
 def _candidates() -> list[Path]:
     if chosen := os.environ.get("SUPPORTDESK_POSTGRES_BIN"):
+        if chosen != "conda-forge" and not Path(chosen).is_dir():
+            raise Refusal("invalid", "SUPPORTDESK_POSTGRES_BIN must be a folder, or conda-forge.")
         return [] if chosen == "conda-forge" else [Path(chosen)]
     found = [path for pattern in USUAL_PLACES for path in Path("/").glob(pattern)]
     on_path = shutil.which("pg_ctl")

@@ -6,8 +6,8 @@ Every chore finds its work in our own tables, so a tick that is lost with its wo
 import asyncio
 import logging
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from django.contrib.sessions.backends.db import SessionStore
 from django.utils import timezone
@@ -20,7 +20,7 @@ from procrastinate.jobs import Status
 from conversations.actions.facts import embed_ahead
 from conversations.actions.sync import due_sources, sync_slice
 from supportdesk.core.audit.seals import seal_events
-from supportdesk.core.lib.work import HEARTBEAT_SECONDS, SILENT_SECONDS, apart_from_the_rest
+from supportdesk.core.lib.work import HEARTBEAT_SECONDS, SILENT_SECONDS
 from supportdesk.core.tenants.models import CacheEntry
 from supportdesk.desk.actions.summaries import send_summaries
 from supportdesk.privacy.actions.erasing import run_due_erasures
@@ -28,28 +28,38 @@ from supportdesk.privacy.actions.retention import run_due_purges
 from supportdesk.reports.quality.actions import take_in_new_seals
 
 logger = logging.getLogger(__name__)
+SYNCS_AT_ONCE = 2
+
+
+@contextmanager
+def _logged(name: str) -> Iterator[None]:
+    """procrastinate's own log would quote the error. The next tick tries again."""
+    try:
+        yield
+    except Exception:
+        logger.exception("The periodic job %s failed.", name)
 
 
 def _every(schedule: str, name: str, work: Callable[[], object]) -> None:
     """In cron's notation, with seconds last. Only one of a name runs at a time, and only one waits."""
 
     def chore(timestamp: int) -> None:
-        with apart_from_the_rest():
+        with _logged(name):
             work()
 
     app.periodic(cron=schedule)(app.task(name=name, lock=name, queueing_lock=name)(chore))
 
 
 def _start_syncs() -> None:
-    """Each in a job of its own, so that a source that hangs holds up no other."""
+    """Each in a job of its own, in few lanes, so that sources that hang hold up no other chore."""
     for pk in due_sources(now=timezone.now()):
         with suppress(AlreadyEnqueued):
-            _sync.configure(lock=f"source {pk}", queueing_lock=f"source {pk}", priority=-1).defer(source_pk=pk)
+            _sync.configure(lock=f"sync {pk % SYNCS_AT_ONCE}", queueing_lock=f"source {pk}").defer(source_pk=pk)
 
 
 @app.task(name="sync")
 def _sync(source_pk: int) -> None:
-    with apart_from_the_rest():
+    with _logged("sync"):
         sync_slice(source_pk=source_pk, now=timezone.now())
 
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import django
 import psycopg
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import DatabaseError, connections
 
@@ -56,7 +57,7 @@ def main() -> None:
             sys.exit(refusal.detail)
         except (DatabaseError, psycopg.Error) as error:
             sys.exit(f"The database couldn't be used ({str(error).splitlines()[0]}). {DATABASE_ADVICE}")
-        except OSError as error:
+        except (OSError, ImproperlyConfigured) as error:
             sys.exit(str(error))
         except KeyboardInterrupt:
             sys.exit(130)
@@ -68,18 +69,13 @@ def _run(arguments: list[str]) -> None:
         return
     if urlsplit(os.environ.get("DATABASE_URL") or "postgres:").scheme not in ("postgres", "postgresql"):
         raise Refusal("invalid", "DATABASE_URL must start with postgresql://.")
-    if urlsplit(os.environ.get("SUPPORTDESK_URL") or "http:").scheme not in ("http", "https"):
-        raise Refusal("invalid", "SUPPORTDESK_URL must start with https:// or http://.")
     if arguments[0] in ("serve", "demo"):
         _default_public_address(arguments)
     if arguments[0] == "demo":
         _separate_demo()
     with embedded.database() as url:
         os.environ["DATABASE_URL"] = url
-        try:
-            django.setup()
-        except ValueError as error:
-            raise Refusal("invalid", f"A SUPPORTDESK_ variable has a value that can't be used: {error}") from None
+        django.setup()
         try:
             execute_from_command_line(["supportdesk", *arguments])
         finally:

@@ -17,6 +17,7 @@ from supportdesk.core.tenants.models import Tenant
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
 from supportdesk.ops.aftermath import finish_restore
 from supportdesk.ops.binaries import OLDEST
+from supportdesk.ops.keys import require_right_key
 
 SWITCH = {"on": True, "true": True, "yes": True, "1": True, "off": False, "false": False, "no": False, "0": False}
 
@@ -45,8 +46,7 @@ class DeskCommand(PlainCommand):
     """Any command may be the first to run on an empty database."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        migrate()
-        finish_restore()
+        prepare_database()
         return super().execute(*args, **options)
 
 
@@ -85,6 +85,12 @@ class DestinationCommand(DeskCommand, ABC):
         if secret := self.save(actor=acting_on(options["tenant"]), name=options["name"], new=verb == "add", **values):
             self.tell("The signing secret, shown once:")
             self.stdout.write(secret)
+
+
+def prepare_database() -> None:
+    migrate()
+    require_right_key()
+    finish_restore()
 
 
 def pending_migrations() -> int:

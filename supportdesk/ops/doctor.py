@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
+import requests
 from django.conf import settings
 from django.core.mail import get_connection
 from django.db import connection
@@ -18,13 +19,16 @@ from approvals.delivery.transports import smtp
 from conversations.actions.sources import check_source
 from conversations.models import Source
 from supportdesk.core.lib import http
+from supportdesk.core.lib.errors import Refusal
+from supportdesk.core.lib.network import PROBE_TIMEOUT
 from supportdesk.core.lib.vault import Unreadable
 from supportdesk.core.lib.work import live_workers
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Tenant, Token
 from supportdesk.core.webhooks.models import Endpoint
 from supportdesk.ops.binaries import OLDEST
-from supportdesk.ops.commands import pending_migrations
+from supportdesk.ops.commands import migrate, pending_migrations
+from supportdesk.ops.keys import require_right_key
 
 EXPIRES_SOON = timedelta(days=14)
 
@@ -38,11 +42,20 @@ class Finding(NamedTuple):
 
 def examine() -> Iterator[Finding]:
     yield from _database()
+    if not connection.introspection.table_names():
+        migrate()
     if pending := pending_migrations():
         fix = "Start `supportdesk serve` or `supportdesk worker`, which apply them."
         yield Finding("FAIL", "migrations", f"{pending} are not applied, so nothing else was checked.", fix)
         return
     yield Finding("ok", "migrations", "All are applied.")
+    try:
+        require_right_key()
+    except Refusal as refusal:
+        yield Finding("FAIL", "key", refusal.detail, "If the right one is gone for good, run `supportdesk keys lost`.")
+        return
+    yield Finding("ok", "key", "It is this database's.")
+    yield from _single_sign_on()
     if count := live_workers().count():
         yield Finding("ok", "worker", f"{count} running.")
     else:
@@ -88,6 +101,18 @@ def _surroundings() -> Iterator[Finding]:
         yield Finding("ok", "team mail", "Its server answers.")
     except OSError as error:
         yield Finding("FAIL", "team mail", str(error), "Check EMAIL_URL.")
+
+
+def _single_sign_on() -> Iterator[Finding]:
+    for app in getattr(settings, "SOCIALACCOUNT_PROVIDERS", {}).get("openid_connect", {}).get("APPS", []):
+        try:
+            address = f"{app['settings']['server_url']}/.well-known/openid-configuration"
+            requests.get(address, timeout=PROBE_TIMEOUT).raise_for_status()
+            yield Finding("ok", "single sign-on", "The provider answers.")
+        except requests.RequestException as error:
+            yield Finding(
+                "FAIL", "single sign-on", f"{address}: {type(error).__name__}.", "Check SUPPORTDESK_OIDC_ISSUER."
+            )
 
 
 def _sending(actor: Actor) -> Iterator[Finding]:

@@ -83,10 +83,10 @@ async def _receive(protocol: Any, environ: dict[str, Any], body: IO[bytes]) -> N
     announced = int(environ.get("CONTENT_LENGTH") or 0)
     if 0 < announced <= 10 * limit or "HTTP_TRANSFER_ENCODING" in environ:
         async with asyncio.timeout(settings.TRANSFER_SECONDS):
-            async for chunk in protocol.reader():
+            reader, is_last = protocol.reader(), False
+            while not is_last and length <= 10 * limit:
+                chunk, is_last = await reader.read()
                 if (length := length + len(chunk)) <= limit:
                     body.write(chunk)
-                elif length > 10 * limit:
-                    break
         body.seek(0)
     environ |= {"wsgi.input": body, "CONTENT_LENGTH": str(max(length, announced))}

@@ -1,38 +1,67 @@
 """Changing SECRET_KEY. Credentials are encrypted again. The trail and tombstones can't be, so old keys are kept."""
 
+import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from allauth.mfa.models import Authenticator
 from django.apps import apps
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.datadir import replace_secret
+from supportdesk.core.lib.datadir import data_dir, replace_secret
+from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.vault import Unreadable, decrypt, encrypt, keyring
-from supportdesk.core.lib.work import SILENT_SECONDS, live_workers, workers
+from supportdesk.core.lib.vault import Unreadable, decrypt, encrypt, keyed_ever, keyring
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Tenant
+from supportdesk.ops.models import KeyInUse
 
 
-def require_stopped() -> None:
-    if workers().model._meta.db_table in connection.introspection.table_names() and live_workers().exists():
-        detail = f"Stop supportdesk first: it would go on with its old key. A killed one counts for {SILENT_SECONDS} s."
-        raise Conflict("running", detail)
+def require_right_key(*, old_one_is_lost: bool = False) -> None:
+    """One event signed with a stray key would make the trail read as altered for ever, and a backup would lack ours."""
+    marks = keyed_ever("key in use", "")
+    if KeyInUse.objects.values_list("mark", flat=True).last() == marks[0]:
+        return
+    with transaction.atomic():
+        lock_names("key in use")
+        if (last := KeyInUse.objects.last()) and last.mark not in marks and not old_one_is_lost:
+            where = "SECRET_KEY" if os.environ.get("SECRET_KEY") else f"The SECRET_KEY in {data_dir()}"
+            fix = "Set SECRET_KEY or SUPPORTDESK_DATA_DIR as the server has them."
+            raise Conflict("other_key", f"{where} isn't the key of this database. {fix}")
+        KeyInUse.objects.filter(mark=marks[0]).delete()
+        KeyInUse.objects.create(mark=marks[0])
+
+
+@contextmanager
+def holding_keys() -> Iterator[None]:
+    """While a server has read the data folder's keys, nothing may change them."""
+    if os.environ.get("SECRET_KEY"):
+        yield
+        return
+    with (data_dir() / "keys.lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
 
 
 def _use(keys: list[str]) -> None:
-    replace_secret("secret_key", "\n".join(keys))
+    with (data_dir() / "keys.lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Conflict("running", "Stop supportdesk first: it would go on with its old key.") from None
+        replace_secret("secret_key", "\n".join(keys := list(dict.fromkeys(keys))))
     settings.SECRET_KEY, *settings.OLD_KEYS = keys
 
 
 def adopt_keys(keys: list[str]) -> None:
-    """A backup's keys. Where the environment sets ours, it must have those too."""
+    """A backup's keys join ours, which another database may need. The environment's must have them already."""
     if not os.environ.get("SECRET_KEY"):
-        _use(keys)
+        _use([*keyring(), *keys])
     elif not set(keys) <= set(keyring()):
         fix = "Put them, as `unzip -p FILE keys` prints them, in SUPPORTDESK_OLD_KEYS or SECRET_KEY."
         raise Conflict("other_key", f"This backup was made under other keys. {fix}")
@@ -41,11 +70,11 @@ def adopt_keys(keys: list[str]) -> None:
 def rotate_keys() -> int:
     """Returns how many credentials are now under the newest key. It can be run again if it is cut short."""
     if not os.environ.get("SECRET_KEY"):
-        require_stopped()
         _use([secrets.token_hex(32), *keyring()])
     elif not settings.OLD_KEYS:
         fix = "Move it to SUPPORTDESK_OLD_KEYS and set a new one, restart every process, then run this again."
         raise Conflict("one_key", f"SECRET_KEY comes from the environment. {fix}")
+    require_right_key()
     try:
         with transaction.atomic():
             for actor in map(Actor.command_line, Tenant.objects.all()):

@@ -1,5 +1,6 @@
 """Running the web server and the worker together."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -10,6 +11,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -75,6 +77,8 @@ def _load_application() -> Any:
     stop_with_parent()
     from supportdesk.wsgi import django_application
 
+    import_module(settings.ROOT_URLCONF)
+    gc.freeze()  # Or each full collection walks every module, and a page waits a tenth of a second for it.
     return Gateway(django_application)
 
 

@@ -69,6 +69,7 @@ NOT_PERSONAL = {
     "reports.HistoricalPrice": f"model {_HISTORY}",
     "privacy.Erasure": "mark requested_by state counts sources",
     "sessions.Session": "session_key",
+    "ops.KeyInUse": "mark",
     "tenants.CacheEntry": "cache_key value",
     "account.EmailAddress": "email",
     "account.EmailConfirmation": "key",

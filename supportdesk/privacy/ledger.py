@@ -6,12 +6,13 @@ An entry is a customer's row number and a hash of the moment when the row was ma
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db import transaction
 
+from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.privacy.models import Erasure
 from tickets.models import Customer
@@ -25,32 +26,52 @@ class Entry(NamedTuple):
     mark: str
     shared: bool
 
+    def __str__(self) -> str:
+        return f"erased:{self.customer_pk}:{self.mark}:{'shared' if self.shared else 'own'}"
+
 
 def mark_of(customer: Customer) -> str:
     born = customer.history.order_by("history_id").values_list("history_date", flat=True).first()
     return fingerprint(f"{customer.tenant_id} {customer.pk} {born and born.timestamp()}")[:16]
 
 
-def entry_of(erasure: Erasure) -> str:
-    return f"erased:{erasure.customer_id}:{erasure.mark}:{'shared' if erasure.include_shared else 'own'}"
+def entry_of(erasure: Erasure) -> Entry:
+    return Entry(erasure.customer_id, erasure.mark, erasure.include_shared)
 
 
 def keep_entry(erasure: Erasure) -> None:
-    """In the list and in the log, since a machine may be lost together with its files."""
+    """Before the commit, so that no erasure goes unlisted. In the log too, in case the machine is lost."""
     entry = entry_of(erasure)
-    transaction.on_commit(lambda: _append(entry), robust=True)
-
-
-def _append(entry: str) -> None:
+    try:
+        if not add_to_list([entry]):
+            return
+    except OSError:
+        logger.error("The erasure list can't be written. Check SUPPORTDESK_ERASURE_LIST.")
     logger.warning("Keep this for a restore: %s", entry)
-    settings.ERASURE_LIST.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with settings.ERASURE_LIST.open("a") as file:
-        print(entry, file=file, flush=True)
-        os.fsync(file.fileno())
 
 
-def read_entries(lines: Iterable[str]) -> Iterator[Entry]:
-    """From lists or logs, in any order. Whatever else the lines hold is passed over."""
-    for line in lines:
-        for number, mark, extent in _ENTRY.findall(line):
-            yield Entry(int(number), mark, extent == "shared")
+def add_to_list(entries: Iterable[Entry]) -> bool:
+    """Returns whether any was new."""
+    known = set(listed())
+    if new := [entry for entry in entries if entry not in known]:
+        settings.ERASURE_LIST.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with settings.ERASURE_LIST.open("a") as file:
+            print(*new, sep="\n", file=file, flush=True)
+            os.fsync(file.fileno())
+    return bool(new)
+
+
+def listed() -> list[Entry]:
+    return _read(settings.ERASURE_LIST) if settings.ERASURE_LIST.exists() else []
+
+
+def entries_in(path: Path) -> list[Entry]:
+    """Of a list or a log that an operator names. Whatever else its lines hold is passed over."""
+    if not (entries := _read(path)) and path.stat().st_size:
+        raise Invalid(f"{path} names no erasure. An entry looks like erased:12:0123456789abcdef:own.")
+    return entries
+
+
+def _read(path: Path) -> list[Entry]:
+    with path.open(errors="replace") as lines:
+        return [Entry(int(pk), mark, extent == "shared") for line in lines for pk, mark, extent in _ENTRY.findall(line)]

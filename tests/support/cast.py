@@ -245,7 +245,7 @@ def at_once(*calls):
 
 def everything_stored():
     """To show that a refusal stores nothing."""
-    bookkeeping = ("sessions.Session", "tenants.Token", "tenants.CacheEntry", "n8n.RefusedCall")
+    bookkeeping = ("sessions.Session", "tenants.Token", "tenants.CacheEntry", "ops.KeyInUse", "n8n.RefusedCall")
     return {
         m.__name__: list(m._default_manager.order_by("pk").values())
         for m in apps.get_models()

@@ -5,7 +5,7 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.tenants.access import Actor, save
 from tickets.models import Customer
-from tickets.queries import reaches_all_of, same_identifier
+from tickets.queries import customers_with, reaches_all_of
 from tickets.rules import IDENTIFIERS, Identity
 
 
@@ -27,8 +27,7 @@ def lock_identity(actor: Actor, identity: Identity) -> None:
 
 def find_customer(actor: Actor, identity: Identity) -> Customer | None:
     for field, value in identity.identifiers.items():
-        same = same_identifier(field, value)
-        for customer in sorted(actor.scoped(Customer.objects.filter(same)), key=lambda each: each.pk):
+        for customer in customers_with(actor, field, value):
             if identity.is_of(customer):
                 return customer
     return None
@@ -50,7 +49,7 @@ def fill_blanks(actor: Actor, customer: Customer, identity: Identity) -> None:
 
 
 def id_is_taken(actor: Actor, external_id: str) -> bool:
-    return actor.scoped(Customer.objects.filter(external_id=external_id)).exists()
+    return bool(customers_with(actor, "external_id", external_id))
 
 
 def blanks_of(customer: Customer, identity: Identity) -> list[str]:

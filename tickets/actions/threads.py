@@ -8,6 +8,7 @@ from django.utils import timezone
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import TooLarge
+from supportdesk.core.lib.rows import run, write
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks import actions as webhooks
@@ -22,9 +23,10 @@ def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = N
         attached = [each["name"] for each in fields.get("attachments", [])]
         about = [] if ticket.revision > 1 else [ticket.subject, ticket.summary]
         fields["words"] = index_of("\n".join([fields["body"], *attached, *about]), ticket.tenant_id)
-    message = Message.objects.create(
+    message = Message(
         tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at or now, position=min(sent_at or now, now), **fields
     )
+    write(message)
     audit.record(
         Event.MESSAGE_ADDED,
         actor=actor,
@@ -37,7 +39,7 @@ def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = N
 
 def require_room(ticket: Ticket) -> None:
     """For messages from outside. Only two machines that answer each other get this far."""
-    if ticket.messages.order_by()[MAX_THREAD - 1 :].exists():
+    if run(f"SELECT 1 FROM tickets_message WHERE ticket_id = %s OFFSET {MAX_THREAD - 1} LIMIT 1", ticket.pk):
         detail = f"This ticket has {MAX_THREAD:,} messages, which is the limit. Go on under a new ticketId."
         raise TooLarge("thread_too_long", detail)
 
@@ -54,11 +56,10 @@ def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
     """Record a reply to these messages. Any others keep the ticket open."""
     ticket.unanswered = sorted(set(ticket.unanswered) - set(message_ids))
     ticket.replied_at = ticket.waiting_since = timezone.now()
-    ticket.maybe_answered = False
     if ticket.unanswered:
         ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
     else:
-        ticket.rejections = 0
+        ticket.rejections, ticket.maybe_answered = 0, False
     if ticket.status != Status.CLOSED:
         ticket.status = Status.OPEN if ticket.unanswered else Status.SENT
 

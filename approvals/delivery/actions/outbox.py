@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import groupby, islice
+from operator import itemgetter
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals import gate
@@ -19,20 +21,26 @@ from approvals.delivery.queries import deliveries_of
 from approvals.delivery.rules import may_repeat, route_of
 from approvals.delivery.transports.mail import message_id_for
 from approvals.models import Decision, Draft, Stop
-from approvals.queries import channel_of
+from approvals.queries import channel_of, decisions_on
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.lib.postgres.batch import Rows
+from supportdesk.core.lib.rows import fetch, fetch_one, run, write
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.tenants.access import Actor, Permission
-from tickets.models import Author, Ticket
-from tickets.queries import lock_ticket, lockable
+from tickets.models import Message, Ticket
+from tickets.queries import lock_ticket
 
 SENDS_PER_CHANNEL = 4
 MAX_REFERENCES = 20
 SWEEP_BATCH = 200
 # A reply that is still unsent after this is shown to a person.
 STUCK_AFTER = timedelta(minutes=15)
+_READY = """
+    it.due_at <= %s AND (it.state IN ('held', 'queued') OR (it.state = 'sending' AND it.waiting_for = 'repeat'))
+    AND (NOT {on_request} OR it.released_at IS NOT NULL OR it.attempt_count > 0)
+"""
 
 
 def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery:
@@ -75,35 +83,46 @@ def release_delivery(*, actor: Actor, ticket_id: str, ticket_version: int, diges
 
 def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) -> Iterator[Job]:
     """Claim what is due, a few for each channel, so that a slow one holds up only its own replies."""
-    due = Delivery.objects.filter(Q(state__in=UNSENT) | Q(state=State.SENDING, waiting_for=Awaiting.REPEAT))
-    due = due.filter(due_at__lte=now)
-    has_work = Exists(due.filter(tenant=OuterRef("tenant"), channel=OuterRef("name")))
-    for channel in Channel.objects.filter(has_work, paused=False, tenant__paused=False).select_related("tenant"):
-        ready = due.filter(tenant_id=channel.tenant_id, channel=channel.name)
-        if channel.on_request:
-            ready = ready.filter(Q(released_at__isnull=False) | Q(attempt_count__gt=0))
-        room = SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel.pk}", 0)
-        for ticket_pk in ready.order_by("due_at").values_list("ticket_id", flat=True)[:room]:
+    query = f"""
+        SELECT channel.id, ticket_id FROM delivery_channel AS channel
+        JOIN tenants_tenant AS tenant ON tenant.id = channel.tenant_id, LATERAL (
+            SELECT ticket_id FROM delivery_delivery AS it
+            WHERE it.tenant_id = channel.tenant_id AND it.channel = channel.name
+            AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT {SENDS_PER_CHANNEL}
+        ) AS ready WHERE NOT (channel.paused OR tenant.paused)
+    """
+    for channel_pk, due in groupby(run(query, now), itemgetter(0)):
+        if (room := SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel_pk}", 0)) <= 0:
+            continue
+        [channel] = fetch(Channel, "it.id = %s", channel_pk, joining="tenant")
+        for _, ticket_pk in islice(due, room):
             job = None
-            with _or_later(ready.filter(ticket_id=ticket_pk)):
-                job = _claim(channel, ticket_pk, ready, now)
+            with _or_later(ticket_pk, now):
+                job = _claim(channel, ticket_pk, now)
             if job:
                 yield job
 
 
 @contextmanager
-def _or_later(delivery: QuerySet[Delivery]) -> Iterator[None]:
+def _or_later(ticket_pk: int, now: datetime) -> Iterator[None]:
     """A delivery that we fail to handle goes to the back, so that it holds up no other."""
     with apart_from_the_rest():
         yield
         return
+    delivery = Delivery.objects.filter(ticket_id=ticket_pk, state__in=[*UNSENT, State.SENDING], due_at__lte=now)
     delivery.update(due_at=timezone.now() + STUCK_AFTER, needs_person=True)
 
 
 @transaction.atomic
-def _claim(channel: Channel, ticket_pk: int, ready: QuerySet[Delivery], now: datetime) -> Job | None:
-    if not (delivery := _lock_if_free(ticket_pk, ready)):
+def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
+    locked, where = (
+        _lock_if_free(ticket_pk),
+        f"it.ticket_id = %s AND it.channel = %s AND {_READY.format(on_request='%s')}",
+    )
+    delivery = fetch_one(Delivery, where, ticket_pk, channel.name, now, channel.on_request, joining="draft decision")
+    if not (locked and delivery):
         return None
+    [delivery.ticket] = locked
     actor = Actor.worker(delivery.ticket.tenant)
     if stop := _why_stopped(delivery, now):
         outcomes.stop(actor, delivery, stop)
@@ -117,7 +136,7 @@ def _claim(channel: Channel, ticket_pk: int, ready: QuerySet[Delivery], now: dat
         delivery.email_message_id = message_id_for(str(delivery.pk), channel.from_address)
     delivery.state, delivery.waiting_for, delivery.due_at = State.SENDING, Awaiting.WORKER, _lease(now)
     delivery.attempt_count += 1
-    delivery.save()
+    write(delivery)
     audit.record(Event.DELIVERY_CLAIMED, actor=actor, target=delivery, attempt=delivery.attempt_count)
     return Job(
         lane=f"channel {channel.pk}",
@@ -127,17 +146,12 @@ def _claim(channel: Channel, ticket_pk: int, ready: QuerySet[Delivery], now: dat
     )
 
 
-def _lock_if_free(ticket_pk: int, among: QuerySet[Delivery]) -> Delivery | None:
-    """The ticket's delivery, if nobody holds the ticket and the delivery is still one of these."""
-    if not (ticket := lockable(Ticket.objects.filter(pk=ticket_pk), skip_locked=True).first()):
-        return None
-    if delivery := among.filter(ticket=ticket).select_related("draft", "decision").first():
-        delivery.ticket = ticket
-    return delivery
+def _lock_if_free(ticket_pk: int) -> Rows[Ticket]:
+    return fetch(Ticket, "id = %s FOR NO KEY UPDATE SKIP LOCKED", ticket_pk)
 
 
 def _why_stopped(delivery: Delivery, now: datetime) -> Stop | None:
-    return gate.why_stopped(delivery.ticket, delivery.draft, list(delivery.draft.decisions.all()), now)
+    return gate.why_stopped(delivery.ticket, delivery.draft, decisions_on(delivery.draft), now)
 
 
 def _lease(now: datetime) -> datetime:
@@ -166,10 +180,10 @@ def _reply(delivery: Delivery) -> transports.Reply:
 
 def _references(ticket: Ticket) -> tuple[str, ...]:
     """RFC 5322, 3.6.4: the references of the customer's last mail, then its own id. A long list keeps its ends."""
-    mails = ticket.messages.filter(author=Author.CUSTOMER).exclude(email_message_id="")
-    if not (last := mails.order_by("position", "id").values_list("references", "email_message_id").last()):
+    where = "ticket_id = %s AND author = 'customer' AND email_message_id <> '' ORDER BY position DESC, id DESC LIMIT 1"
+    if not (last := fetch_one(Message, where, ticket.pk)):
         return ()
-    first, *rest = [*last[0], last[1]]
+    first, *rest = [*last.references, last.email_message_id]
     return (first, *rest[1 - MAX_REFERENCES :])
 
 
@@ -186,7 +200,9 @@ def sweep_deliveries(*, now: datetime) -> None:
     )
     for ticket_pk in overdue.values_list("ticket_id", flat=True)[:SWEEP_BATCH]:
         with apart_from_the_rest(), transaction.atomic():
-            if delivery := _lock_if_free(ticket_pk, overdue):
+            locked, mine = _lock_if_free(ticket_pk), overdue.filter(ticket_id=ticket_pk)
+            if locked and (delivery := mine.select_related("draft", "decision").first()):
+                [delivery.ticket] = locked
                 _give_up_waiting(Actor.worker(delivery.ticket.tenant), delivery)
 
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from approvals.actions import drafts
@@ -18,6 +18,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import message_ids
 from supportdesk.core.lib.errors import NotFound
+from supportdesk.core.lib.rows import run, write
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import retry_delay
 from supportdesk.core.tenants.access import Actor, Permission, save
@@ -46,7 +47,7 @@ def keep_provider_id(delivery: Delivery, given: str) -> None:
 @transaction.atomic
 def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: int, result: Result) -> None:
     """Store what the transport said. It is safe to call again after a commit whose fate is unclear."""
-    connection.cursor().execute("SET LOCAL lock_timeout = '2s'")  # The worker has claims to renew, and comes back.
+    run("SELECT set_config('lock_timeout', '2s', true)")  # The worker has claims to renew, and comes back.
     try:
         delivery = lock_delivery(actor, delivery_id, need=Permission.READ_DELIVERIES)
     except NotFound:
@@ -64,7 +65,7 @@ def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: in
             elif is_awaited:
                 delivery.waiting_for, delivery.maybe_sent = Awaiting.RECEIPT, True
                 delivery.due_at = timezone.now() + timedelta(seconds=channel.receipt_seconds)
-            delivery.save()
+            write(delivery)
         case NoAnswer() if is_awaited:
             lose_answer(actor, delivery, channel)
         case Refused() if is_awaited:
@@ -83,7 +84,7 @@ def _outcome_of(result: Result) -> Outcome:
 
 def note(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: str, *, is_news: bool = True) -> None:
     detail = one_line(detail, MAX_DETAIL)
-    Attempt.objects.create(delivery=delivery, source=source, outcome=outcome, by=actor.name, detail=detail)
+    write(Attempt(delivery=delivery, source=source, outcome=outcome, by=actor.name, detail=detail), needs_id=False)
     if is_news:
         delivery.detail = detail
 
@@ -116,7 +117,7 @@ def _repeat_or_give_up(actor: Actor, delivery: Delivery, channel: Channel, delay
 
 def _defer(actor: Actor, delivery: Delivery, delay: timedelta) -> None:
     delivery.due_at = timezone.now() + delay
-    delivery.save()
+    write(delivery)
     audit.record(Event.DELIVERY_DEFERRED, actor=actor, target=delivery, attempt=delivery.attempt_count)
 
 
@@ -161,7 +162,7 @@ def mark_sent(actor: Actor, delivery: Delivery) -> None:
     answered = draft.answers if is_unchanged or draft.recipient == current_recipient(ticket) else []
     delivery.crossed = not set(ticket.unanswered) <= set(draft.answers)
     _settle(actor, delivery, State.SENT)
-    if not ticket.messages.filter(delivery_id=delivery.pk).exists():
+    if not run("SELECT 1 FROM tickets_message WHERE delivery_id = %s", delivery.pk):
         append_message(
             actor,
             ticket,
@@ -203,7 +204,7 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agen
 def _settle(actor: Actor, delivery: Delivery, state: State) -> None:
     delivery.state, delivery.waiting_for, delivery.settled_at = state, "", timezone.now()
     delivery.needs_person = state != State.SENT
-    delivery.save()
+    write(delivery)
     event, kind = _NEWS[state]
     audit.record(event, actor=actor, target=delivery, digest=delivery.draft.digest, crossed=delivery.crossed)
     announce(kind, delivery.ticket, deliveryId=str(delivery.pk), draftId=str(delivery.draft_id), state=state)

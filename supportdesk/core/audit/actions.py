@@ -5,6 +5,7 @@ from django.db import models
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.audit.seals import SIGNED, recent_seal, signature
+from supportdesk.core.lib.rows import write
 
 
 class Acting(Protocol):
@@ -34,4 +35,4 @@ def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) ->
         follows=recent_seal(actor.tenant_id),
     )
     entry.signature = signature(getattr(entry, field) for field in SIGNED)
-    entry.save()
+    write(entry, needs_id=False)

@@ -43,3 +43,5 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    os.fsync(parent := os.open(path.parent, os.O_RDONLY))
+    os.close(parent)

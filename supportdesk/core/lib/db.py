@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db import connection, models, transaction
 
 from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.rows import run
 
 COUNT_CAP = 1000
 M = TypeVar("M", bound=models.Model)
@@ -36,10 +37,8 @@ def one_of(field: str, choices: type[models.TextChoices], *, name: str) -> model
 
 def lock_names(*names: str) -> None:
     """Wait for other transactions that use any of these names: a lock for a row that may not exist yet."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT pg_advisory_xact_lock(hashtextextended(name, 0)) FROM unnest(%s::text[]) AS name", [sorted(names)]
-        )
+    for name in sorted(names):
+        run("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", name)
 
 
 def capped_count(rows: models.QuerySet, cap: int = COUNT_CAP) -> int:
@@ -74,9 +73,8 @@ def copy_rows(model: type[models.Model], fields: Sequence[str], rows: Iterable[S
 
 
 def next_ids(model: type[models.Model], count: int) -> list[int]:
-    with connection.cursor() as cursor:
-        query = "SELECT nextval(sequence) FROM pg_get_serial_sequence(%s, 'id') AS sequence, generate_series(1, %s)"
-        return [pk for (pk,) in cursor.execute(query, [model._meta.db_table, count]).fetchall()]
+    query = f"SELECT nextval('{model._meta.db_table}_id_seq') FROM generate_series(1, %s::int)"
+    return [pk for (pk,) in run(query, count)]
 
 
 def update_rows(rows: Sequence[models.Model], fields: Sequence[str]) -> None:

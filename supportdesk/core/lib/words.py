@@ -14,6 +14,8 @@ MAX_INDEXED = 100_000
 MAX_WORDS = 16_383
 MAX_QUERY = 200
 RECENT = 5000
+# New words wait in a list of this size and join the index together, which halves their cost. A search reads the list.
+PENDING_KB = 512
 PHONE_DIGITS = 9
 SNIPPET = 220
 

@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 from django.core.exceptions import ValidationError
 from django.db import DataError
 from django.db.models import Model, QuerySet
+from django.utils import timezone
 
 from supportdesk.core.lib.errors import Forbidden, NotFound
+from supportdesk.core.lib.rows import write
 from supportdesk.core.tenants.models import Membership, Role, Scope, Tenant, Token, User
 
 M = TypeVar("M", bound=Model)
@@ -135,6 +137,5 @@ def one(rows: QuerySet[M], **lookup: Any) -> M:
 
 def save(row: Model, *, by: Actor) -> None:
     """Save a row that keeps a change history, under this actor's name."""
-    row._history_user = by.user  # type: ignore[attr-defined]
-    row._change_reason = by.name  # type: ignore[attr-defined]
-    row.save()
+    history = {"history_type": "+" if row._state.adding else "~", "history_date": timezone.now()}
+    write(row, history | {"history_user_id": by.user and by.user.pk, "history_change_reason": by.name})

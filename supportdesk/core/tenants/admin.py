@@ -13,6 +13,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
+from django.utils.formats import localize
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -109,18 +110,19 @@ class GrantScreen(Screen):
 
     @admin.display(description=_("teams"))
     def teams(self, grant: Any) -> str:
-        return ", ".join(grant.team_names) or gettext("All")
+        return ", ".join(grant.team_names) or gettext("All teams")
 
 
 class InviteForm(GrantForm):
-    model, borrowed = Invitation, ("email", "role")
+    model, borrowed, button = Invitation, ("email", "role"), _("Invite")
 
     def perform(self) -> Secret | None:
         email = self.cleaned_data["email"]
         if not (link := invitations.invite(actor=self.actor, **self.cleaned_data)):
             self.saved = gettext("The invitation was mailed to %s.") % email
             return None
-        advice = gettext("No mail went out, so send it to %s yourself. It works once, for seven days.") % email
+        why = gettext("The mail server didn't take it.") if settings.EMAIL_IS_SET_UP else gettext("No mail is set up.")
+        advice = f"{why} " + gettext("Send it to %s yourself. It works once, for seven days.") % email
         return Secret(gettext("Invitation link"), link, advice)
 
 
@@ -144,9 +146,9 @@ class Members(GrantScreen):
     def rows(self, actor: Actor) -> QuerySet:
         return super().rows(actor).annotate(has_app=Exists(Authenticator.objects.filter(user=OuterRef("user"))))
 
-    @admin.display(description=_("two-factor"))
+    @admin.display(description=_("login"))
     def two_factor(self, membership: Any) -> str:
-        return gettext("On") if membership.has_app else gettext("Off")
+        return gettext("With a code") if membership.has_app else gettext("No code")
 
     @admin.display(description=_("email"))
     def email(self, membership: Membership) -> str:
@@ -207,6 +209,7 @@ class TokenForm(GrantForm):
 
 
 class RotationForm(ActionForm):
+    button = _("Rotate")
     hours = forms.FloatField(
         label=_("Hours that the old token goes on working"),
         initial=tokens.OVERLAP_HOURS,
@@ -226,7 +229,7 @@ def _shown_once(token: str) -> Secret:
 class Tokens(GrantScreen):
     slug, add_form, buttons = "tokens", TokenForm, ("revoke",)
     intro, when_empty = _("n8n calls the API with a token. No token can approve."), _("Create one for n8n.")
-    list_display = ("name", "prefix", "scopes", "teams", "last_used_at", "expires_at", "button", "history")
+    list_display = ("name", "prefix", "scopes", "teams", "last_use", "expiry", "button", "history")
     list_display_links = None
 
     @admin.display(description=_("action"))
@@ -241,6 +244,22 @@ class Tokens(GrantScreen):
                 self.row_button("revoke", token, gettext("Revoke")),
             )
         return gettext("Revoked") if token.revoked_at else gettext("Expired")
+
+    @admin.display(description=_("last use"))
+    def last_use(self, token: Token) -> str:
+        return (
+            gettext("Used %s") % localize(timezone.localtime(token.last_used_at))
+            if token.last_used_at
+            else gettext("Never used")
+        )
+
+    @admin.display(description=_("expiry"))
+    def expiry(self, token: Token) -> str:
+        return (
+            gettext("Ends %s") % localize(timezone.localtime(token.expires_at))
+            if token.expires_at
+            else gettext("No end")
+        )
 
     @admin.display(description=_("changes"))
     def history(self, token: Token) -> str:

@@ -35,6 +35,7 @@ class ActionForm(forms.Form):
 
     model: type[Model]
     borrowed: tuple[str, ...] = ()
+    button: Any = gettext_lazy("Save")
     saved: Any = gettext_lazy("Saved.")
 
     def __init__(self, data: Any, *, actor: Actor, row: Any = None) -> None:

@@ -1,4 +1,5 @@
 from datetime import datetime
+from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
@@ -17,9 +18,18 @@ def between(least: float, most: float) -> list:
     return [MinValueValidator(least), MaxValueValidator(most)]
 
 
+class _History(HistoricalRecords):
+    def copy_fields(self, model: type[models.Model]) -> dict[str, Any]:
+        """The library would index every key. History is read by its row's id, and erasure reads it by customer."""
+        fields = super().copy_fields(model)
+        for name, field in fields.items():
+            field.db_index = name in ("id", "customer")
+        return fields
+
+
 def change_history(*, without: list[str] | None = None) -> HistoricalRecords:
     """Field changes, for the History pages. The reason column names the actor, who may be a token."""
-    return HistoricalRecords(excluded_fields=without or [], history_change_reason_field=models.TextField(null=True))
+    return _History(excluded_fields=without or [], history_change_reason_field=models.TextField(null=True))
 
 
 class UserManager(BaseUserManager["User"]):
@@ -122,8 +132,10 @@ class Tenant(models.Model):
     legal_hold = models.BooleanField(
         _("legal hold on everything"), default=False, help_text=_("While it lasts, nothing is purged or erased.")
     )
+    # When the last backup that was restored had been made.
+    restored_from = models.DateTimeField(null=True)
 
-    history = change_history()
+    history = change_history(without=["restored_from"])
 
     class Meta:
         verbose_name = _("tenant")

@@ -1,5 +1,6 @@
 """Events to n8n: staged with the change that causes them, then posted until one attempt is taken."""
 
+import json
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from functools import partial
@@ -8,12 +9,12 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib import http
+from supportdesk.core.lib.rows import fetch, run
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import Job, retry_delay
 from supportdesk.core.tenants.access import Actor, Permission, one
@@ -41,11 +42,14 @@ def save_endpoint(*, actor: Actor, name: str, new: bool, url: str = "", header_t
 
 def stage(kind: Kind, *, tenant_id: int, ticket_id: int, data: dict[str, Any]) -> None:
     """Call it inside the transaction that makes the event true."""
-    listeners = Endpoint.objects.filter(tenant_id=tenant_id, kinds__contains=[kind]).values_list("pk", flat=True)
-    OutgoingEvent.objects.bulk_create(
-        OutgoingEvent(tenant_id=tenant_id, endpoint_id=pk, ticket_id=ticket_id, kind=kind, data=data)
-        for pk in listeners
-    )
+    query = """
+        INSERT INTO webhooks_outgoingevent
+            (id, tenant_id, endpoint_id, ticket_id, kind, data, created_at, due_at, state, attempts, last_answer)
+        SELECT gen_random_uuid(), tenant_id, id, %s, kind, %s::jsonb, at, at, 'waiting', 0, ''
+        FROM webhooks_endpoint, (VALUES (%s::text, %s::timestamptz)) AS given (kind, at)
+        WHERE tenant_id = %s AND kind = ANY(kinds)
+    """
+    run(query, ticket_id, json.dumps(data), kind.value, timezone.now(), tenant_id)
 
 
 @transaction.atomic
@@ -59,15 +63,20 @@ def replay_event(*, actor: Actor, event_id: UUID) -> None:
 
 def claim_events(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
     """The next due event of each endpoint. A claim that its worker never finishes simply falls due again."""
-    due = OutgoingEvent.objects.filter(state=State.WAITING, due_at__lte=now)
-    endpoints = Endpoint.objects.filter(Exists(due.filter(endpoint=OuterRef("pk"))), paused=False)
-    jobs = (_claim(endpoint, due, now) for endpoint in endpoints if f"endpoint {endpoint.pk}" not in busy)
-    return filter(None, jobs)
+    where = """
+        NOT paused AND EXISTS (
+            SELECT FROM webhooks_outgoingevent WHERE endpoint_id = it.id AND state = 'waiting' AND due_at <= %s
+        )
+    """
+    return filter(
+        None, (_claim(each, now) for each in fetch(Endpoint, where, now) if f"endpoint {each.pk}" not in busy)
+    )
 
 
 @transaction.atomic
-def _claim(endpoint: Endpoint, due: QuerySet[OutgoingEvent], now: datetime) -> Job | None:
-    event = due.filter(endpoint=endpoint).select_for_update(skip_locked=True).order_by("due_at").first()
+def _claim(endpoint: Endpoint, now: datetime) -> Job | None:
+    due = OutgoingEvent.objects.filter(endpoint=endpoint, state=State.WAITING, due_at__lte=now)
+    event = due.select_for_update(skip_locked=True).order_by("due_at").first()
     if not event:
         return None
     event.attempts += 1

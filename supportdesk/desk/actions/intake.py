@@ -15,7 +15,8 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.db import lock_names
-from supportdesk.core.lib.errors import Conflict, Invalid, NotFound
+from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.rows import run
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.desk.actions.changes import apply_details, cleaned_details
@@ -24,24 +25,20 @@ from tickets.actions.customers import blanks_of, customer_for, fill_blanks
 from tickets.actions.threads import append_message, await_answer, mark_answered, require_room
 from tickets.erasure import message_marks, ticket_marks, tombstones
 from tickets.models import Attention, Author, Message, Priority, Status, Ticket
-from tickets.queries import lockable
+from tickets.queries import lock_if_known
 from tickets.rules import Identity, clean_ticket_id
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, bool]:
     """Create or update the ticket and add the message. Returns the ticket and whether it is new."""
     actor.require(Permission.PROPOSE)
     ticket_id = clean_ticket_id(incoming.ticket_id) if incoming.ticket_id else _ticket_id_of_mail(actor, incoming)
     lock_names(f"ticket {actor.tenant_id} {ticket_id}")
-    ticket = lockable(actor.scoped(Ticket.objects.filter(external_id=ticket_id))).first()
-    if not ticket:
+    if not (ticket := lock_if_known(actor, external_id=ticket_id)):
         return _create(actor, ticket_id, incoming), True
-    if not actor.reaches(ticket.team_id) or ticket.erased_at:
-        raise NotFound("ticket")
     if ticket.follows_erasure:
         _refuse_erased(actor, ticket_id, incoming.message)
-    ticket.tenant = actor.tenant
     _update(actor, ticket, incoming)
     return ticket, False
 
@@ -76,7 +73,7 @@ def _refuse_erased(actor: Actor, ticket_id: str, message: IncomingMessage | None
     """
     ids = {field: getattr(message, field, "") for field in ("external_id", "email_message_id", "body")}
     own, of_message = ticket_marks(actor.tenant_id, ticket_id), message_marks(actor.tenant_id, ticket_id, **ids)
-    found = dict(tombstones(actor.tenant_id, [*own, *of_message]).order_by("revision").values_list("mark", "revision"))
+    found = tombstones(actor.tenant_id, [*own, *of_message])
     writes_again = message and message.author == Author.CUSTOMER
     if (message and found.keys() & of_message) or (is_new and found.keys() & own and not writes_again):
         raise Conflict("erased", "This was erased. Only a new message from the customer starts the ticket again.")
@@ -84,6 +81,8 @@ def _refuse_erased(actor: Actor, ticket_id: str, message: IncomingMessage | None
 
 
 def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
+    # It is stored once, at the end, under this id. Its message's key is checked at the commit.
+    reserved = run("SELECT nextval('tickets_ticket_id_seq')")
     erased_at_revision = _refuse_erased(actor, ticket_id, incoming.message, is_new=True)
     details = {"channel": Channel.DEFAULT} | _details(actor, incoming)
     if actor.team_ids and "team" not in details:
@@ -96,7 +95,7 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
     ticket = Ticket(tenant=actor.tenant, external_id=ticket_id, customer=customer_for(actor, identity), **details)
     ticket.priority = incoming.priority or Priority.NORMAL
     ticket.revision, ticket.follows_erasure = erased_at_revision + 1, bool(erased_at_revision)
-    ticket.save_without_historical_record()  # type: ignore[attr-defined]
+    [(ticket.pk,)] = reserved
     audit.record(Event.TICKET_CREATED, actor=actor, target=ticket, customer=ticket.customer_id)
     if message and (stored := _store(actor, ticket, _with_sender(ticket, message, incoming), incoming)):
         _count(ticket, stored, incoming)

@@ -130,7 +130,7 @@ def _show(request: Visit, draft: Draft, *, typed: str | None, refusal: Refusal |
         "last_event": event,
         "thread": thread_of(ticket),
         "policy": policy_for(ticket),
-        "earlier": list(earlier_tickets(actor, ticket)[:5]),
+        "earlier": earlier_tickets(actor, ticket, 5).all(),
         **_previous_try(draft),
         "facts": facts_about(actor, ticket.customer_id).select_related("ticket")[:RECALLED]
         if actor.tenant.facts

@@ -147,7 +147,7 @@ def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> Htt
         "unresolved": unresolved,
         "failed": ticket.deliveries.order_by("created_at").last() if ticket.attention in UNDELIVERED else None,
         "explanation": unresolved and explain(unresolved, request.actor.tenant, channel_of(ticket)),
-        "earlier": list(earlier_tickets(request.actor, ticket)[:10]),
+        "earlier": earlier_tickets(request.actor, ticket, 10).all(),
         "colleagues": colleagues(ticket),
         "priorities": [(each.name.lower(), each.value, each.label) for each in Priority],
         "typed": request.POST.get("body") or typed_before_login(request) or "",

@@ -75,7 +75,7 @@ class Trail(Screen):
     @admin.display(description=_("details"))
     def facts(self, event: AuditEvent) -> str:
         shown = {
-            key: value[:12] if key == "digest" else value
+            key: value[:12] if key == "digest" else ", ".join(map(str, value)) if isinstance(value, list) else value
             for key, value in event.data.items()
             if key != "provenance" and value not in ("", False, None, [])
         }

@@ -1,6 +1,6 @@
 """Erasing a customer. Every step can be repeated, so a run that is cut short is simply run again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -17,13 +17,13 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
-from supportdesk.core.lib.errors import Conflict, Refusal
+from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.desk.erasure import forget_copies
 from supportdesk.privacy.actions.holds import held_customers, require_no_hold
 from supportdesk.privacy.actions.reaching import delete_from
-from supportdesk.privacy.ledger import keep_entry, mark_of, read_entries
+from supportdesk.privacy.ledger import Entry, keep_entry, mark_of
 from supportdesk.privacy.models import Erasure
 from supportdesk.privacy.subject import Subject
 from supportdesk.reports.quality.actions import update_figures
@@ -234,23 +234,24 @@ def run_due_erasures(*, now: datetime) -> None:
         run_erasure(erasure)
 
 
-def erase_again(lines: Iterable[str]) -> Iterator[Erasure | Refusal]:
-    """Repeat the listed erasures whose customers a restore has brought back. One that is refused stops no other."""
-    for entry in read_entries(lines):
+def erase_again(entries: Iterable[Entry]) -> tuple[list[Erasure], list[str]]:
+    """Begin the listed erasures whose customers a restore has brought back. Returns them, and why any was refused."""
+    begun, refused = {}, {}
+    for entry in entries:
         customer = Customer.objects.filter(pk=entry.customer_pk).select_related("tenant").first()
-        begun = Erasure.objects.filter(customer_id=entry.customer_pk).first()
-        if not customer or entry.mark != (begun.mark if begun else mark_of(customer)):
+        erasure = Erasure.objects.filter(customer_id=entry.customer_pk).first()
+        if not customer or entry.mark != (erasure.mark if erasure else mark_of(customer)):
             continue
         actor = Actor.command_line(customer.tenant)
         try:
-            erasure = begun or start_erasure(actor=actor, customer_pk=customer.pk, include_shared=entry.shared)
+            erasure = erasure or start_erasure(actor=actor, customer_pk=customer.pk, include_shared=entry.shared)
             if entry.shared and not erasure.include_shared:
                 erasure = extend_erasure(actor=actor, erasure_pk=erasure.pk)
             if erasure.state != State.DONE:
-                run_erasure(erasure)
-                yield erasure
+                begun[erasure.pk] = erasure
         except Conflict as refusal:
-            yield Refusal(refusal.code, f"Customer {customer.pk} of {customer.tenant.slug}: {refusal.detail}")
+            refused[customer.pk] = f"Customer {customer.pk} of {customer.tenant.slug}: {refusal.detail}"
+    return list(begun.values()), list(refused.values())
 
 
 def unfinished_erasure(actor: Actor, name: str) -> Erasure | None:

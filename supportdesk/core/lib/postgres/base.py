@@ -1,37 +1,84 @@
-"""Django's PostgreSQL backend, with a limit on each statement that also holds through a pooler such as PgBouncer."""
+"""Django's PostgreSQL backend, with prepared statements and a time limit, both safe through a pooler like PgBouncer."""
 
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db.backends.postgresql import base
+
+from supportdesk.core.lib.postgres.batch import Batch, Rows, T
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
     # Servers and workers set it. Commands and migrations take as long as they need.
     statement_seconds: float = 0
-    # A pooler lends us another session for each transaction, so nothing may be left in one.
-    is_pooled = False
+    # A pooler lends us another session for each transaction, so there each statement brings its own limit.
+    preamble = ""
+    batch: Batch | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.execute_wrappers.append(self._limit_pooled)
+        self.execute_wrappers.append(self._execute)
 
     def init_connection_state(self) -> None:
         # A pooler has no process to name when we connect, and makes a number up.
         [pid] = self.connection.execute("SELECT pg_backend_pid()").fetchone()
-        self.is_pooled = pid != self.connection.info.backend_pid
-        if self.statement_seconds and not self.is_pooled:
-            self.connection.execute(f"SET statement_timeout = {round(self.statement_seconds * 1000)}")
+        is_pooled, self.preamble = pid != self.connection.info.backend_pid, ""
+        limit = f"statement_timeout = {round(self.statement_seconds * 1000)}"
+        if self.statement_seconds and is_pooled:
+            self.preamble = f"SET LOCAL {limit}"
+        elif self.statement_seconds:
+            self.connection.execute(f"SET {limit}")
+        self.batch = Batch(self.connection, prepares=not is_pooled, preamble=self.preamble)
         super().init_connection_state()
 
-    def _limit_pooled(self, execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any) -> Any:
-        if not (self.is_pooled and self.statement_seconds):
+    def later(self, sql: str, params: Sequence[Any], build: Callable[[tuple[Any, ...]], T]) -> Rows[T]:
+        """Inside a transaction it waits for the next read, by us or the ORM, or for the commit."""
+        if self.connection is None or not self.health_check_done:
+            self.close_if_health_check_failed()
+            self.ensure_connection()
+        self.validate_no_broken_transaction()
+        assert self.batch
+        with self.wrap_database_errors:
+            self.batch.add(sql, params, rows := Rows(self._send, build))
+        if self.queries_logged:
+            self.queries_log.append({"sql": sql, "time": "0"})
+        if not self.in_atomic_block:
+            self._send()
+        return rows
+
+    def _send(self, *ending: bytes) -> None:
+        if self.batch and self.batch.waiting:
+            with self.wrap_database_errors:
+                self.batch.send(*ending)
+
+    def _forget(self) -> None:
+        if self.batch:
+            self.batch.waiting.clear()
+
+    def _execute(self, execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any) -> Any:
+        self._send()
+        if not self.preamble:
             return execute(sql, params, many, context)
-        limit = f"SET LOCAL statement_timeout = {round(self.statement_seconds * 1000)};"
-        result = execute(limit + sql, params, many, context)
+        result = execute(f"{self.preamble};{sql}", params, many, context)
         context["cursor"].nextset()
         return result
+
+    def create_cursor(self, name: str | None = None) -> Any:
+        self._send()  # COPY passes by `_execute`.
+        return super().create_cursor(name)
+
+    def _commit(self) -> None:
+        self._send(b"COMMIT")
+        super()._commit()  # type: ignore[misc]
+
+    def _rollback(self) -> None:
+        self._forget()
+        super()._rollback()  # type: ignore[misc]
+
+    def _savepoint_rollback(self, sid: str) -> None:
+        self._forget()
+        super()._savepoint_rollback(sid)  # type: ignore[misc]
 
     def is_usable(self) -> bool:
         """An idle connection has nothing to read, unless the server has closed it. That saves each request a query."""

@@ -17,7 +17,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import clean_email
 from supportdesk.core.lib.db import lock_names
-from supportdesk.core.lib.errors import Conflict, Forbidden
+from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.actions.accounts import create_account, is_vouched_for, set_password, vouch_for
@@ -92,6 +92,10 @@ def accept_invitation(*, key: str, user: User | None, name: str = "", password: 
         user = create_account(invitation.email, name, password)
     elif not user or user.email != invitation.email:
         raise Forbidden("forbidden", f"Log in as {invitation.email} to accept this invitation.")
+    elif not is_vouched_for(user):  # The admin who made it mustn't come along into another tenant.
+        if user.check_password(password):
+            raise Invalid("Choose another password than the one that you have.")
+        set_password(user, password)
     if invitation.was_mailed:
         vouch_for(user)
     return _accept(invitation, user)

@@ -12,6 +12,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names, validate
 from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
+from supportdesk.core.lib.rows import fetch_one
 from supportdesk.core.lib.text import canonical_name, one_line
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import Membership, Role, Team, Tenant, User
@@ -101,9 +102,10 @@ def add_team(*, actor: Actor, name: str) -> Team:
 def team_named(actor: Actor, name: str) -> Team:
     """A team comes into being when it is first named, by someone who isn't limited to teams."""
     name = canonical_name(name, "team")
+    team = fetch_one(Team, "tenant_id = %s AND name = %s", actor.tenant_id, name)
+    if team and actor.reaches(team.pk):
+        return team
     if actor.team_ids:
-        if team := actor.scoped(Team.objects.filter(name=name), team="pk").first():
-            return team
         raise Forbidden("team_not_allowed", f"Your access is limited to teams, and {name!r} isn't one of them.")
     team, created = Team.objects.get_or_create(tenant=actor.tenant, name=name)
     if created:

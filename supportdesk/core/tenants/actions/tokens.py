@@ -11,6 +11,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import validate
 from supportdesk.core.lib.errors import Conflict, Invalid, Unauthenticated
+from supportdesk.core.lib.rows import fetch_one
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, one, save
@@ -73,7 +74,7 @@ def revoke_token(*, actor: Actor, token_id: int) -> None:
 
 def authenticate(secret: str) -> Actor:
     now = timezone.now()
-    token = Token.objects.select_related("tenant").filter(fingerprint=fingerprint(secret)).first()
+    token = fetch_one(Token, "fingerprint = %s", fingerprint(secret), joining="tenant")
     if not token or not token.works_at(now):
         raise Unauthenticated("invalid_token", "This token is unknown, revoked or expired. Create a new one.")
     count_call(token, now)

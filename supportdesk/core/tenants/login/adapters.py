@@ -1,6 +1,7 @@
 """Where django-allauth's habits give way to ours."""
 
 import logging
+import threading
 import time
 from typing import Any
 
@@ -24,10 +25,20 @@ logger = logging.getLogger(__name__)
 FRESH_SECONDS = 300
 
 
+def _send(mail: Any) -> None:
+    try:
+        mail.send()
+    except OSError as error:
+        logger.error("A password reset couldn't be mailed (%s). Check EMAIL_URL.", type(error).__name__)
+
+
 class Accounts(DefaultAccountAdapter):
     error_messages = DefaultAccountAdapter.error_messages | {
         "email_password_mismatch": _("That email and password don't match an account."),
-        "too_many_login_attempts": _("Ten wrong tries have locked this account. Try again in 15 minutes."),
+        "too_many_login_attempts": _(
+            "Ten wrong tries have locked this account. Reset its password, or wait 15 minutes."
+        ),
+        "enter_current_password": _("That isn't your current password."),
     }
 
     def is_open_for_signup(self, request: Any) -> bool:
@@ -46,12 +57,9 @@ class Accounts(DefaultAccountAdapter):
         """Never from the Host header, which whoever asks for the mail chooses."""
         return settings.SUPPORTDESK_URL + reverse("account_reset_password_from_key", args=key.split("-", 1))
 
-    def send_mail(self, *args: Any, **kwargs: Any) -> None:
-        """An error page would tell that the account exists."""
-        try:
-            super().send_mail(*args, **kwargs)
-        except OSError as error:
-            logger.error("A password reset couldn't be mailed (%s). Check EMAIL_URL.", type(error).__name__)
+    def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
+        """Apart from the request, whose delay or failure would tell that the account exists."""
+        threading.Thread(target=_send, args=[self.render_mail(template_prefix, email, context)]).start()
 
     def add_message(self, request: Any, level: int, message_template: str | None = None, *args: Any, **kw: Any) -> None:
         if message_template not in ("account/messages/logged_in.txt", "account/messages/logged_out.txt"):
@@ -87,4 +95,5 @@ class SingleSignOn(DefaultSocialAccountAdapter):
         return sociallogin.user
 
     def on_authentication_error(self, request: Any, provider: Any, *args: Any, **kwargs: Any) -> None:
+        logger.warning("Single sign-on failed: %s", type(kwargs.get("exception") or kwargs.get("error")).__name__)
         raise ImmediateHttpResponse(render(request, "account/provider_failed.html", status=401))

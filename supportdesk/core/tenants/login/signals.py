@@ -10,7 +10,7 @@ from django.dispatch import receiver
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.actions.accounts import record_everywhere, vouch_for
-from supportdesk.core.tenants.login.two_factor import PROVED
+from supportdesk.core.tenants.login.two_factor import end_other_logins
 
 
 @receiver(signals.user_logged_in)
@@ -36,9 +36,9 @@ def password_set(user: Any, signal: Any, **_: Any) -> None:
         vouch_for(user)
 
 
-@receiver([mfa.authenticator_added, mfa.authenticator_used])
-def code_given(request: Any, **_: Any) -> None:
-    request.session[PROVED] = True
+@receiver(mfa.authenticator_added)
+def app_set_up(request: Any, **_: Any) -> None:
+    end_other_logins(request)
 
 
 @receiver([mfa.authenticator_added, mfa.authenticator_removed, mfa.authenticator_reset])

@@ -3,13 +3,13 @@
 from typing import Any
 
 from allauth.mfa.models import Authenticator
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.views import redirect_to_login
+from django.contrib.sessions.models import Session
 from django.http import HttpResponse
+from django.utils import timezone
 
 from supportdesk.core.tenants.models import User
-
-# In the session, once a code was given in it. A login from before the app was set up lacks it.
-PROVED = "two_factor"
 
 
 def is_required_of(user: User) -> bool:
@@ -18,8 +18,14 @@ def is_required_of(user: User) -> bool:
 
 def detour(request: Any) -> HttpResponse | None:
     """Where the visitor must go before any page of this tenant."""
-    if not request.actor.tenant.require_two_factor:
-        return None
-    if not Authenticator.objects.filter(user=request.user, type=Authenticator.Type.TOTP).exists():
+    apps = Authenticator.objects.filter(user=request.user, type=Authenticator.Type.TOTP)
+    if request.actor.tenant.require_two_factor and not apps.exists():
         return redirect_to_login(request.get_full_path(), "mfa_activate_totp")
-    return None if request.session.get(PROVED) else redirect_to_login(request.get_full_path(), "mfa_reauthenticate")
+    return None
+
+
+def end_other_logins(request: Any) -> None:
+    """Once an app is set up, so that every login of the account has given a code."""
+    others = Session.objects.filter(expire_date__gt=timezone.now()).exclude(pk=request.session.session_key)
+    theirs = [each.pk for each in others.iterator() if each.get_decoded().get(SESSION_KEY) == str(request.user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()

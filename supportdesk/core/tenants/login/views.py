@@ -1,5 +1,6 @@
 """The pages before a login: logging in, the first admin, and invitations."""
 
+import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -8,6 +9,7 @@ from allauth.account import views
 from allauth.account.utils import perform_login
 from django import forms
 from django.conf import settings
+from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -19,6 +21,7 @@ from requests import RequestException
 
 from supportdesk.core.lib.errors import NotFound, Refusal
 from supportdesk.core.tenants.actions import invitations, people
+from supportdesk.core.tenants.actions.accounts import is_vouched_for
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, User
 
 
@@ -44,7 +47,8 @@ def reaching_provider(view: Callable[..., HttpResponse]) -> Callable[..., HttpRe
     def guarded(request: HttpRequest, provider_id: str) -> HttpResponse:
         try:
             return view(request, provider_id)
-        except RequestException:
+        except RequestException as error:
+            logging.getLogger(__name__).error("The sign-on provider couldn't be reached: %s", type(error).__name__)
             return render(request, "account/provider_failed.html", status=502)
 
     return guarded
@@ -108,15 +112,24 @@ def join(request: HttpRequest, key: str) -> HttpResponse:
     except NotFound:
         return _gone(request)
     user: Any = request.user if request.user.is_authenticated else None
-    has_account = User.objects.filter(email=invitation.email).exists()
-    if has_account and not user:
+    account = User.objects.filter(email=invitation.email).first()
+    if account and not user:
         return redirect_to_login(request.path)
-    form = (forms.Form if has_account else AccountForm)(request.POST if request.method == "POST" else None)
+    form = AccountForm(request.POST if request.method == "POST" else None)
+    if account:
+        del form.fields["name"]
+        form.fields["password"].label = _("A new password")
+        form.fields["password"].help_text = _("Yours was set through a link that an admin could also have opened.")
+        if is_vouched_for(account):
+            del form.fields["password"]
     if form.is_valid():
         try:
             member = invitations.accept_invitation(key=key, user=user, **form.cleaned_data).user
             home = reverse("admin:index", query={"tenant": invitation.tenant.slug})
-            return redirect(home) if has_account else perform_login(request, member, redirect_url=home)
+            if not account:
+                return perform_login(request, member, redirect_url=home)
+            update_session_auth_hash(request, member)
+            return redirect(home)
         except Refusal as refusal:
             form.add_error(None, refusal.detail)
     return render(request, "admin/welcome.html", {"form": form, "invitation": invitation})

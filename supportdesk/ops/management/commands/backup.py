@@ -18,7 +18,9 @@ class Command(DeskCommand):
         file = Path(options["file"])
         if file.is_dir() or not file.absolute().parent.is_dir():
             raise Invalid(f"{file} must name a file in a folder that exists.")
-        if file.exists() and not Tenant.objects.exists():  # Typed for `restore`, or with DATABASE_URL forgotten.
-            raise Invalid(f"This installation is empty, and would overwrite {file}.")
+        if not Tenant.objects.exists():
+            raise Invalid(
+                "There is no tenant here, so nothing to back up. Check DATABASE_URL and SUPPORTDESK_DATA_DIR."
+            )
         write_backup(file)
         self.stdout.write(str(file))

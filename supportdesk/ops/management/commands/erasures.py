@@ -5,8 +5,8 @@ from typing import Any
 
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops.commands import DeskCommand
-from supportdesk.privacy.actions.erasing import erase_again
-from supportdesk.privacy.ledger import entry_of
+from supportdesk.privacy.actions.erasing import erase_again, run_erasure
+from supportdesk.privacy.ledger import entries_in, entry_of
 from supportdesk.privacy.models import Erasure
 
 
@@ -21,17 +21,12 @@ class Command(DeskCommand):
 
     def list(self, **_: Any) -> None:
         for erasure in Erasure.objects.order_by("pk"):
-            self.stdout.write(entry_of(erasure))
+            self.stdout.write(str(entry_of(erasure)))
 
     def apply(self, files: Sequence[Path], **_: Any) -> None:
-        erased, refused = 0, []
-        for path in files:
-            with Path(path).open(errors="replace") as lines:
-                for outcome in erase_again(lines):
-                    if isinstance(outcome, Refusal):
-                        refused.append(outcome.detail)
-                    else:
-                        erased += 1
-        self.stdout.write(f"Erasures applied again: {erased}")
+        begun, refused = erase_again([entry for path in files for entry in entries_in(Path(path))])
+        for erasure in begun:
+            run_erasure(erasure)
+        self.stdout.write(f"Erasures applied again: {len(begun)}")
         if refused:
-            raise Refusal("refused", " ".join(dict.fromkeys(refused)))
+            raise Refusal("refused", " ".join(refused))

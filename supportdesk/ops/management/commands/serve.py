@@ -8,6 +8,7 @@ from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.tenants.actions.people import setup_link
 from supportdesk.ops import server
 from supportdesk.ops.commands import DeskCommand
+from supportdesk.ops.keys import holding_keys
 
 
 class Command(DeskCommand):
@@ -24,9 +25,10 @@ class Command(DeskCommand):
         if workers < 1:
             raise Invalid("--workers must be at least 1.")
         server.require_free_port(host, port)
-        server.serve(
-            host=host, port=port, workers=workers, with_worker=not options["no_worker"], greeting=self.greeting()
-        )
+        with holding_keys():
+            server.serve(
+                host=host, port=port, workers=workers, with_worker=not options["no_worker"], greeting=self.greeting()
+            )
 
     def greeting(self) -> str:
         if link := setup_link():

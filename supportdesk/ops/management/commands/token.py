@@ -41,6 +41,7 @@ class Command(DeskCommand):
 
     def revoke(self, name: str, tenant: str, **_: Any) -> None:
         revoke_token(actor=(actor := acting_on(tenant)), token_id=_named(_working(actor), name).pk)
+        self.tell("It is revoked.")
 
     def list(self, tenant: str, **_: Any) -> None:
         for token in _working(acting_on(tenant)):

@@ -48,6 +48,8 @@ class Command(DeskCommand):
 
     def remove(self, email: str, tenant: str, **_: Any) -> None:
         remove_member(actor=acting_on(tenant), email=email)
+        self.tell(f"{email} is no longer a member.")
 
     def unlock(self, email: str, reset_two_factor: bool, **_: Any) -> None:
         unlock_account(email=email, without_two_factor=reset_two_factor)
+        self.tell(f"{email} is unlocked.")

@@ -7,6 +7,7 @@ from django.db import connection
 from supportdesk.core.lib.postgres.base import limit_statements
 from supportdesk.ops.chores import Chores
 from supportdesk.ops.commands import DeskCommand
+from supportdesk.ops.keys import holding_keys
 from supportdesk.ops.outboxes import Outboxes
 from supportdesk.ops.server import stop_with_parent
 
@@ -21,6 +22,7 @@ class Command(DeskCommand):
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, lambda *_: outboxes.stopping.set())
         stop_with_parent()
-        (chores := Chores(outboxes.stopping)).start()
-        outboxes.run()
-        chores.join()
+        with holding_keys():
+            (chores := Chores(outboxes.stopping)).start()
+            outboxes.run()
+            chores.join()

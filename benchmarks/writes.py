@@ -1,0 +1,63 @@
+"""Tickets and proposals a second, in rounds that alternate with the peer's."""
+
+import random
+import statistics
+import time
+from collections.abc import Iterator
+
+from benchmarks.client import Client
+from benchmarks.corpus import texts
+from benchmarks.rig import Bench, row, tell
+
+ROUNDS, OURS, THEIRS = 5, 1500, 300
+TEAMS = ("billing", "shipping", "legal", "sales", "repairs")
+AGENT = {"name": "drafter", "version": "12", "model": "model-1", "promptTokens": 900, "completionTokens": 60}
+
+
+def new_tickets(client: Client, names: list[str], loaded: int) -> Iterator[bytes]:
+    """Every other one is from a known customer, whose earlier tickets go into its snapshot."""
+    for n, name in enumerate(names):
+        known = 10 * random.randrange(max(1, loaded // 3000) * 100) + 5
+        customer = {"email": f"c{known if n % 2 else name}@example.com", "name": "Dana Lee"}
+        message = {"id": "m-1", "body": random.choice(texts())}
+        about = {"ticketId": name, "subject": f"Question {name}", "team": random.choice(TEAMS)}
+        yield client.request("/api/v1/tickets", about | {"customer": customer, "message": message})
+
+
+def proposals(client: Client, names: list[str]) -> Iterator[bytes]:
+    for name in names:
+        draft = {"ticketId": name, "ticketVersion": 1, "body": random.choice(texts()), "agent": AGENT}
+        yield client.request("/api/v1/proposals", draft)
+
+
+def fresh_names(count: int) -> list[str]:
+    return [f"{time.time_ns():x}-{n}" for n in range(count)]
+
+
+def _round(bench: Bench, share: float) -> Iterator[float]:
+    ours, peer, names = bench.ours, bench.peer, fresh_names(int(OURS * share))
+    theirs = [(random.randint(1, bench.tickets), random.choice(texts())) for _ in range(int(THEIRS * share))]
+    tickets = (
+        {"queue": 1, "priority": 3, "title": "Help", "description": text, "submitter_email": f"c{n}@example.com"}
+        for n, text in theirs
+    )
+    follow_ups = ({"ticket": n, "title": "Reply", "comment": text, "public": False} for n, text in theirs)
+    for client, requests in (
+        (ours, new_tickets(ours, names, bench.tickets)),
+        (peer, (peer.request("/api/tickets/", each) for each in tickets)),
+        (ours, proposals(ours, names)),
+        (peer, (peer.request("/api/followups/", each) for each in follow_ups)),
+    ):
+        yield client.flood(requests)[0]
+        bench.settle()
+
+
+def run(bench: Bench) -> None:
+    list(_round(bench, 0.2))
+    rounds = [tell(f"Writes, round {n + 1} of {ROUNDS}") or list(_round(bench, 1)) for n in range(ROUNDS)]
+    row("A second, 8 connections", "supportdesk", "django-helpdesk", "Ratio", "Lowest and highest", heading=True)
+    for place, name in ((0, "A ticket and its snapshot"), (2, "A proposal")):
+        ours, theirs = ([each[place + side] for each in rounds] for side in (0, 1))
+        ratios = sorted(a / b for a, b in zip(ours, theirs, strict=True))
+        medians = (f"{statistics.median(each):.0f}" for each in (ours, theirs))
+        row(name, *medians, f"{statistics.median(ratios):.1f}x", f"{ratios[0]:.1f} to {ratios[-1]:.1f}")

@@ -91,4 +91,4 @@ def approvals_needed(ticket: Ticket, draft: Draft) -> int:
 def _entitled(ticket: Ticket, user_ids: list[int]) -> set[int]:
     where = "tenant_id = %s AND user_id = ANY(%s::bigint[])"
     actors = map(Actor.member, fetch(Membership, where, ticket.tenant_id, user_ids, joining="user tenant"))
-    return {actor.id for actor in actors if Permission.REVIEW in actor.permissions and actor.reaches(ticket.team_id)}
+    return {actor.id for actor in actors if actor.may(Permission.REVIEW, ticket.team_id)}

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.db import append_only, one_of
 from supportdesk.core.lib.links import link_to
+from supportdesk.core.lib.rows import load_quickly
 from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Role, Tenant, User
 from tickets.models import Policy, Ticket
@@ -124,6 +125,9 @@ class Draft(models.Model):
     @property
     def has_serious_warning(self) -> bool:
         return any(warning["serious"] for warning in self.warnings)
+
+
+load_quickly(Draft, "ticket", "policy")
 
 
 class Verdict(models.TextChoices):

@@ -12,7 +12,7 @@ from benchmarks.peer.server import listing
 from benchmarks.rig import Bench, p95, row, tell, timed
 from conversations.models import Session
 
-WARM_UP, SAMPLES, ROUNDS = 8, 20, 4
+WARM_UP, SAMPLES, ROUNDS = 4, 20, 4
 Path = str | Callable[[], str]
 WORDS = {"a rare word": RARE, "a common word": COMMON, "an absent word": ABSENT}
 SMALL = "tenant=small-2"

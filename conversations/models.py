@@ -150,6 +150,7 @@ class Session(models.Model):
             models.Index(fields=["tenant", "-last_at", "-id"], name="session_newest"),
             GinIndex(fields=["customer_ids"], name="session_of_customers"),
             models.Index(fields=["tenant"], condition=Q(customer_ids__len__gt=1), name="session_shared"),
+            models.Index(fields=["tenant", "id"], condition=Q(attached=""), name="session_unattached"),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -59,7 +59,7 @@ def test_ten_wrong_passwords_lock_the_account_and_spare_colleagues(acme):
         assert "don't match" in log_in(spelling, "wrong").text
     assert is_in(log_in(email))
     log_in(email, "wrong")
-    cache.set_many({f"the count of stranger {n}": 1 for n in range(400)}, 3600)
+    cache.set_many({f"stranger-{n}": 1 for n in range(400)}, 3600)
     assert "locked this account" in log_in(email).text
     assert is_in(log_in(acme.lead.email))
     command("user unlock", email)

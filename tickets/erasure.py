@@ -32,7 +32,7 @@ def tombstones(tenant_id: int, marks: list[str]) -> dict[str, int]:
         SELECT mark, max(revision) FROM tickets_tombstone
         WHERE tenant_id = %s AND mark = ANY(%s::text[]) AND (until IS NULL OR until > %s) GROUP BY mark
     """
-    return dict(run(query, tenant_id, marks, timezone.now()))
+    return dict(run(query, tenant_id, marks, timezone.now()).all())
 
 
 def scrub_messages(ticket: Ticket, messages: QuerySet[Message]) -> None:

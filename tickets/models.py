@@ -129,6 +129,7 @@ class Ticket(models.Model):
         indexes = [
             models.Index(fields=["tenant", "-id"], name="ticket_newest"),
             models.Index(fields=["team", "-id"], name="ticket_of_team"),
+            models.Index(fields=["tenant", "channel", "-id"], condition=~Q(channel="email"), name="ticket_of_channel"),
             models.Index(
                 fields=["tenant", "status", "-priority", "waiting_since", "id"],
                 condition=Q(status__in=["open", "drafted"]),
@@ -170,7 +171,7 @@ class Ticket(models.Model):
         return self.claimed_by if self.claimed_until and self.claimed_until > timezone.now() else None
 
 
-load_quickly(Ticket, "tenant", "customer", "team")
+load_quickly(Ticket, "tenant", "customer", "team", "assignee", "claimed_by")
 
 
 class Author(models.TextChoices):

@@ -120,13 +120,18 @@ def policy_label(policy: Policy | None) -> str:
     return policy.label if policy else "0"
 
 
-def latest_messages(messages: QuerySet[Message], count: int) -> list[Message]:
-    """Oldest first."""
-    return list(messages.order_by("-position", "-id")[:count])[::-1]
+def latest_messages(ticket: Ticket, count: int, condition: str = "", *params: object) -> Rows[Message]:
+    """Newest first. `condition` is SQL that starts with AND."""
+    where = f"ticket_id = %s {condition} ORDER BY position DESC, id DESC LIMIT %s"
+    return fetch(Message, where, ticket.pk, *params, count)
+
+
+def tickets_of(actor: Actor, customer_pk: int, count: int, *, but: int = 0) -> Rows[Ticket]:
+    """Newest first, as far as this actor may see them."""
+    # Ordered by a sum, or the planner may walk all tickets from the newest in search of this customer's.
+    where = f"customer_id = %s AND id <> %s AND (%s OR team_id = ANY(%s::bigint[])) ORDER BY id + 0 DESC LIMIT {count}"
+    return fetch(Ticket, where, customer_pk, but, not actor.team_ids, list(actor.team_ids))
 
 
 def earlier_tickets(actor: Actor, ticket: Ticket, count: int) -> Rows[Ticket]:
-    """The customer's other tickets, newest first, as far as this actor may see them."""
-    # Ordered by a sum, or the planner may walk all tickets from the newest in search of this customer's.
-    where = f"customer_id = %s AND id <> %s AND (%s OR team_id = ANY(%s::bigint[])) ORDER BY id + 0 DESC LIMIT {count}"
-    return fetch(Ticket, where, ticket.customer_id, ticket.pk, not actor.team_ids, list(actor.team_ids))
+    return tickets_of(actor, ticket.customer_id, count, but=ticket.pk)

@@ -117,6 +117,7 @@ class Delivery(models.Model):
             models.Index(fields=["due_at"], condition=Q(state="sending"), name="delivery_sending"),
             models.Index(fields=["tenant", "-needs_person", "-created_at", "-id"], name="delivery_attention"),
             models.Index(fields=["tenant", "-created_at", "-id"], name="delivery_newest"),
+            models.Index(fields=["tenant", "state"], name="delivery_by_state"),
             models.Index(fields=["email_message_id"], condition=~Q(email_message_id=""), name="delivery_mail"),
         ]
         constraints = [

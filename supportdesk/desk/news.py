@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Max
-
 from approvals import gate
 from approvals.models import Draft, DraftState, Stop
 from approvals.queries import current_recipient
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
+from supportdesk.core.lib.rows import run
 from tickets.models import Message, Policy, Ticket
 from tickets.queries import policy_for
 
@@ -34,7 +33,10 @@ class News:
 
 
 def last_event(ticket: Ticket) -> int:
-    return AuditEvent.objects.filter(ticket_id=ticket.pk).aggregate(last=Max("pk"))["last"] or 0
+    [(last,)] = run(
+        "SELECT max(id + 0) FROM audit_auditevent WHERE ticket_id = %s", ticket.pk
+    )  # A bare id invites a scan.
+    return last or 0
 
 
 def news_for(draft: Draft, *, after_event: int | None, policy_seen: int | None = None) -> News:

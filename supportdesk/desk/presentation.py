@@ -7,7 +7,7 @@ from typing import Any
 
 from django import template
 from django.urls import reverse
-from django.utils import formats, timezone
+from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
@@ -102,13 +102,13 @@ def _runs(before: list[str], after: list[str]) -> Iterator[tuple[list[str], str,
 @register.filter
 def when(moment: datetime) -> SafeString:
     """As short as is unambiguous, with the whole time and zone on hover."""
-    local, now = timezone.localtime(moment), timezone.localtime()
+    local, now = moment.astimezone(zone := timezone.get_current_timezone()), timezone.now().astimezone(zone)
     if timedelta(minutes=-5) < now - local < timedelta(days=6):
         pattern = "H:i" if local.date() == now.date() else "D H:i"
     else:
         pattern = "j M Y, H:i"
-    short, whole = (formats.date_format(local, each) for each in (pattern, "j F Y, H:i:s T"))
-    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), whole, short)
+    whole, short = local.strftime("%Y-%m-%d %H:%M:%S %Z"), dateformat.format(local, pattern)
+    return mark_safe(f'<time datetime="{local.isoformat()}" title="{whole}">{short}</time>')
 
 
 @register.filter

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from approvals.delivery.models import Delivery
-from supportdesk.core.tenants.access import ROLES, Permission
+from approvals.models import Decision, Draft
+from supportdesk.core.lib.rows import attach, fetch, run
+from supportdesk.core.tenants.access import ROLES, Actor, Permission
 from supportdesk.core.tenants.models import Membership, Tenant, User
 from tickets.models import Message, Ticket
 from tickets.queries import latest_messages
@@ -15,20 +17,27 @@ THREAD_PAGE = 50
 LEAD_IN = 3
 
 
-def _members_who_may(permission: Permission) -> QuerySet[Membership]:
-    roles = [role for role, granted in ROLES.items() if permission in granted]
-    return Membership.objects.filter(role__in=roles, user__is_active=True)
-
-
 def reviewers(tenant: Tenant) -> QuerySet[Membership]:
-    return _members_who_may(Permission.REVIEW).filter(tenant=tenant)
+    roles = [role for role, granted in ROLES.items() if Permission.REVIEW in granted]
+    return Membership.objects.filter(tenant=tenant, role__in=roles, user__is_active=True)
 
 
-def colleagues(ticket: Ticket) -> QuerySet[User]:
+def colleagues(ticket: Ticket) -> list[User]:
     """Everyone who may work on this ticket."""
-    reach = Q(team_ids=[]) | Q(team_ids__contains=[ticket.team_id or 0])
-    members = _members_who_may(Permission.WRITE).filter(reach, tenant_id=ticket.tenant_id)
-    return User.objects.filter(pk__in=members.values("user_id")).order_by("email")
+    members = fetch(Membership, "tenant_id = %s ORDER BY email", ticket.tenant_id, joining="user tenant")
+    return [each.user for each in members if Actor.member(each).may(Permission.WRITE, ticket.team_id)]
+
+
+def versions_of(ticket: Ticket, numbers: list[int]) -> list[tuple[Draft, list[Decision], Delivery | None]]:
+    """These drafts, newest first, each with its decisions and its delivery."""
+    drafts = fetch(Draft, "ticket_id = %s AND version = ANY(%s::int[]) ORDER BY version DESC", ticket.pk, numbers)
+    decisions = fetch(Decision, "ticket_id = %s ORDER BY id + 0", ticket.pk)
+    deliveries = {each.draft_id: each for each in fetch(Delivery, "ticket_id = %s", ticket.pk)}
+    attach(drafts.all(), "policy")
+    attach(decisions.all(), "policy")
+    return [
+        (draft, [each for each in decisions if each.draft_id == draft.pk], deliveries.get(draft.pk)) for draft in drafts
+    ]
 
 
 @dataclass(frozen=True)
@@ -47,18 +56,16 @@ class Thread:
 
 def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0) -> Thread:
     """The latest page of messages, with any unanswered ones from before it, since a reply answers those too."""
-    messages = ticket.messages.all()
-    if wanted := showing and messages.filter(pk=showing).first():
-        before = messages.filter(position__gt=wanted.position).order_by("position")[THREAD_PAGE // 2 :].first()
-    if before:
-        messages = messages.filter(Q(position__lt=before.position) | Q(position=before.position, pk__lt=before.pk))
-    page = latest_messages(messages, THREAD_PAGE + 1)
+    if wanted := showing and ticket.messages.filter(pk=showing).first():
+        before = ticket.messages.filter(position__gt=wanted.position).order_by("position")[THREAD_PAGE // 2 :].first()
+    earlier, bound = ("AND (position, id) < (%s, %s)", [before.position, before.pk]) if before else ("", [])
+    page = latest_messages(ticket, THREAD_PAGE + 1, earlier, *bound).all()[::-1]
     earlier_than, page = page[1].pk if len(page) > THREAD_PAGE else None, page[-THREAD_PAGE:]
     if earlier_than and not before:
-        missed = set(ticket.unanswered) - {message.pk for message in page}
-        page = latest_messages(messages.filter(pk__in=missed), THREAD_PAGE) + page
+        missed = list(set(ticket.unanswered) - {message.pk for message in page})
+        page = latest_messages(ticket, THREAD_PAGE, "AND id = ANY(%s::bigint[])", missed).all()[::-1] + page
     ours = [message.delivery_id for message in page if message.delivery_id]
-    states = dict(Delivery.objects.filter(pk__in=ours).values_list("pk", "state"))
+    states = dict(run("SELECT id, state FROM delivery_delivery WHERE id = ANY(%s::uuid[])", ours).all()) if ours else {}
     entries = [
         {
             "message": message,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -34,7 +34,9 @@ def _with_pending(actor: Actor, *conditions: Q) -> QuerySet[Ticket]:
 
 
 def to_review(actor: Actor) -> QuerySet[Ticket]:
-    return _with_pending(actor)
+    """Asked ticket by ticket. Given an EXISTS, the planner reads every pending draft first, however few are shown."""
+    draft = Draft.objects.filter(state=DraftState.PENDING, ticket=OuterRef("pk")).values("ticket_id")[:1]
+    return visible_tickets(actor).alias(draft=Subquery(draft)).filter(status=Status.DRAFTED, draft__isnull=False)
 
 
 def mine(actor: Actor) -> QuerySet[Ticket]:

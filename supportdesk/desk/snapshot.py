@@ -8,10 +8,10 @@ from conversations.actions.facts import RECALLED
 from conversations.actions.keys import current_conversation
 from conversations.models import Fact
 from conversations.queries import facts_about
-from supportdesk.core.lib.rows import fetch, run
+from supportdesk.core.lib.rows import run
 from supportdesk.core.tenants.access import Actor
 from tickets.models import Author, Message, Policy, Ticket
-from tickets.queries import earlier_tickets, policy_for, policy_label
+from tickets.queries import earlier_tickets, latest_messages, policy_for, policy_label
 
 DEFAULT_WINDOW = 20
 EARLIER_TICKETS = 3
@@ -21,12 +21,11 @@ FACTS_NOTICE = (
 )
 # A reply of ours that bounced or failed stays in the thread, but the customer never read it.
 _ARRIVED = "(delivery_id IS NULL OR (SELECT state FROM delivery_delivery WHERE id = it.delivery_id) = 'sent')"
-_NEWEST = "ORDER BY position DESC, id DESC"
 
 
 def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> dict[str, Any]:
     """Call it with the ticket locked, or its version could be older than its messages."""
-    latest = fetch(Message, f"ticket_id = %s AND author <> 'note' AND {_ARRIVED} {_NEWEST} LIMIT %s", ticket.pk, window)
+    latest = latest_messages(ticket, window, f"AND author <> 'note' AND {_ARRIVED}")
     earlier, policy = earlier_tickets(actor, ticket, EARLIER_TICKETS), policy_for(ticket)
     replies, conversation, customer = _replies_on(earlier), current_conversation(ticket), ticket.customer
     return {
@@ -93,7 +92,8 @@ def _replies_on(tickets: Iterable[Ticket]) -> Iterable[tuple[Any, ...]]:
     query = f"""
         SELECT earlier, body, sent_at, delivery_id FROM unnest(%s::bigint[]) AS earlier, LATERAL (
             SELECT body, sent_at, delivery_id, position, id FROM tickets_message AS it
-            WHERE ticket_id = earlier AND author = 'agent' AND {_ARRIVED} {_NEWEST} LIMIT {EARLIER_REPLIES}
+            WHERE ticket_id = earlier AND author = 'agent' AND {_ARRIVED}
+            ORDER BY position DESC, id DESC LIMIT {EARLIER_REPLIES}
         ) AS reply ORDER BY position, id
     """
     answered = [each.pk for each in tickets if each.replied_at]

@@ -22,7 +22,7 @@ from supportdesk.core.lib import http
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.network import PROBE_TIMEOUT
 from supportdesk.core.lib.vault import Unreadable
-from supportdesk.core.lib.work import live_workers
+from supportdesk.core.lib.work import count_workers
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Tenant, Token
 from supportdesk.core.webhooks.models import Endpoint
@@ -56,7 +56,7 @@ def examine() -> Iterator[Finding]:
         return
     yield Finding("ok", "key", "It is this database's.")
     yield from _single_sign_on()
-    if count := live_workers().count():
+    if count := count_workers():
         yield Finding("ok", "worker", f"{count} running.")
     else:
         fix = "Start `supportdesk worker`, or `supportdesk serve` without --no-worker."

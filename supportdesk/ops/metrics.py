@@ -6,12 +6,13 @@ from typing import Any
 
 from django.db.models import Count, Min
 from django.utils import timezone
+from procrastinate.contrib.django.models import ProcrastinateWorker
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from approvals.delivery.models import UNSENT, Delivery, State
 from conversations.models import Source
-from supportdesk.core.lib.work import live_workers, workers
+from supportdesk.core.lib.work import count_workers
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.core.webhooks.models import OutgoingEvent
 from tickets.models import Status, Ticket
@@ -46,8 +47,8 @@ class Desk(Collector):
             ["tenant", "source"],
             {key: _age(at) if at else float("inf") for key, at in lags.items()},
         )
-        yield _gauge("workers", "Workers with a recent heartbeat.", [], {(): live_workers().count()})
-        last = workers().order_by("last_heartbeat").last()
+        yield _gauge("workers", "Workers with a recent heartbeat.", [], {(): count_workers()})
+        last = ProcrastinateWorker.objects.order_by("last_heartbeat").last()
         silence = _age(last.last_heartbeat) if last else float("inf")
         yield _gauge("worker_heartbeat_age_seconds", "Since any worker's last heartbeat.", [], {(): silence})
 

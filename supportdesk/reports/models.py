@@ -37,10 +37,13 @@ class Score(models.Model):
 
     draft = models.OneToOneField(Draft, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+")
     ticket_id = models.BigIntegerField(db_index=True)
-    tally = models.ForeignKey(Tally, models.PROTECT, related_name="+")
+    tally = models.ForeignKey(Tally, models.PROTECT, db_index=False, related_name="+")
     # The version that it came to.
     final = models.ForeignKey(Draft, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
     values = ArrayField(models.BigIntegerField())
+
+    class Meta:
+        indexes = [models.Index(fields=["-tally", "draft"], name="score_of_tally")]
 
     def __str__(self) -> str:
         return f"score of {self.pk}"

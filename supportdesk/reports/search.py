@@ -13,13 +13,14 @@ from conversations.models import Role, Turn
 from conversations.queries import visible_turns
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.rows import attach, fetch
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.words import MAX_QUERY, Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.forms import within
 from supportdesk.reports.outcomes import Outcome, having, outcome_of
 from tickets.models import Customer, Message, Ticket
-from tickets.queries import customers_matching, visible_tickets
+from tickets.queries import customers_matching, tickets_of, visible_tickets
 
 __all__ = ["MAX_PAGES", "Filters", "Hit", "Outcome", "search"]
 
@@ -97,9 +98,11 @@ def _only_turns(haystacks: dict[str, tuple[QuerySet, str]], which: Q) -> dict[st
 def _newest(
     actor: Actor, haystacks: dict[str, tuple[QuerySet, str]], filters: Filters, tsquery: str, wanted: int
 ) -> list[tuple[datetime, str, Any]]:
-    found = []
+    found: list[tuple[datetime, str, Any]] = []
     for kind, (rows, time) in haystacks.items():
         period = within(time, filters.since, filters.until)
+        if len(found) >= wanted:  # Nothing older than these can be shown.
+            period &= Q(**{f"{time}__gte": sorted(each[0] for each in found)[-wanted]})
         among = actor.scoped(rows.model._default_manager.filter(period))
         found += [
             (at, kind, pk)
@@ -109,13 +112,10 @@ def _newest(
 
 
 def _named(actor: Actor, typed: str, query: Query) -> list[Hit]:
-    customers = list(Customer.objects.filter(pk__in=customers_matching(actor, typed)[:5]))
+    customers = fetch(Customer, "id = ANY(%s::bigint[])", customers_matching(actor, typed)[:5]).all()
     tickets = [
         *visible_tickets(actor).filter(external_id__in=[typed, typed.upper()]),
-        *sorted(
-            visible_tickets(actor).filter(customer__in=customers if len(customers) == 1 else []),
-            key=lambda each: -each.pk,
-        )[:10],
+        *(tickets_of(actor, customers[0].pk, 10) if len(customers) == 1 else []),
     ]
     details = (" ".join([each.name, each.email, each.phone, each.external_id]) for each in customers)
     return [
@@ -135,12 +135,14 @@ def _named(actor: Actor, typed: str, query: Query) -> list[Hit]:
 
 
 def _hits(query: Query, found: list[tuple[datetime, str, Any]]) -> list[Hit]:
-    sources: dict[str, QuerySet] = {
-        "draft": Draft.objects.select_related("ticket", "delivery"),
-        "message": Message.objects.select_related("ticket"),
-        "turn": Turn.objects.select_related("session__ticket").defer("raw"),
+    pks = {kind: [pk for _, its, pk in found if its == kind] for kind in ("draft", "message", "turn")}
+    rows: dict[str, dict[Any, Any]] = {
+        "draft": Draft.objects.select_related("delivery").in_bulk(pks["draft"]),
+        "message": {each.pk: each for each in fetch(Message, "id = ANY(%s::bigint[])", pks["message"])},
+        "turn": Turn.objects.select_related("session").defer("raw").in_bulk(pks["turn"]),
     }
-    rows = {kind: each.in_bulk([pk for _, its, pk in found if its == kind]) for kind, each in sources.items()}
+    for about in (rows["draft"].values(), rows["message"].values(), (each.session for each in rows["turn"].values())):
+        attach(list(about), "ticket")
     return [_hit(query, rows[kind][pk], at) for at, kind, pk in found if pk in rows[kind]]
 
 

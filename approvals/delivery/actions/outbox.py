@@ -29,8 +29,8 @@ from supportdesk.core.lib.postgres.batch import Rows
 from supportdesk.core.lib.rows import fetch, fetch_one, run, write
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.tenants.access import Actor, Permission
-from tickets.models import Message, Ticket
-from tickets.queries import lock_ticket
+from tickets.models import Ticket
+from tickets.queries import latest_messages, lock_ticket
 
 SENDS_PER_CHANNEL = 4
 MAX_REFERENCES = 20
@@ -180,8 +180,7 @@ def _reply(delivery: Delivery) -> transports.Reply:
 
 def _references(ticket: Ticket) -> tuple[str, ...]:
     """RFC 5322, 3.6.4: the references of the customer's last mail, then its own id. A long list keeps its ends."""
-    where = "ticket_id = %s AND author = 'customer' AND email_message_id <> '' ORDER BY position DESC, id DESC LIMIT 1"
-    if not (last := fetch_one(Message, where, ticket.pk)):
+    if not (last := next(iter(latest_messages(ticket, 1, "AND author = 'customer' AND email_message_id <> ''")), None)):
         return ()
     first, *rest = [*last.references, last.email_message_id]
     return (first, *rest[1 - MAX_REFERENCES :])

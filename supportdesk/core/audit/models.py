@@ -5,6 +5,8 @@ from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.db import append_only
 
+BUSIEST = ["ticket.created", "message.added", "draft.created", "delivery.claimed", "delivery.sent"]
+
 
 class AuditEvent(models.Model):
     """Who did what to which record. It holds ids, codes and digests, never a customer's text.
@@ -31,7 +33,14 @@ class AuditEvent(models.Model):
     class Meta:
         verbose_name = _("audit event")
         indexes = [
-            models.Index(fields=["tenant_id", "-id"], name="audit_newest"),
+            models.Index(fields=["tenant_id", "-at", "-id"], name="audit_latest"),
+            # Without the events of the busiest writes, which are found at once among the newest.
+            models.Index(
+                fields=["tenant_id", "event", "-at"], condition=~models.Q(event__in=BUSIEST), name="audit_of_kind"
+            ),
+            models.Index(
+                fields=["tenant_id", "actor_name", "-at"], condition=models.Q(actor_kind="user"), name="audit_of_person"
+            ),
             models.Index(fields=["ticket_id"], name="audit_of_ticket"),
             models.Index(fields=["target_id"], condition=models.Q(target_type="customer"), name="audit_of_customer"),
             models.Index(fields=["tenant_id", "seal"], condition=models.Q(seal__isnull=False), name="audit_sealed"),

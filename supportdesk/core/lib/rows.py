@@ -7,9 +7,9 @@ In a transaction, statements wait and travel together, in order. So ask for seve
 and expect an error to be raised by the next read or by the commit.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django.db import connections, models
 from django.db.models.base import ModelState
@@ -35,6 +35,15 @@ def fetch(model: type[M], where: str, *params: Any, joining: str = "") -> Rows[M
 
 def fetch_one(model: type[M], where: str, *params: Any, joining: str = "") -> M | None:
     return next(iter(fetch(model, where, *params, joining=joining)), None)
+
+
+def attach(rows: Sequence[models.Model], *keys: str) -> None:
+    """`prefetch_related` for foreign keys to tables with numbered rows."""
+    for key in (cast(Any, rows[0]._meta.get_field(name)) for name in (keys if rows else ())):
+        pks = list({getattr(row, key.attname) for row in rows} - {None})
+        found = {each.pk: each for each in fetch(key.related_model, "id = ANY(%s::bigint[])", pks)} if pks else {}
+        for row in rows:
+            key.set_cached_value(row, found.get(getattr(row, key.attname)))
 
 
 @cache
@@ -72,6 +81,7 @@ def _builder(model: Any) -> tuple[list[str], Callable[[tuple[Any, ...]], Any]]:
 
 def write(row: models.Model, history: dict[str, Any] | None = None, *, needs_id: bool = True) -> None:
     """Insert a new row, or update every loaded field. `history` is the rest of a row for django-simple-history."""
+    row._prepare_related_fields_for_save("write")  # type: ignore[attr-defined]
     values, model = dict(row.__dict__), type(row)
     names, derived = _columns(model)
     for field in derived:
@@ -119,4 +129,4 @@ class _QuickLoad(ForwardManyToOneDescriptor):
 def load_quickly(model: type[models.Model], *keys: str) -> None:
     """Follow these foreign keys by a prepared statement, when they are first used."""
     for key in keys:
-        setattr(model, key, _QuickLoad(model._meta.get_field(key)))  # type: ignore[arg-type]
+        setattr(model, key, _QuickLoad(model._meta.get_field(key)))

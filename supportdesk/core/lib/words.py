@@ -13,7 +13,8 @@ MAX_INDEXED = 100_000
 # The last position that a tsvector can hold.
 MAX_WORDS = 16_383
 MAX_QUERY = 200
-RECENT = 5000
+# Words that this many of the newest rows hold are found sooner by reading on than through the index.
+RECENT, COMMON = 3000, 15
 # New words wait in a list of this size and join the index together, which halves their cost. A search reads the list.
 PENDING_KB = 512
 PHONE_DIGITS = 9
@@ -148,10 +149,17 @@ def newest_matches(
     `among` is all of the tenant's rows.
     """
     matches = rows.filter(words__finds=tsquery).annotate(key=models.F(giving)).values_list("key", by)
-    if edge := among.order_by(f"-{by}").values_list(by, flat=True)[RECENT : RECENT + 1].first():
-        recent = list(matches.filter(**{f"{by}__gte": edge}).order_by(f"-{by}", "-pk")[:wanted])
-        if len(recent) == wanted:
+    times = among.order_by(f"-{by}").values_list(by, flat=True)
+    for depth in (RECENT, 20 * RECENT):
+        edge = times[depth : depth + 1].first()
+        newer = models.Q(**{f"{by}__gte": edge}) if edge else models.Q()
+        recent = list(matches.filter(newer).order_by(f"-{by}", "-pk")[:wanted])
+        if len(recent) == wanted or not edge:
             return recent
+        # Where the words are common, and only a phrase or a filter is rare, the index would bring up most rows.
+        loosely = among.filter(newer, words__finds=tsquery.replace("<->", "&"))
+        if len(recent) < COMMON and not loosely.order_by(f"-{by}").values("pk")[COMMON : COMMON + 1]:
+            break
     return list(matches.order_by(Coalesce(by, by).desc(), "-pk")[:wanted])  # No index has this order.
 
 

@@ -11,8 +11,8 @@ from typing import Any
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import QuerySet
-from django.db.models.functions import Now
-from procrastinate.contrib.django.models import ProcrastinateWorker
+
+from supportdesk.core.lib.rows import run
 
 MAX_RETRY_AFTER = 6 * 3600
 # A worker that has been silent for this long is taken for dead.
@@ -59,10 +59,8 @@ def take(due: QuerySet, *, until: datetime) -> bool:
     return bool(due.model._default_manager.filter(pk__in=free).update(due_at=until))
 
 
-def workers() -> QuerySet:
-    return ProcrastinateWorker.objects.all()
-
-
-def live_workers() -> QuerySet:
-    """By the database's clock, which also stamps the heartbeats."""
-    return workers().filter(last_heartbeat__gt=Now() - timedelta(seconds=SILENT_SECONDS))
+def count_workers() -> int:
+    """The live ones, by the database's clock, which also stamps the heartbeats."""
+    query = "SELECT count(*) FROM procrastinate_workers WHERE last_heartbeat > now() - %s::int * interval '1 second'"
+    [(count,)] = run(query, SILENT_SECONDS)
+    return count

@@ -121,6 +121,9 @@ class Actor:
     def reaches(self, team_id: int | None) -> bool:
         return not self.team_ids or team_id in self.team_ids
 
+    def may(self, permission: Permission, team_id: int | None) -> bool:
+        return permission in self.permissions and self.reaches(team_id)
+
     def scoped(self, rows: QuerySet[M], *, team: str | None = None) -> QuerySet[M]:
         """The rows of this tenant and, given the path to their team, of this actor's teams."""
         rows = rows.filter(tenant_id=self.tenant_id)

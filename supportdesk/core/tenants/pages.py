@@ -12,6 +12,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from supportdesk.core.lib.errors import Forbidden, NotFound, Refusal
+from supportdesk.core.lib.rows import fetch
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.login import two_factor
 from supportdesk.core.tenants.login.views import ask_to_log_in_again
@@ -59,7 +60,7 @@ def _membership(request: Any, about: type[Model] | None, pk: Any) -> Membership:
 
     So a link leads to the right tenant, and a tab left open on one never acts on another.
     """
-    request.memberships = list(request.user.memberships.select_related("tenant").order_by("pk"))
+    request.memberships = fetch(Membership, "user_id = %s ORDER BY it.id", request.user.pk, joining="tenant user").all()
     if not request.memberships:
         raise Forbidden("no_tenant", "You aren't a member of any tenant. Ask an admin for an invitation.")
     by_slug = {membership.tenant.slug: membership for membership in request.memberships}

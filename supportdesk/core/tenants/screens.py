@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import admin
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.db.models import Model, Q, QuerySet
 from django.http import HttpResponse
 from django.urls import URLPattern, path, reverse
@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import capped_count, in_batches
+from supportdesk.core.lib.rows import attach
 from supportdesk.core.lib.spreadsheets import csv_response
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.forms import ActionForm, Days, form_page, within
@@ -27,19 +28,32 @@ MAX_PAGE = 100_000
 
 
 class Pages(Paginator):
-    """Counts no further than the next page, since a full count of a million rows is slow."""
+    """Finds a page's ids first, so that the rows before it are neither joined nor counted a second time."""
 
     def __init__(self, rows: QuerySet, asked: str | None) -> None:
         super().__init__(rows, PAGE_SIZE)
         self.rows, self.number = rows, min(whole_number(asked, 1), MAX_PAGE) or 1
 
     @cached_property
+    def _ids(self) -> list[Any]:
+        """With one of the next page, if there is one. A page past the end gives way to the last."""
+        ids, start = self.rows.prefetch_related(None).values_list("pk", flat=True), (self.number - 1) * PAGE_SIZE
+        if not (found := list(ids[start : start + PAGE_SIZE + 1])) and start:
+            self.number = max(0, capped_count(self.rows, start) - 1) // PAGE_SIZE + 1
+            return list(ids[(self.number - 1) * PAGE_SIZE :][:PAGE_SIZE])
+        return found
+
+    @cached_property
     def count(self) -> int:
-        return capped_count(self.rows, self.number * PAGE_SIZE + 1)
+        return len(self._ids) + (self.number - 1) * PAGE_SIZE
 
     @cached_property
     def current(self) -> Any:
-        return self.get_page(self.number)
+        rows = list(self.rows.filter(pk__in=self._ids[:PAGE_SIZE]))
+        return Page(rows, self.number, self)
+
+    def page(self, number: Any) -> Any:
+        return self.current
 
 
 def choice_filter(
@@ -77,13 +91,15 @@ class Screen(admin.ModelAdmin):
     columns: dict[str, str] = {}
     # The field that a filter by date goes by.
     dated_by = ""
+    # Foreign keys that its columns follow.
+    attached: tuple[str, ...] = ()
     heading: Any = ""
     intro: Any = ""
     when_empty: Any = ""
 
     actions = None
     sortable_by = ()
-    list_per_page = PAGE_SIZE
+    list_per_page = 0  # So that Django takes even a single page from our paginator.
     list_max_show_all = 0
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
@@ -177,6 +193,12 @@ class Screen(admin.ModelAdmin):
 
     def get_queryset(self, request: Any) -> QuerySet:
         return self.rows(request.actor).filter(request.period).order_by(*self.ordering or ["-pk"])
+
+    def get_changelist_instance(self, request: Any) -> Any:
+        listing: Any = super().get_changelist_instance(request)
+        listing.result_list = list(listing.result_list) if listing.result_count else []
+        attach(listing.result_list, *self.attached)
+        return listing
 
     def get_paginator(self, request: Any, queryset: QuerySet, *args: Any, **kwargs: Any) -> Paginator:
         return Pages(queryset, request.GET.get("p"))

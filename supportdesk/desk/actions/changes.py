@@ -145,7 +145,7 @@ def request_redraft(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel
 @transaction.atomic
 def triage_ticket(*, actor: Actor, ticket_pk: int, assignee_id: int | None, priority: int) -> None:
     ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
-    if assignee_id and not colleagues(ticket).filter(pk=assignee_id).exists():
+    if assignee_id and all(each.pk != assignee_id for each in colleagues(ticket)):
         raise Invalid("That person can't work on this ticket.")
     ticket.assignee_id, ticket.priority = assignee_id, priority
     save(ticket, by=actor)

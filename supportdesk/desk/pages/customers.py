@@ -13,7 +13,7 @@ from supportdesk.core.tenants.screens import Screen
 from supportdesk.desk.actions.changes import change_customer
 from supportdesk.desk.presentation import visible
 from tickets.models import Customer
-from tickets.queries import customers_matching, visible_customers, visible_tickets
+from tickets.queries import customers_matching, tickets_of, visible_customers
 from tickets.rules import Identity
 
 
@@ -50,6 +50,6 @@ class Customers(Screen):
 
     def beside_form(self, request: Visit, row: Customer) -> dict[str, Any]:
         return {
-            "tickets": visible_tickets(request.actor).filter(customer=row).order_by("-pk")[:50],
+            "tickets": tickets_of(request.actor, row.pk, 50).all(),
             "facts": facts_about(request.actor, row.pk).select_related("ticket")[:200],
         }

@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -16,6 +15,7 @@ from approvals.delivery.queries import channels_by_name, explain
 from approvals.models import Draft, DraftState
 from approvals.queries import visible_drafts
 from supportdesk.core.lib.errors import NotFound
+from supportdesk.core.lib.rows import attach, fetch
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Permission, one
 from supportdesk.core.tenants.models import Token
@@ -23,7 +23,7 @@ from supportdesk.core.tenants.pages import Visit
 from supportdesk.core.tenants.screens import Pages
 from supportdesk.desk.actions.claims import claim_next
 from supportdesk.desk.navigation import counts_for
-from supportdesk.desk.queues import QUEUES, Selection, overdue_before, pending_drafts, troubled_deliveries
+from supportdesk.desk.queues import QUEUES, Selection, overdue_before, troubled_deliveries
 from tickets.queries import visible_policies, visible_teams, visible_tickets
 
 MAX_SKIPPED = 200
@@ -68,16 +68,18 @@ def _selection(slug: str, given: Any) -> Selection:
 
 
 def _tabs(request: Visit) -> list[dict[str, Any]]:
-    return [{"slug": slug, "title": each.title, "count": counts_for(request).of(slug)} for slug, each in QUEUES.items()]
+    return [{"slug": slug, "title": each.title, "count": counts_for(request)[slug]} for slug, each in QUEUES.items()]
 
 
 def _rows(request: Visit, selection: Selection, limit: int | None = None) -> dict[str, Any]:
-    pending = Prefetch("drafts", pending_drafts(request.actor).defer("body", "sources"), to_attr="pending")
-    tickets = selection.tickets(request.actor).prefetch_related(pending, "customer", "team", "assignee", "claimed_by")
+    tickets = selection.tickets(request.actor)
     page = None if limit else Pages(tickets, request.GET.get("p")).current
     late = overdue_before(request.actor.tenant, timezone.now())
     shown = list(page.object_list if page else tickets[:limit])
-    return {"tickets": shown, "page": page, "late": [ticket for ticket in shown if ticket.is_overdue(late)]}
+    attach(shown, "customer", "team", "assignee", "claimed_by")
+    drafts = fetch(Draft, "ticket_id = ANY(%s::bigint[]) AND state = 'pending'", [ticket.pk for ticket in shown])
+    pending = {draft.ticket_id: draft for draft in drafts}
+    return {"tickets": [(each, pending.get(each.pk), each.is_overdue(late)) for each in shown], "page": page}
 
 
 def start(request: Visit, slug: str) -> HttpResponse:

@@ -16,12 +16,13 @@ from approvals.actions.drafts import keep_text
 from approvals.delivery.models import Delivery, State
 from approvals.delivery.queries import explain
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
-from approvals.queries import channel_of, reply_in_flight, visible_drafts, warnings_for
+from approvals.queries import channel_of, decisions_on, reply_in_flight, warnings_for
 from conversations.actions.facts import RECALLED
 from conversations.queries import facts_about
-from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
+from supportdesk.core.lib.errors import Conflict, Invalid, NotFound, Refusal
+from supportdesk.core.lib.rows import fetch_one
 from supportdesk.core.lib.text import storable, unix_line_ends
-from supportdesk.core.tenants.access import Permission, one
+from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.login.views import typed_before_login
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, SecondReviewer
 from supportdesk.core.tenants.pages import Visit, whole_number
@@ -31,12 +32,14 @@ from supportdesk.desk.news import last_event, news_for
 from supportdesk.desk.pages.queues import just_decided, open_next
 from supportdesk.desk.queries import thread_of
 from supportdesk.desk.queues import overdue_before
+from tickets.models import Message
 from tickets.queries import earlier_tickets, policy_for
 
 
 def _draft(request: Visit, pk: UUID) -> Draft:
-    drafts = visible_drafts(request.actor).select_related("ticket__customer", "ticket__team", "ticket__claimed_by")
-    draft = one(drafts, pk=pk)
+    draft = fetch_one(Draft, "it.id = %s AND it.tenant_id = %s", pk, request.actor.tenant_id, joining="ticket")
+    if not draft or not request.actor.reaches(draft.ticket.team_id):
+        raise NotFound("draft")
     draft.ticket.tenant = request.actor.tenant
     return draft
 
@@ -119,7 +122,7 @@ def _show(request: Visit, draft: Draft, *, typed: str | None, refusal: Refusal |
     # Read before the thread, so that a message can be announced twice but never missed.
     event = last_event(ticket)
     news = news_for(draft, after_event=None, policy_seen=_seen(request).policy_id if refusal else None)
-    decisions = list(draft.decisions.all())
+    decisions = decisions_on(draft)
     is_open = draft.state == DraftState.PENDING and not news.stop
     text = draft.body if typed is None else storable(unix_line_ends(typed))
     context = {
@@ -169,17 +172,21 @@ def _checked(draft: Draft, text: str) -> dict[str, Any]:
 def _obstacles(request: Visit, draft: Draft) -> dict[str, Any]:
     ticket, now = draft.ticket, timezone.now()
     needs_two = gate.approvals_needed(ticket, draft) > 1
-    failed = ticket.deliveries.filter(state__in=[State.FAILED, State.BOUNCED], draft__answers__overlap=draft.answers)
-    strangers = ticket.messages.filter(pk__in=draft.answers).exclude(sender="").values_list("sender", flat=True)
+    stranger = fetch_one(Message, "id = ANY(%s::bigint[]) AND sender <> '' ORDER BY id + 0 LIMIT 1", draft.answers)
     return {
         "in_flight": reply_in_flight(ticket),
         "needs_two": needs_two,
         "first_approval": next(iter(gate.standing_approvals(ticket, draft, now)), None) if needs_two else None,
         "awaits_me": gate.awaits(ticket, draft, request.actor.id, now),
         "edits_need_another": ticket.tenant.second_reviewer == SecondReviewer.AUTHORED,
-        "failed": failed.order_by("created_at").last() if draft.version > 1 else None,
-        "stranger": strangers.first(),
+        "failed": _last_failure(draft) if draft.version > 1 else None,
+        "stranger": stranger and stranger.sender,
     }
+
+
+def _last_failure(draft: Draft) -> Delivery | None:
+    failed = draft.ticket.deliveries.filter(state__in=[State.FAILED, State.BOUNCED])
+    return failed.filter(draft__answers__overlap=draft.answers).order_by("created_at").last()
 
 
 def _delivery(draft: Draft) -> dict[str, Any]:

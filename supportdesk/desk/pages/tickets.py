@@ -4,7 +4,8 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Prefetch, QuerySet
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.html import format_html
@@ -12,20 +13,18 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from approvals.actions.drafts import write_reply
-from approvals.delivery.models import UNRESOLVED
 from approvals.delivery.queries import channels_by_name, explain
-from approvals.models import Decision
-from approvals.queries import channel_of, current_recipient
+from approvals.queries import channel_of, current_recipient, unresolved_delivery
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.forms import ActionForm, form_page
 from supportdesk.core.tenants.login.views import typed_before_login
 from supportdesk.core.tenants.pages import Visit, whole_number
-from supportdesk.core.tenants.screens import Pages, Screen, choice_filter
+from supportdesk.core.tenants.screens import PAGE_SIZE, Screen, choice_filter
 from supportdesk.desk.actions import changes
 from supportdesk.desk.pages.customers import IdentityForm
 from supportdesk.desk.presentation import visible, when
-from supportdesk.desk.queries import colleagues, thread_of
+from supportdesk.desk.queries import colleagues, thread_of, versions_of
 from tickets.models import UNDELIVERED, Priority, Status, Ticket
 from tickets.queries import (
     access_ticket,
@@ -43,6 +42,7 @@ class Tickets(Screen):
     when_empty = _("Tickets appear here as n8n posts them.")
     list_display = ("external_id", "about", "who", "state", "team", "channel", "opened")
     list_display_links, list_select_related = ("external_id", "about"), ()
+    attached = ("customer", "team")
     search_fields, search_help_text = ("external_id",), _("Ticket id, customer, or words")
     columns = {
         "ticket": "external_id",
@@ -62,9 +62,6 @@ class Tickets(Screen):
 
     def rows(self, actor: Actor) -> QuerySet[Ticket]:
         return visible_tickets(actor)
-
-    def get_queryset(self, request: Any) -> QuerySet[Ticket]:
-        return super().get_queryset(request).prefetch_related("customer", "team")
 
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):
@@ -135,14 +132,14 @@ def _act(request: Visit, ticket: Ticket) -> HttpResponse:
 
 def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> HttpResponse:
     before = ticket.messages.filter(pk=whole_number(request.GET["before"])).first() if "before" in request.GET else None
-    decisions = Prefetch("decisions", Decision.objects.select_related("policy"))
-    drafts = ticket.drafts.select_related("delivery", "policy").prefetch_related(decisions).order_by("-version")
-    unresolved = ticket.deliveries.filter(state__in=UNRESOLVED).first()
+    ticket.tenant, unresolved = request.actor.tenant, unresolved_delivery(ticket)
+    page = Paginator(range(ticket.draft_count, 0, -1), PAGE_SIZE).get_page(request.GET.get("p"))
     context = {
         "ticket": ticket,
         "thread": thread_of(ticket, before=before, showing=whole_number(request.GET.get("message"))),
         "is_older_page": bool(before) or "message" in request.GET,
-        "page": Pages(drafts, request.GET.get("p")).current,
+        "page": page,
+        "versions": versions_of(ticket, list(page)),
         "recipient": current_recipient(ticket),
         "unresolved": unresolved,
         "failed": ticket.deliveries.order_by("created_at").last() if ticket.attention in UNDELIVERED else None,

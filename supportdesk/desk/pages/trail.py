@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.models import Token
 from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.desk.presentation import when
 from tickets.models import Ticket
@@ -17,13 +18,21 @@ from tickets.queries import customers_known_as, visible_tickets
 PAGES = {"customer": "tickets_customer", "session": "conversations_session", "erasure": "privacy_erasure"}
 
 
+def _done_by(actor: Actor, name: str) -> Q:
+    """Only a name that something has is looked for, since a token's events have no index."""
+    machines = (Actor.worker(actor.tenant).name, Actor.command_line(actor.tenant).name)
+    if name in machines or actor.scoped(Token.objects.filter(name=name)).exists():
+        return Q(actor_name=name)
+    return Q(actor_kind="user", actor_name=name.lower())
+
+
 class Trail(Screen):
     slug = section = "audit"
     need, heading = Permission.AUDIT, _("Audit trail")
     when_empty = _("Everything that anyone does appears here.")
     list_display, list_display_links = ("time", "what", "actor_name", "ticket", "facts"), None
     search_fields, search_help_text = ("actor_name",), _("Ticket id, customer, or a colleague's email")
-    change_list_template, dated_by = "desk/trail.html", "at"
+    change_list_template, dated_by, ordering = "desk/trail.html", "at", ("-at", "-id")
     columns = {
         "time": "at",
         "event": "event",
@@ -49,7 +58,7 @@ class Trail(Screen):
         tickets = list(visible_tickets(request.actor).filter(external_id__in=[term, term.upper()]))
         customers = list(customers_known_as(request.actor, term))
         if not (tickets or customers):
-            return queryset.filter(actor_name=term.lower() if "@" in term else term), False
+            return queryset.filter(_done_by(request.actor, term)), False
         tickets += visible_tickets(request.actor).filter(customer__in=customers)
         about = Q(target_type="customer", target_id__in=[str(each.pk) for each in customers])
         return queryset.filter(Q(ticket_id__in=[each.pk for each in tickets]) | about), False

@@ -50,6 +50,7 @@ class Transcripts(Screen):
     when_empty = _("An admin can add n8n's chat memory under Settings, Memory sources.")
     list_display = ("session", "whose", "ticket", "kept_in", "turn_count", "latest")
     list_select_related, ordering = (), ("-last_at", "-id")
+    attached = ("customer", "ticket", "source")
     columns = {
         "session": "name",
         "ticket": "ticket__external_id",
@@ -70,9 +71,6 @@ class Transcripts(Screen):
 
     def rows(self, actor: Actor) -> QuerySet[Session]:
         return visible_sessions(actor)
-
-    def get_queryset(self, request: Any) -> QuerySet[Session]:
-        return super().get_queryset(request).prefetch_related("customer", "ticket", "source")
 
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any, Generic, TypeVar
 
 import psycopg
-from psycopg import generators
+from psycopg import abc, generators
 from psycopg.adapt import Transformer
 from psycopg.errors import error_from_result
 from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
@@ -44,14 +44,14 @@ class Batch:
         # psycopg's own adapters, which are in C. Django wraps those for times in Python.
         self.context: Any = SimpleNamespace(adapters=psycopg.adapters, connection=connection)
         self.quote = Transformer(self.context).as_literal
-        self.known: dict[str, tuple[bytes, Transformer]] = {}
-        self.waiting: list[tuple[bytes, Transformer, Rows[Any]]] = []
+        self.known: dict[str, tuple[bytes, abc.Transformer]] = {}
+        self.waiting: list[tuple[bytes, abc.Transformer, Rows[Any]]] = []
 
     def add(self, sql: str, params: Sequence[Any], rows: Rows[Any]) -> None:
         form, loader = self.known.get(sql) or self._learn(sql)
         self.waiting.append((form % tuple(map(self.quote, params)), loader, rows))
 
-    def _learn(self, sql: str) -> tuple[bytes, Transformer]:
+    def _learn(self, sql: str) -> tuple[bytes, abc.Transformer]:
         form, name, holes = sql, f"supportdesk_{len(self.known)}", sql.count("%s")
         if self.prepares:
             numbered = sql % tuple(f"${number + 1}" for number in range(holes))

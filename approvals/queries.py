@@ -103,16 +103,19 @@ def maybe_answered(tenant: Tenant) -> Finding:
     return Finding("maybe_answered", "This may have been answered.", detail, serious=True, start=0, end=0)
 
 
-def warnings_for(
-    ticket: Ticket, body: str, *, sources: list[dict[str, str]], policy: Policy | None, channel: Channel | None
-) -> list[dict[str, Any]]:
+def checked_thread(ticket: Ticket) -> list[str]:
     query = f"""
         SELECT left(body, {CHECKED_CHARS}) FROM tickets_message WHERE ticket_id = %s
         ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
     """
-    thread = [text for (text,) in run(query, ticket.pk)]
+    return [text for (text,) in run(query, ticket.pk)]
+
+
+def warnings_for(
+    ticket: Ticket, body: str, *, sources: list[dict[str, str]], policy: Policy | None, channel: Channel | None
+) -> list[dict[str, Any]]:
     context = Context(
-        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread]),
+        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *checked_thread(ticket)]),
         policy=policy.instruction if policy else "",
         sources="\n".join(text for source in sources for text in source.values()),
         signature=channel.signature if channel else "",

@@ -8,12 +8,12 @@ from django.db import transaction
 from approvals.actions.revisions import raise_revision
 from approvals.delivery.models import UNSENT
 from approvals.models import Draft, DraftState, Origin, Stop
-from approvals.queries import channel_of, current_recipient, lock_draft, reply_in_flight, warnings_for
+from approvals.queries import channel_of, checked_thread, current_recipient, lock_draft, reply_in_flight, warnings_for
 from approvals.rules import clean_body, digest_of, provenance_of, recipient_for, reply_subject, signature_for
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.rows import write
+from supportdesk.core.lib.rows import read_ahead, write
 from supportdesk.core.lib.text import unix_line_ends
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
@@ -35,6 +35,7 @@ def propose_draft(
         return repeat, False
     body = clean_body(body, limit=actor.tenant.max_proposal_chars)
     require_version(ticket, ticket_version)
+    read_ahead(lambda: channel_of(ticket), lambda: ticket.customer, lambda: checked_thread(ticket))
     policy = policy_for(ticket)
     if policy_revision and policy_revision != (current := policy_label(policy)):
         detail = f"The policy is now at revision {current}. Get the ticket again and draft under that one."

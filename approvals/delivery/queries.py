@@ -21,11 +21,16 @@ def visible_deliveries(actor: Actor) -> QuerySet[Delivery]:
 def lock_delivery(actor: Actor, delivery_id: UUID | str, *, need: Permission) -> Delivery:
     actor.require(need)
     try:
-        [unlocked] = fetch(Delivery, "id = %s AND tenant_id = %s", pk := UUID(str(delivery_id)), actor.tenant_id)
-        ticket = lock_ticket(actor, need=need, pk=unlocked.ticket_id)
+        [unlocked] = fetch(Delivery, "id = %s AND tenant_id = %s", UUID(str(delivery_id)), actor.tenant_id)
+        return relock_delivery(actor, unlocked, need=need)
     except (ValueError, NotFound):
         raise NotFound("delivery") from None
-    [delivery] = fetch(Delivery, "it.id = %s", pk, joining="draft decision")
+
+
+def relock_delivery(actor: Actor, known: Delivery, *, need: Permission) -> Delivery:
+    """As it stands once its ticket is locked."""
+    ticket = lock_ticket(actor, need=need, pk=known.ticket_id)
+    [delivery] = fetch(Delivery, "it.id = %s", known.pk, joining="draft decision")
     delivery.ticket = ticket
     return delivery
 

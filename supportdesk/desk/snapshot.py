@@ -8,7 +8,7 @@ from conversations.actions.facts import RECALLED
 from conversations.actions.keys import current_conversation
 from conversations.models import Fact
 from conversations.queries import facts_about
-from supportdesk.core.lib.rows import run
+from supportdesk.core.lib.rows import read_ahead, run
 from supportdesk.core.tenants.access import Actor
 from tickets.models import Author, Message, Policy, Ticket
 from tickets.queries import earlier_tickets, latest_messages, policy_for, policy_label
@@ -25,6 +25,7 @@ _ARRIVED = "(delivery_id IS NULL OR (SELECT state FROM delivery_delivery WHERE i
 
 def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> dict[str, Any]:
     """Call it with the ticket locked, or its version could be older than its messages."""
+    read_ahead(lambda: current_conversation(ticket), lambda: ticket.customer, lambda: ticket.team)
     latest = latest_messages(ticket, window, f"AND author <> 'note' AND {_ARRIVED}")
     earlier, policy = earlier_tickets(actor, ticket, EARLIER_TICKETS), policy_for(ticket)
     replies, conversation, customer = _replies_on(earlier), current_conversation(ticket), ticket.customer
@@ -89,15 +90,16 @@ def _message(message: Message, ticket: Ticket) -> dict[str, Any]:
 
 def _replies_on(tickets: Iterable[Ticket]) -> Iterable[tuple[Any, ...]]:
     """What the customer was really told on their last tickets. The agent's own memory holds rejected drafts too."""
+    answered = [each.pk for each in tickets if each.replied_at]
+    holes = ", ".join(["(%s::bigint)"] * len(answered))  # Given an array, PostgreSQL would plan it anew each time.
     query = f"""
-        SELECT earlier, body, sent_at, delivery_id FROM unnest(%s::bigint[]) AS earlier, LATERAL (
+        SELECT earlier, body, sent_at, delivery_id FROM (VALUES {holes}) AS given (earlier), LATERAL (
             SELECT body, sent_at, delivery_id, position, id FROM tickets_message AS it
             WHERE ticket_id = earlier AND author = 'agent' AND {_ARRIVED}
             ORDER BY position DESC, id DESC LIMIT {EARLIER_REPLIES}
         ) AS reply ORDER BY position, id
     """
-    answered = [each.pk for each in tickets if each.replied_at]
-    return run(query, answered) if answered else []
+    return run(query, *answered) if answered else []
 
 
 def _earlier(ticket: Ticket, replies: Iterable[tuple[Any, ...]]) -> dict[str, Any]:

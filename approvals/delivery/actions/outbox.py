@@ -1,7 +1,6 @@
 """From approval to the worker's claim."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import groupby, islice
@@ -26,11 +25,11 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.lib.postgres.batch import Rows
-from supportdesk.core.lib.rows import fetch, fetch_one, run, write
+from supportdesk.core.lib.rows import fetch, fetch_one, read_ahead, run, write
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.models import Ticket
-from tickets.queries import latest_messages, lock_ticket
+from tickets.queries import latest_messages, lock_ticket, policy_for
 
 SENDS_PER_CHANNEL = 4
 MAX_REFERENCES = 20
@@ -88,29 +87,24 @@ def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) ->
         JOIN tenants_tenant AS tenant ON tenant.id = channel.tenant_id, LATERAL (
             SELECT ticket_id FROM delivery_delivery AS it
             WHERE it.tenant_id = channel.tenant_id AND it.channel = channel.name
-            AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT {SENDS_PER_CHANNEL}
+            AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT {4 * SENDS_PER_CHANNEL}
         ) AS ready WHERE NOT (channel.paused OR tenant.paused)
     """
     for channel_pk, due in groupby(run(query, now), itemgetter(0)):
         if (room := SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel_pk}", 0)) <= 0:
             continue
         [channel] = fetch(Channel, "it.id = %s", channel_pk, joining="tenant")
-        for _, ticket_pk in islice(due, room):
-            job = None
-            with _or_later(ticket_pk, now):
-                job = _claim(channel, ticket_pk, now)
-            if job:
-                yield job
+        # There are more than fit, since other workers are after the same ones.
+        yield from islice(filter(None, (_claim_or_put_back(channel, ticket_pk, now) for _, ticket_pk in due)), room)
 
 
-@contextmanager
-def _or_later(ticket_pk: int, now: datetime) -> Iterator[None]:
+def _claim_or_put_back(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
     """A delivery that we fail to handle goes to the back, so that it holds up no other."""
     with apart_from_the_rest():
-        yield
-        return
+        return _claim(channel, ticket_pk, now)
     delivery = Delivery.objects.filter(ticket_id=ticket_pk, state__in=[*UNSENT, State.SENDING], due_at__lte=now)
     delivery.update(due_at=timezone.now() + STUCK_AFTER, needs_person=True)
+    return None
 
 
 @transaction.atomic
@@ -122,8 +116,11 @@ def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
     delivery = fetch_one(Delivery, where, ticket_pk, channel.name, now, channel.on_request, joining="draft decision")
     if not (locked and delivery):
         return None
-    [delivery.ticket] = locked
-    actor = Actor.worker(delivery.ticket.tenant)
+    [ticket] = locked
+    delivery.ticket, ticket.tenant, actor = ticket, channel.tenant, Actor.worker(channel.tenant)
+    read_ahead(
+        lambda: ticket.customer, lambda: channel_of(ticket), lambda: policy_for(ticket), lambda: _references(ticket)
+    )
     if stop := _why_stopped(delivery, now):
         outcomes.stop(actor, delivery, stop)
         return None
@@ -141,7 +138,7 @@ def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
     return Job(
         lane=f"channel {channel.pk}",
         call=partial(transports.send, channel, _reply(delivery)),
-        record=partial(outcomes.record_result, actor, channel, delivery.pk, delivery.attempt_count),
+        record=partial(outcomes.record_result, actor, channel, delivery),
         renew=partial(_renew, delivery),
     )
 
@@ -180,7 +177,8 @@ def _reply(delivery: Delivery) -> transports.Reply:
 
 def _references(ticket: Ticket) -> tuple[str, ...]:
     """RFC 5322, 3.6.4: the references of the customer's last mail, then its own id. A long list keeps its ends."""
-    if not (last := next(iter(latest_messages(ticket, 1, "AND author = 'customer' AND email_message_id <> ''")), None)):
+    mailed = "AND author = 'customer' AND length(email_message_id) > 0"  # With `<> ''`, it may read every mail's id.
+    if not (last := next(iter(latest_messages(ticket, 1, mailed)), None)):
         return ()
     first, *rest = [*last.references, last.email_message_id]
     return (first, *rest[1 - MAX_REFERENCES :])

@@ -1,7 +1,6 @@
 """What each piece of news does to a delivery and its ticket. All but `record_result` need the ticket locked."""
 
 from datetime import timedelta
-from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -9,7 +8,7 @@ from django.utils import timezone
 from approvals.actions import drafts
 from approvals.actions.revisions import ask_for_draft, cancel_delivery, close, raise_revision
 from approvals.delivery.models import Attempt, Awaiting, Channel, Delivery, State
-from approvals.delivery.queries import lock_delivery
+from approvals.delivery.queries import relock_delivery
 from approvals.delivery.rules import may_repeat
 from approvals.delivery.transports import Accepted, NoAnswer, Refused, Result
 from approvals.models import DraftState, Stop, Then
@@ -45,24 +44,23 @@ def keep_provider_id(delivery: Delivery, given: str) -> None:
 
 
 @transaction.atomic
-def record_result(actor: Actor, channel: Channel, delivery_id: UUID, attempt: int, result: Result) -> None:
+def record_result(actor: Actor, channel: Channel, claimed: Delivery, result: Result) -> None:
     """Store what the transport said. It is safe to call again after a commit whose fate is unclear."""
     run("SELECT set_config('lock_timeout', '2s', true)")  # The worker has claims to renew, and comes back.
     try:
-        delivery = lock_delivery(actor, delivery_id, need=Permission.READ_DELIVERIES)
+        delivery = relock_delivery(actor, claimed, need=Permission.READ_DELIVERIES)
     except NotFound:
         return  # Erased meanwhile, and the provider's answer may name the customer.
     # A receipt, an echo or the sweep may have come first. Then only proof of sending still changes anything.
-    is_awaited = delivery.waiting_for == Awaiting.WORKER and delivery.attempt_count == attempt
+    is_awaited = delivery.waiting_for == Awaiting.WORKER and delivery.attempt_count == claimed.attempt_count
     note(actor, delivery, Source.TRANSPORT, _outcome_of(result), result.detail, is_news=is_awaited)
     match result:
         case Accepted():
             keep_provider_id(delivery, result.provider_id)
             if result.confirmed and delivery.state not in (State.SENT, State.BOUNCED):
-                is_disputed = delivery.state == State.FAILED
-                mark_sent(actor, delivery)
-                delivery.needs_person = is_disputed
-            elif is_awaited:
+                mark_sent(actor, delivery, is_disputed=delivery.state == State.FAILED)
+                return
+            if is_awaited:
                 delivery.waiting_for, delivery.maybe_sent = Awaiting.RECEIPT, True
                 delivery.due_at = timezone.now() + timedelta(seconds=channel.receipt_seconds)
             write(delivery)
@@ -154,14 +152,14 @@ def mark_unknown(actor: Actor, delivery: Delivery) -> None:
     _settle(actor, delivery, State.UNKNOWN)
 
 
-def mark_sent(actor: Actor, delivery: Delivery) -> None:
+def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) -> None:
     """The text joins the thread, and answers the messages that its draft saw."""
     ticket, draft = delivery.ticket, delivery.draft
     is_unchanged = draft.ticket_revision == ticket.revision
     # What went to an address that has since been corrected has answered nobody.
     answered = draft.answers if is_unchanged or draft.recipient == current_recipient(ticket) else []
     delivery.crossed = not set(ticket.unanswered) <= set(draft.answers)
-    _settle(actor, delivery, State.SENT)
+    _settle(actor, delivery, State.SENT, is_disputed=is_disputed)
     if not run("SELECT 1 FROM tickets_message WHERE delivery_id = %s", delivery.pk):
         append_message(
             actor,
@@ -201,9 +199,9 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agen
         ask_for_draft(ticket, "delivery_resolved")
 
 
-def _settle(actor: Actor, delivery: Delivery, state: State) -> None:
+def _settle(actor: Actor, delivery: Delivery, state: State, *, is_disputed: bool = False) -> None:
     delivery.state, delivery.waiting_for, delivery.settled_at = state, "", timezone.now()
-    delivery.needs_person = state != State.SENT
+    delivery.needs_person = is_disputed or state != State.SENT
     write(delivery)
     event, kind = _NEWS[state]
     audit.record(event, actor=actor, target=delivery, digest=delivery.draft.digest, crossed=delivery.crossed)

@@ -1,12 +1,13 @@
 """The one way out to the network: to the very address that was checked, under a deadline."""
 
 import ipaddress
+import math
 import socket
 import ssl
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 PROBE_TIMEOUT = 10
@@ -56,7 +57,8 @@ class Line:
     allow_private: bool
     timed_out: bool = False
     _handle: socket.socket | None = None
-    _timer: threading.Timer | None = None
+    _deadline: float = math.inf
+    _ended: threading.Event = field(default_factory=threading.Event)
 
     def open(self, host: str, port: int) -> socket.socket:
         """The timeout counts from here, over the look-up and every address tried."""
@@ -74,22 +76,22 @@ class Line:
         sock.settimeout(None)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._handle = sock.dup()  # TLS takes the socket over; a duplicate can still shut it down.
-        self.allow(deadline - time.monotonic())
+        self._deadline = deadline
+        threading.Thread(target=self._watch, args=[self._handle], daemon=True).start()
         return sock
 
     def allow(self, seconds: float) -> None:
         """Cut the line this long from now."""
-        if self._timer:
-            self._timer.cancel()
-        self._timer = threading.Timer(seconds, self._cut)
-        self._timer.daemon = True
-        self._timer.start()
+        self._deadline = time.monotonic() + seconds
 
-    def _cut(self) -> None:
+    def _watch(self, handle: socket.socket) -> None:
+        """It looks twice a second, since the deadline may be brought forward."""
+        while (left := self._deadline - time.monotonic()) > 0:
+            if self._ended.wait(min(left, 0.5)):
+                return
         self.timed_out = True
-        if self._handle:
-            with suppress(OSError):
-                self._handle.shutdown(socket.SHUT_RDWR)
+        with suppress(OSError):
+            handle.shutdown(socket.SHUT_RDWR)
 
     def explain(self, error: Exception) -> str:
         return "timed out" if self.timed_out else str(error) or type(error).__name__
@@ -98,7 +100,6 @@ class Line:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._ended.set()
         if self._handle:
             self._handle.close()

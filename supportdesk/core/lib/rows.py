@@ -37,6 +37,15 @@ def fetch_one(model: type[M], where: str, *params: Any, joining: str = "") -> M 
     return next(iter(fetch(model, where, *params, joining=joining)), None)
 
 
+def read_ahead(*reads: Callable[[], object]) -> None:
+    """Saves round trips, and changes nothing else: each function's first statement is asked now, with the others.
+
+    The next call of it in this transaction gets that answer. So name only what is sure to be called before anything
+    changes it, and only after the lock that guards it.
+    """
+    connections["default"].read_ahead(*reads)  # type: ignore[attr-defined]
+
+
 def attach(rows: Sequence[models.Model], *keys: str) -> None:
     """`prefetch_related` for foreign keys to tables with numbered rows."""
     for key in (cast(Any, rows[0]._meta.get_field(name)) for name in (keys if rows else ())):

@@ -16,7 +16,7 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.rows import run
+from supportdesk.core.lib.rows import read_ahead, run
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.desk.actions.changes import apply_details, cleaned_details
@@ -83,15 +83,16 @@ def _refuse_erased(actor: Actor, ticket_id: str, message: IncomingMessage | None
 def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
     # It is stored once, at the end, under this id. Its message's key is checked at the commit.
     reserved = run("SELECT nextval('tickets_ticket_id_seq')")
-    erased_at_revision = _refuse_erased(actor, ticket_id, incoming.message, is_new=True)
+    message, identity = incoming.message, incoming.customer
+    if message and not incoming.ticket_id and not identity.identifiers and message.sender:
+        identity = Identity.clean(email=message.sender, name=identity.name)
+    read_ahead(lambda: _details(actor, incoming))
+    erased_at_revision = _refuse_erased(actor, ticket_id, message, is_new=True)
     details = {"channel": Channel.DEFAULT} | _details(actor, incoming)
     if actor.team_ids and "team" not in details:
         if len(actor.team_ids) > 1:
             raise Invalid("team is required, because this token is limited to several teams.")
         details["team_id"] = actor.team_ids[0]
-    message, identity = incoming.message, incoming.customer
-    if message and not incoming.ticket_id and not identity.identifiers and message.sender:
-        identity = Identity.clean(email=message.sender, name=identity.name)
     ticket = Ticket(tenant=actor.tenant, external_id=ticket_id, customer=customer_for(actor, identity), **details)
     ticket.priority = incoming.priority or Priority.NORMAL
     ticket.revision, ticket.follows_erasure = erased_at_revision + 1, bool(erased_at_revision)

@@ -2,11 +2,12 @@
 
 import select
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.db.backends.postgresql import base
 
-from supportdesk.core.lib.postgres.batch import Batch, Rows, T
+from supportdesk.core.lib.postgres.batch import Asked, Batch, Rows, T
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -40,12 +41,23 @@ class DatabaseWrapper(base.DatabaseWrapper):
         self.validate_no_broken_transaction()
         assert self.batch
         with self.wrap_database_errors:
-            self.batch.add(sql, params, rows := Rows(self._send, build))
+            rows = self.batch.add(sql, params, Rows(self._send, build))
         if self.queries_logged:
             self.queries_log.append({"sql": sql, "time": "0"})
         if not self.in_atomic_block:
             self._send()
         return rows
+
+    def read_ahead(self, *reads: Callable[[], object]) -> None:
+        if not (self.batch and self.in_atomic_block):
+            return
+        self.batch.is_reading_ahead = True
+        try:
+            for read in reads:
+                with suppress(Asked):
+                    read()
+        finally:
+            self.batch.is_reading_ahead = False
 
     def _send(self, *ending: bytes) -> None:
         if self.batch and self.batch.waiting:
@@ -55,9 +67,11 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _forget(self) -> None:
         if self.batch:
             self.batch.waiting.clear()
+            self.batch.ahead.clear()
 
     def _execute(self, execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any) -> Any:
         self._send()
+        self._forget()  # It may change what was read ahead.
         if not self.preamble:
             return execute(sql, params, many, context)
         result = execute(f"{self.preamble};{sql}", params, many, context)
@@ -70,6 +84,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def _commit(self) -> None:
         self._send(b"COMMIT")
+        self._forget()
         super()._commit()  # type: ignore[misc]
 
     def _rollback(self) -> None:

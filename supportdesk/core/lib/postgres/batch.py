@@ -17,6 +17,10 @@ from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
 T = TypeVar("T")
 
 
+class Asked(Exception):
+    """Ends a function that was called only to learn its first statement."""
+
+
 class Rows(Generic[T]):
     """A statement's answer. Like a QuerySet, it is fetched when it is first looked at."""
 
@@ -46,10 +50,21 @@ class Batch:
         self.quote = Transformer(self.context).as_literal
         self.known: dict[str, tuple[bytes, abc.Transformer]] = {}
         self.waiting: list[tuple[bytes, abc.Transformer, Rows[Any]]] = []
+        self.ahead: dict[bytes, Rows[Any]] = {}
+        self.is_reading_ahead = False
 
-    def add(self, sql: str, params: Sequence[Any], rows: Rows[Any]) -> None:
+    def add(self, sql: str, params: Sequence[Any], rows: Rows[T]) -> Rows[T]:
+        """Returns `rows`, unless the same was asked ahead."""
         form, loader = self.known.get(sql) or self._learn(sql)
-        self.waiting.append((form % tuple(map(self.quote, params)), loader, rows))
+        text = form % tuple(map(self.quote, params))
+        if text in self.ahead:
+            rows = self.ahead.pop(text)
+        else:
+            self.waiting.append((text, loader, rows))
+        if self.is_reading_ahead:
+            self.ahead[text] = rows
+            raise Asked
+        return rows
 
     def _learn(self, sql: str) -> tuple[bytes, abc.Transformer]:
         form, name, holes = sql, f"supportdesk_{len(self.known)}", sql.count("%s")

@@ -5,6 +5,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Upper
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -98,6 +99,15 @@ class Draft(models.Model):
         verbose_name = _("draft")
         indexes = [
             models.Index(fields=["tenant", "created_at"], name="draft_newest"),
+            models.Index("tenant", Upper("agent_name"), "agent_version", "created_at", name="draft_of_agent"),
+            models.Index(
+                fields=["tenant", "channel", "created_at"], condition=~Q(channel="email"), name="draft_of_channel"
+            ),
+            models.Index(
+                fields=["tenant", "state", "created_at"],
+                condition=Q(state__in=["rejected", "edited", "superseded"]),
+                name="draft_never_sent",
+            ),
             GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="draft_words"),
             models.Index(fields=["previous"], condition=Q(previous__isnull=False), name="draft_successors"),
             models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
@@ -173,6 +183,7 @@ class Decision(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["reviewer_email"], name="decision_of_reviewer")]
         constraints = [
             models.UniqueConstraint(fields=["draft"], condition=Q(verdict="reject"), name="one_rejection_per_draft"),
             models.CheckConstraint(

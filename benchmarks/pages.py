@@ -42,8 +42,7 @@ def compare(bench: Bench) -> None:
     waiting = list(Draft.objects.filter(tenant=1, state="pending").values_list("pk", flat=True)[:2000])
     ticket = _any_of("/tickets/{}/", _old(bench))
     contests: dict[Path, dict[str, Path]] = {
-        listing(only_open=True): {"Review queue": "/admin/queues/review/"},
-        listing(): {"Ticket list": "/admin/tickets/"},
+        listing(): {"Review queue": "/admin/queues/review/", "Ticket list": "/admin/tickets/"},
         "/dashboard/": {"Home": "/admin/"},
         **{
             listing(typed): {
@@ -98,6 +97,8 @@ def _others(bench: Bench) -> dict[str, Path]:
         "search/?q=": [
             *("ORD-17731", "c78@example.com", word(300), word(9000), f"{COMMON}+{RARE}", "%22your+order%22"),
             *(f"{COMMON}&p=20", f"{COMMON}&outcome=rejected", f"{COMMON}&agent=nobody", f"{COMMON}&channel=sms"),
+            *(f"{COMMON}&outcome=waiting", f"{COMMON}&outcome=undelivered", f"{COMMON}&agent=drafter+v2"),
+            f"{COMMON}&reviewer=nobody@example.com",
         ],
         "quality/": ["", "?by=model", "?by=team", "drafts/?is.agentVersion=6&of=rejected"],
         "": ["memory-health/", "policies/", "erasures/", "connect/", "settings/", "people/", "tokens/", "retention/"],

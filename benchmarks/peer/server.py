@@ -39,8 +39,8 @@ class Peer:
         self.desk.callback(server.terminate)
 
 
-def listing(words: str = "", *, only_open: bool = False) -> str:
-    """The call by which its list page gets 25 rows."""
-    query = {"filtering": {"status__in": [1, 2]} if only_open else {}, "search_string": words}
-    query |= {"sorting": "created", "sortreverse": not only_open}
+def listing(words: str = "") -> str:
+    """The call by which its list page gets 25 rows: of a search or, its quickest list, of the open tickets."""
+    query = {"filtering": {} if words else {"status__in": [1, 2]}, "search_string": words}
+    query |= {"sorting": "created", "sortreverse": bool(words)}
     return f"/datatables_ticket_list/{base64.b64encode(json.dumps(query).encode()).decode()}?draw=1&start=0&length=25"

@@ -45,6 +45,12 @@ def having(outcome: str) -> Q:
     return by_delivery | Q(no_delivery, state__in=[state for state, its in _BY_DRAFT.items() if its == outcome])
 
 
+def in_a_state_of(outcome: str) -> Q:
+    """What `having` implies of the draft's own row."""
+    states = [state for state, its in _BY_DRAFT.items() if its == outcome]
+    return Q() if outcome in _BY_DELIVERY.values() else Q(state__in=states)
+
+
 def comparable(text: str) -> str:
     return " ".join(text.split())
 

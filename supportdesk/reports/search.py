@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
@@ -18,7 +18,7 @@ from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.words import MAX_QUERY, Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.forms import within
-from supportdesk.reports.outcomes import Outcome, having, outcome_of
+from supportdesk.reports.outcomes import Outcome, having, in_a_state_of, outcome_of
 from tickets.models import Customer, Message, Ticket
 from tickets.queries import customers_matching, tickets_of, visible_tickets
 
@@ -49,6 +49,13 @@ class Hit:
     row: Any = None
 
 
+class Haystack(NamedTuple):
+    rows: QuerySet
+    time: str
+    # A further condition, whose newest rows an index can list. So a rare one costs no more than a common one.
+    indexed: Q = Q()
+
+
 def search(actor: Actor, typed: str, filters: Filters, page: int = 1) -> tuple[list[Hit], bool]:
     """A page of hits, newest first, and whether there is another. The trail records the search without its text."""
     actor.require(Permission.AUDIT)
@@ -67,40 +74,41 @@ def search(actor: Actor, typed: str, filters: Filters, page: int = 1) -> tuple[l
     return named + _hits(query, found[:PAGE]), len(found) > PAGE and page < MAX_PAGES
 
 
-def _haystacks(actor: Actor, filters: Filters) -> dict[str, tuple[QuerySet, str]]:
+def _haystacks(actor: Actor, filters: Filters) -> dict[str, Haystack]:
     channel, agent, reviewer = (
         one_line(each, 254) for each in (filters.channel.lower(), filters.agent, filters.reviewer)
     )
     drafts, turns = visible_drafts(actor), visible_turns(actor)
     messages = actor.scoped(Message.objects.all(), team="ticket__team_id")
+    indexed = Q(channel=channel) if channel else Q()
     if channel:
-        drafts, messages = drafts.filter(channel=channel), messages.filter(ticket__channel=channel)
+        messages = messages.filter(ticket__channel=channel)
         turns = turns.filter(session__ticket__channel=channel)
     if agent:
         name, _, version = agent.rpartition(" ")
-        drafts = drafts.filter(
-            Q(agent_name__iexact=agent) | Q(agent_name__iexact=name, agent_version=version.lstrip("v"))
-        )
+        named = Q(agent_name__iexact=agent)
+        is_a_name = not name or actor.scoped(Draft.objects.filter(named)).exists()
+        indexed &= named if is_a_name else Q(agent_name__iexact=name, agent_version=version.lstrip("v"))
     if reviewer:
         drafts = drafts.filter(Exists(Decision.objects.filter(draft=OuterRef("pk"), reviewer_email=reviewer.lower())))
     if filters.outcome:
-        drafts = drafts.filter(having(filters.outcome))
-    only_drafts = {"draft": (drafts, "created_at")}
+        drafts, indexed = drafts.filter(having(filters.outcome)), indexed & in_a_state_of(filters.outcome)
+    only_drafts = {"draft": Haystack(drafts, "created_at", indexed)}
     if agent or reviewer or filters.outcome:
-        return dict(only_drafts)
-    return {**only_drafts, "message": (messages, "position"), "turn": (turns, "at")}
+        return only_drafts
+    return {**only_drafts, "message": Haystack(messages, "position"), "turn": Haystack(turns, "at")}
 
 
-def _only_turns(haystacks: dict[str, tuple[QuerySet, str]], which: Q) -> dict[str, tuple[QuerySet, str]]:
-    return {kind: (rows.filter(which), time) for kind, (rows, time) in haystacks.items() if kind == "turn"}
+def _only_turns(haystacks: dict[str, Haystack], which: Q) -> dict[str, Haystack]:
+    return {kind: each._replace(rows=each.rows.filter(which)) for kind, each in haystacks.items() if kind == "turn"}
 
 
 def _newest(
-    actor: Actor, haystacks: dict[str, tuple[QuerySet, str]], filters: Filters, tsquery: str, wanted: int
+    actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsquery: str, wanted: int
 ) -> list[tuple[datetime, str, Any]]:
     found: list[tuple[datetime, str, Any]] = []
-    for kind, (rows, time) in haystacks.items():
-        period = within(time, filters.since, filters.until)
+    for kind, (rows, time, indexed) in haystacks.items():
+        period = indexed & within(time, filters.since, filters.until)
         if len(found) >= wanted:  # Nothing older than these can be shown.
             period &= Q(**{f"{time}__gte": sorted(each[0] for each in found)[-wanted]})
         among = actor.scoped(rows.model._default_manager.filter(period))

@@ -150,7 +150,8 @@ def newest_matches(
     """
     matches = rows.filter(words__finds=tsquery).annotate(key=models.F(giving)).values_list("key", by)
     times = among.order_by(f"-{by}").values_list(by, flat=True)
-    for depth in (RECENT, 20 * RECENT):
+    depth = RECENT
+    for _ in range(2):
         edge = times[depth : depth + 1].first()
         newer = models.Q(**{f"{by}__gte": edge}) if edge else models.Q()
         recent = list(matches.filter(newer).order_by(f"-{by}", "-pk")[:wanted])
@@ -160,6 +161,7 @@ def newest_matches(
         loosely = among.filter(newer, words__finds=tsquery.replace("<->", "&"))
         if len(recent) < COMMON and not loosely.order_by(f"-{by}").values("pk")[COMMON : COMMON + 1]:
             break
+        depth = min(20 * RECENT, 2 * RECENT * wanted // (len(recent) + 1))
     return list(matches.order_by(Coalesce(by, by).desc(), "-pk")[:wanted])  # No index has this order.
 
 

@@ -3,6 +3,9 @@
 import io
 import json
 import logging
+import os
+import re
+from pathlib import Path
 
 import pytest
 from django.core.management import call_command
@@ -39,6 +42,15 @@ def test_the_doctor_says_how_to_mend_each_fault(acme):
         call_command("doctor", stdout=(out := io.StringIO()))
     fixes = ("supportdesk worker", "channel add sms", "channel set 'down'", "source set 'memory'", "token rotate sd_")
     assert ([fix for fix in fixes if fix not in out.getvalue()], "hunter2" in out.getvalue()) == ([], False)
+
+
+def test_the_doctor_names_a_misspelt_variable_and_knows_every_documented_one(acme, monkeypatch):
+    manual = "".join(page.read_text() for page in Path("docs").glob("*.md"))
+    for name in {"SUPPORTDESK_OIDC_ISUER", *re.findall(r"SUPPORTDESK_\w*[A-Z]\b", manual)} - {"SUPPORTDESK_N8N_DIR"}:
+        monkeypatch.setenv(name, os.environ.get(name, ""))
+    heartbeat(0)
+    named = set(re.findall(r"SUPPORTDESK_\w+", command("doctor")))
+    assert named - {"SUPPORTDESK_N8N_DIR"} == {"SUPPORTDESK_OIDC_ISUER", "SUPPORTDESK_OIDC_ISSUER"}
 
 
 def test_the_doctor_reports_a_missing_migration(db):

@@ -1,5 +1,6 @@
 """Checks of an installation. Each says what it found and, where that is wrong, what to do. None sends a message."""
 
+import difflib
 import os
 from collections.abc import Iterator
 from contextlib import closing
@@ -31,6 +32,11 @@ from supportdesk.ops.commands import migrate, pending_migrations
 from supportdesk.ops.keys import require_right_key
 
 EXPIRES_SOON = timedelta(days=14)
+VARIABLES = """
+    CHECKS COOKIE DATA_DIR DEMO_MAILBOX EMBEDDING_MODEL ERASURE_LIST HOSTS LEASE_SECONDS LOG_LEVEL METRICS_TOKEN
+    OIDC_CLIENT_ID OIDC_CLIENT_SECRET OIDC_DOMAINS OIDC_ISSUER OIDC_NAME OLD_KEYS PARENT POSTGRES_BIN RATE_BURST
+    RATE_PER_SECOND RETRY_SECONDS STATEMENT_SECONDS TRANSFER_SECONDS TRUSTED_PROXIES URL
+""".split()  # noqa: SIM905
 
 
 class Finding(NamedTuple):
@@ -41,6 +47,7 @@ class Finding(NamedTuple):
 
 
 def examine() -> Iterator[Finding]:
+    yield from _misspelt_variables()
     yield from _database()
     if not connection.introspection.table_names():
         migrate()
@@ -65,6 +72,13 @@ def examine() -> Iterator[Finding]:
     for actor in map(Actor.command_line, Tenant.objects.order_by("slug")):
         for check in (_sending, _destinations, _sources, _tokens):
             yield from check(actor)
+
+
+def _misspelt_variables() -> Iterator[Finding]:
+    for name in os.environ:
+        if (own := name.removeprefix("SUPPORTDESK_")) != name and own not in VARIABLES:
+            [nearest] = difflib.get_close_matches(own, VARIABLES, n=1, cutoff=0)
+            yield Finding("note", name, "Nothing reads this variable.", f"The nearest is SUPPORTDESK_{nearest}.")
 
 
 def _database() -> Iterator[Finding]:

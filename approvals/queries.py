@@ -8,8 +8,9 @@ from approvals.checks import Context, Finding, run_checks
 from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery
 from approvals.models import Decision, Draft, Verdict
 from approvals.rules import recipient_for
+from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.rows import fetch, fetch_one, run
-from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.models import UNDELIVERED, Attention, Policy, Status, Ticket
 from tickets.queries import lock_ticket
@@ -24,8 +25,18 @@ def visible_drafts(actor: Actor) -> QuerySet[Draft]:
 
 
 def access_draft(actor: Actor, draft_id: UUID | str, *, need: Permission) -> Draft:
+    """With its ticket."""
     actor.require(need)
-    return one(visible_drafts(actor), pk=draft_id)
+    try:
+        [draft] = fetch(
+            Draft, "it.id = %s AND it.tenant_id = %s", UUID(str(draft_id)), actor.tenant_id, joining="ticket"
+        )
+    except ValueError:
+        raise NotFound("draft") from None
+    if not actor.reaches(draft.ticket.team_id):
+        raise NotFound("draft")
+    draft.ticket.tenant = actor.tenant
+    return draft
 
 
 def lock_draft(actor: Actor, draft_id: UUID, *, need: Permission) -> Draft:

@@ -44,8 +44,9 @@ def _insert(model: type[models.Model], rows: str, /, **given: str) -> None:
         f"INSERT INTO {model._meta.db_table} ({columns}) SELECT {chosen} FROM {rows.replace('%', '%%')}", values
     )
     tell(f"{model.__name__}: {cursor.rowcount:,} rows")
-    if "id" in given and model._meta.pk.auto_created:
-        cursor.execute(f"SELECT setval(pg_get_serial_sequence(%s, 'id'), max(id)) FROM {model._meta.db_table}", [model._meta.db_table])  # fmt: skip
+    if isinstance(model._meta.pk, models.AutoField) and (key := model._meta.pk.column) in given:
+        table = model._meta.db_table
+        cursor.execute(f"SELECT setval(pg_get_serial_sequence(%s, %s), max({key})) FROM {table}", [table, key])
 
 
 @contextmanager
@@ -113,6 +114,11 @@ def _threads(customers: int) -> None:
         status="CASE WHEN state = 'pending' THEN 'drafted' WHEN state = 'approved' THEN 'sent' WHEN waits THEN 'open' ELSE 'closed' END",
         subject="subject", created_at="at", waiting_since="at", revision="2", draft_count="1", salt="md5(n::text)",
         unanswered="CASE WHEN waits THEN asked ELSE '{}' END", replied_at="CASE state WHEN 'approved' THEN at END",
+    )  # fmt: skip
+    past = Ticket.history.model
+    _insert(
+        past, "tickets_ticket, generate_series(0, 1) AS k", history_id="2 * id + k", history_date="created_at",
+        history_type="(ARRAY['+', '~'])[k + 1]", **{each.column: each.column for each in past.tracked_fields},
     )  # fmt: skip
     text = f"CASE k WHEN 3 THEN n::bigint * 7 ELSE n::bigint * 13 + k * 4999 END % {TEXTS}"
     said = f"plan, generate_series(0, 3) AS k, LATERAL (SELECT * FROM texts WHERE id = {text} LIMIT 1) AS text"

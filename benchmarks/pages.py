@@ -39,7 +39,7 @@ def _own(path: Path) -> Path:
 
 
 def compare(bench: Bench) -> None:
-    waiting = list(Draft.objects.filter(tenant=1, state="pending").values_list("pk", flat=True)[:2000])
+    waiting = list(Draft.objects.filter(tenant=1, state="pending").values_list("pk", flat=True))
     ticket = _any_of("/tickets/{}/", _old(bench))
     contests: dict[Path, dict[str, Path]] = {
         listing(): {"Review queue": "/admin/queues/review/", "Ticket list": "/admin/tickets/"},
@@ -58,7 +58,7 @@ def compare(bench: Bench) -> None:
         theirs, ours = [], {name: [] for name in paths}
         is_quick = their_path is ticket
         for turn in range(ROUNDS + 1):  # The first warms both up.
-            if turn < 3 or sum(theirs) < 10_000:
+            if turn < 4 or sum(theirs) < 10_000:
                 theirs += _time(bench.peer.call, their_path, 10 if is_quick else 1) * bool(turn)
             for name, path in paths.items():
                 ours[name] += _time(bench.ours.call, _own(path), 10) * bool(turn)

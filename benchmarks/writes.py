@@ -1,5 +1,6 @@
 """Tickets and proposals a second, in rounds that alternate with the peer's."""
 
+import json
 import random
 import statistics
 import time
@@ -9,7 +10,7 @@ from benchmarks.client import Client
 from benchmarks.corpus import texts
 from benchmarks.rig import Bench, row, tell
 
-ROUNDS, OURS, THEIRS = 5, 1500, 300
+ROUNDS, OURS, THEIRS = 5, 2500, 500
 TEAMS = ("billing", "shipping", "legal", "sales", "repairs")
 AGENT = {"name": "drafter", "version": "12", "model": "model-1", "promptTokens": 900, "completionTokens": 60}
 
@@ -41,14 +42,21 @@ def _round(bench: Bench, share: float) -> Iterator[float]:
         {"queue": 1, "priority": 3, "title": "Help", "description": text, "submitter_email": f"c{n}@example.com"}
         for n, text in theirs
     )
-    follow_ups = ({"ticket": n, "title": "Reply", "comment": text, "public": False} for n, text in theirs)
+    made: list[bytes] = []  # Each side answers the tickets that it has just taken in.
+    follow_ups = (
+        {"ticket": json.loads(each)["id"], "title": "Reply", "comment": random.choice(texts()), "public": False}
+        for each in made
+    )
     for client, requests in (
         (ours, new_tickets(ours, names, bench.tickets)),
         (peer, (peer.request("/api/tickets/", each) for each in tickets)),
         (ours, proposals(ours, names)),
         (peer, (peer.request("/api/followups/", each) for each in follow_ups)),
     ):
-        yield client.flood(requests)[0]
+        rate, answers = client.flood(requests)
+        if client is peer:
+            made[:] = answers
+        yield rate
         bench.settle()
 
 

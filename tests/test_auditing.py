@@ -228,3 +228,16 @@ def test_memory_health_spots_new_keys_and_a_table_with_no_index_or_purge(acme, t
     lists.client.expireat("s", later(days=1))
     lists.sync()
     assert "never expire" not in health(acme)
+
+
+def test_an_agent_is_found_by_its_name_or_its_name_and_version(acme):
+    for ticket, agent in {"A": {"name": "bot 2"}, "B": {"name": "Bot", "version": "2"}, "C": {"name": "bot"}}.items():
+        acme.says(ticket=ticket)
+        acme.propose("A zebra.", ticket, agent=agent)
+
+    def found(agent):
+        return "".join(
+            sorted(hit["ticketId"] for hit in acme.api.get(f"/search?q=zebra&agent={agent}").json()["items"])
+        )
+
+    assert [found(each) for each in ("bot+2", "bot+v2", "bot", "nobody")] == ["AB", "B", "BC", ""]

@@ -7,11 +7,12 @@ import pgtrigger
 import pytest
 from django.db import DatabaseError, connection, transaction
 
+from approvals.delivery.actions.outbox import claim_deliveries
 from approvals.delivery.models import Delivery
 from approvals.models import Decision, Draft
 from supportdesk.core.tenants.actions.people import remove_member
 from supportdesk.core.tenants.models import User
-from tests.support.cast import everything_stored, work
+from tests.support.cast import everything_stored, later, work
 
 TEXT = "Please share the order reference."
 CHANGES = {
@@ -204,3 +205,12 @@ def test_a_first_approval_can_be_undone_and_its_choice_is_offered_to_the_second(
     assert '<option value="close" selected>' in acme.lead.open(proposal).html
     acme.lead.open(page.submit(do="undo").url).approve()
     assert acme.deliveries() == []
+
+
+def test_each_claim_of_a_batch_meets_the_settings_as_they_then_are(acme):
+    for ticket in "AB":
+        acme.approved(ticket=ticket)
+    claims = claim_deliveries(now=later())
+    next(claims)
+    acme.set(second_reviewer="always")
+    assert (list(claims), acme.delivery("B")["state"]) == ([], "cancelled")

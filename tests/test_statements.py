@@ -5,10 +5,12 @@ from contextlib import suppress
 
 import pytest
 from django.db import DataError, IntegrityError, connection, transaction
+from django.db.transaction import TransactionManagementError
 from django.test.utils import CaptureQueriesContext
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.rows import fetch_one, read_ahead, run, write
 from supportdesk.core.tenants.models import Team, Tenant
 from tests.support.cast import claim
@@ -38,7 +40,7 @@ def test_the_hot_paths_take_few_statements_however_much_came_before(acme):
 
     reviewer, lead = acme.reviewer, acme.lead
     *_, fourth, _, _, seventh = (costs(f"T-{n}") for n in range(7))
-    writes = {"intake": 20, "proposal": 9, "approval": 42, "sending": 25}  # An approval's include the next page's.
+    writes = {"intake": 20, "proposal": 9, "approval": 41, "sending": 26}  # An approval's include the next page's.
     assert fourth == seventh == writes | {"review screen": 19, "ticket page": 21, "search": 23}
 
 
@@ -95,6 +97,31 @@ class TestWaitingStatements:
             add_twice()
         self.add("c")
         assert (self.stored(), announced) == (["c"], [])
+
+    def test_a_caught_failure_never_passes_for_a_commit(self):
+        @transaction.atomic
+        def add_twice_and_look():
+            self.add("a")
+            self.add("a")
+            with suppress(IntegrityError):
+                run("SELECT 1").all()
+
+        with pytest.raises(TransactionManagementError):
+            add_twice_and_look()
+        assert self.stored() == []
+
+    def test_a_lock_needs_a_transaction(self):
+        with pytest.raises(TransactionManagementError):
+            lock_names("anything")
+
+    def test_a_savepoint_rolls_back_behind_a_pooler(self, monkeypatch):
+        connection.ensure_connection()
+        monkeypatch.setattr(connection, "preamble", "SET LOCAL statement_timeout = 30000")
+        with transaction.atomic():
+            self.add("a")
+            with pytest.raises(IntegrityError), transaction.atomic():
+                Tenant.objects.create(slug="a")
+        assert self.stored() == ["a"]
 
     def test_what_is_read_ahead_serves_one_call_of_its_own_transaction(self):
         def count():

@@ -128,9 +128,12 @@ def latest_messages(ticket: Ticket, count: int, condition: str = "", *params: ob
 
 def tickets_of(actor: Actor, customer_pk: int, count: int, *, but: int = 0) -> Rows[Ticket]:
     """Newest first, as far as this actor may see them."""
-    # Ordered by a sum, or the planner may walk all tickets from the newest in search of this customer's.
-    where = f"customer_id = %s AND id <> %s AND (%s OR team_id = ANY(%s::bigint[])) ORDER BY id + 0 DESC LIMIT {count}"
-    return fetch(Ticket, where, customer_pk, but, not actor.team_ids, list(actor.team_ids))
+    # With sums, or the planner may walk all of the tenant's tickets in search of this customer's.
+    where = f"""
+        tenant_id + 0 = %s AND customer_id = %s AND id <> %s AND (%s OR team_id = ANY(%s::bigint[]))
+        ORDER BY id + 0 DESC LIMIT {count}
+    """
+    return fetch(Ticket, where, actor.tenant_id, customer_pk, but, not actor.team_ids, list(actor.team_ids))
 
 
 def earlier_tickets(actor: Actor, ticket: Ticket, count: int) -> Rows[Ticket]:

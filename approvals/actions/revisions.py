@@ -7,6 +7,7 @@ from approvals.models import Draft, DraftState, Stop
 from approvals.queries import feedback_for, needs_reply, pending_draft, unresolved_delivery
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.rows import write
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks.models import Kind
 from tickets.actions.threads import announce
@@ -36,7 +37,7 @@ def cancel_delivery(
 ) -> None:
     delivery.state, delivery.waiting_for, delivery.settled_at = State.CANCELLED, "", timezone.now()
     delivery.stopped_for, delivery.needs_person = stop, False
-    delivery.save()
+    write(delivery)
     audit.record(Event.DELIVERY_CANCELLED, actor=actor, target=delivery, reason=stop)
     _void(actor, ticket, delivery.draft, cause or stop, voided_as or DraftState.SUPERSEDED)
 

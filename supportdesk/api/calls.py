@@ -73,7 +73,7 @@ def respond(body: dict[str, Any], status: int = 200) -> HttpResponse:
     return JsonResponse(body, status=status)
 
 
-def write(call: Call, work: Callable[[], Answer]) -> HttpResponse:
+def perform(call: Call, work: Callable[[], Answer]) -> HttpResponse:
     """Do the work and build its answer in one transaction, or replay the answer that its key already has."""
     with transaction.atomic():
         if key := call.headers.get("Idempotency-Key", "").strip():

@@ -10,7 +10,7 @@ from conversations.actions.keys import get_conversation, reset_conversation
 from conversations.actions.turns import Pushed, push_turns
 from conversations.models import HUSK, Conversation, Role, Turn
 from conversations.queries import following, sessions_under, visible_conversations
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, respond, row_at, write
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, perform, respond, row_at
 from supportdesk.api.fields import PROBLEMS, Count, Input, Moment, Output, Text, Word
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -94,7 +94,7 @@ REMEMBER: dict[str, Any] = {"auth": Token(Permission.REMEMBER), "openapi_extra":
 @router.post("/tickets/{path:ticketId}/conversation", response={200: KeyOut, **PROBLEMS}, **REMEMBER)
 def post_conversation(request: Call, ticketId: str, given: Whose = Body(default_factory=Whose)) -> HttpResponse:
     """The session key for n8n's chat memory. Scope: `draft`."""
-    return write(
+    return perform(
         request, lambda: _answer(get_conversation(actor=request.auth, ticket_id=ticketId.strip(), **dict(given)))
     )
 
@@ -102,7 +102,7 @@ def post_conversation(request: Call, ticketId: str, given: Whose = Body(default_
 @router.post("/tickets/{path:ticketId}/conversation/reset", response={200: KeyOut, **PROBLEMS}, **REMEMBER)
 def post_reset(request: Call, ticketId: str, given: Reset = Body(default_factory=Reset)) -> HttpResponse:
     """A fresh key. The ticket, its draft and its delivery stay as they are. Scope: `draft`."""
-    return write(
+    return perform(
         request, lambda: _answer(reset_conversation(actor=request.auth, ticket_id=ticketId.strip(), **dict(given)))
     )
 
@@ -123,7 +123,7 @@ def post_turns(request: Call, key: str, given: Body[Push]) -> HttpResponse:
         stored = push_turns(actor=request.auth, key=key.strip(), turns=[Pushed(**dict(each)) for each in given.turns])
         return Answer({"stored": stored}, created=bool(stored))
 
-    return write(request, work)
+    return perform(request, work)
 
 
 @router.get("/conversations/{path:key}/turns", auth=Token(Permission.AUDIT), response={200: Turns, **PROBLEMS})

@@ -10,7 +10,7 @@ from approvals.delivery.actions.outbox import release_delivery
 from approvals.delivery.actions.reports import record_receipt
 from approvals.delivery.models import Channel, Delivery, State
 from approvals.delivery.queries import channels_by_name, explain, visible_deliveries
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, respond, row_at, write
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, perform, respond, row_at
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Output, Text, Word
 from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.models import Tenant
@@ -114,7 +114,7 @@ def post_delivery(request: Call, given: Body[Release]) -> HttpResponse:
         )
         return _answer(request, delivery, released)
 
-    return write(request, work)
+    return perform(request, work)
 
 
 @router.post(
@@ -129,4 +129,4 @@ def post_receipt(request: Call, deliveryId: str, given: Body[Receipt]) -> HttpRe
     def work() -> Answer:
         return _answer(request, record_receipt(actor=request.auth, delivery_id=deliveryId.strip(), **dict(given)))
 
-    return write(request, work)
+    return perform(request, work)

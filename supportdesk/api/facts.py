@@ -5,7 +5,7 @@ from ninja import Body, Router
 from pydantic import Field
 
 from conversations.actions.facts import recall_facts, remember_fact
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, respond, write
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform, respond
 from supportdesk.api.fields import PROBLEMS, Input, Output, Text
 from supportdesk.core.tenants.access import Permission
 from supportdesk.desk.snapshot import fact_view
@@ -43,7 +43,7 @@ def post_fact(request: Call, ticketId: str, given: Body[FactIn]) -> HttpResponse
         fact, created = remember_fact(actor=request.auth, ticket_id=ticketId.strip(), text=given.text)
         return Answer(fact_view(fact), fact.ticket, created)
 
-    return write(request, work)
+    return perform(request, work)
 
 
 @router.get("/tickets/{path:ticketId}/facts", auth=Token(Permission.READ), response={200: Facts, **PROBLEMS})

@@ -2,7 +2,7 @@ from django.http import HttpResponse
 from ninja import Body, Router
 from pydantic import Field
 
-from supportdesk.api.calls import Answer, Call, Token, respond, write
+from supportdesk.api.calls import Answer, Call, Token, perform, respond
 from supportdesk.api.fields import PROBLEMS, Input, Output, Text
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import canonical_name
@@ -42,4 +42,4 @@ def put_policy(request: Call, topic: str, given: Body[PolicyIn]) -> HttpResponse
         policy = revise_policy(actor=request.auth, topic=topic, instruction=given.instruction, label=given.revision)
         return Answer(policy_view(policy))
 
-    return write(request, work)
+    return perform(request, work)

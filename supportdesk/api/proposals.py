@@ -10,7 +10,7 @@ from approvals.delivery.models import Delivery
 from approvals.delivery.queries import channels_by_name
 from approvals.models import Decision, Draft, DraftState, Reason, Verdict
 from approvals.queries import access_draft, final_version
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, respond, write
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform, respond
 from supportdesk.api.deliveries import DeliveryOut, delivery_view
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Output, Text
 from supportdesk.core.lib.errors import Invalid
@@ -148,7 +148,7 @@ def post_proposal(request: Call, given: Body[ProposalIn]) -> HttpResponse:
         )
         return Answer(_proposal_view(draft), draft.ticket, created)
 
-    return write(request, work)
+    return perform(request, work)
 
 
 @router.get("/proposals/{draftId}", auth=Token(Permission.READ), response={200: ProposalDetail, **PROBLEMS})

@@ -7,7 +7,7 @@ from ninja import Body, Router
 from pydantic import Field
 
 from approvals.models import Reason
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, respond, write
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform, respond
 from supportdesk.api.facts import FactOut
 from supportdesk.api.fields import PROBLEMS, Input, Moment, Output, Text, Texts, Word
 from supportdesk.api.policies import PolicyOut
@@ -167,7 +167,7 @@ def post_ticket(request: Call, given: Body[TicketIn]) -> HttpResponse:
         ticket, created = take_in(actor=request.auth, incoming=incoming)
         return Answer(snapshot_of(request.auth, ticket), ticket, created)
 
-    return write(request, work)
+    return perform(request, work)
 
 
 @router.get("/tickets/{path:ticketId}", auth=Token(Permission.READ), response={200: Snapshot, **PROBLEMS})
@@ -189,4 +189,4 @@ def patch_ticket(request: Call, ticketId: str, given: Body[TicketPatch]) -> Http
         ticket = change_ticket_customer(actor=request.auth, ticket_id=ticketId.strip(), identity=identity)
         return Answer(snapshot_of(request.auth, ticket), ticket)
 
-    return write(request, work)
+    return perform(request, work)

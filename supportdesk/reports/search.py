@@ -86,9 +86,9 @@ def _haystacks(actor: Actor, filters: Filters) -> dict[str, Haystack]:
         turns = turns.filter(session__ticket__channel=channel)
     if agent:
         name, _, version = agent.rpartition(" ")
-        named = Q(agent_name__iexact=agent)
-        is_a_name = not name or actor.scoped(Draft.objects.filter(named)).exists()
-        indexed &= named if is_a_name else Q(agent_name__iexact=name, agent_version=version.lstrip("v"))
+        named, versioned = Q(agent_name__iexact=agent), Q(agent_name__iexact=name, agent_version=version.lstrip("v"))
+        # An index can't list either of two in order, so a name that no agent has is left out.
+        indexed &= named | versioned if actor.scoped(Draft.objects.filter(named)).exists() else versioned
     if reviewer:
         drafts = drafts.filter(Exists(Decision.objects.filter(draft=OuterRef("pk"), reviewer_email=reviewer.lower())))
     if filters.outcome:

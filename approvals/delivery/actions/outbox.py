@@ -36,9 +36,9 @@ MAX_REFERENCES = 20
 SWEEP_BATCH = 200
 # A reply that is still unsent after this is shown to a person.
 STUCK_AFTER = timedelta(minutes=15)
-_READY = """
-    it.due_at <= %s AND (it.state IN ('held', 'queued') OR (it.state = 'sending' AND it.waiting_for = 'repeat'))
-    AND (NOT {on_request} OR it.released_at IS NOT NULL OR it.attempt_count > 0)
+_READY = f"""
+    it.due_at <= %s AND (it.state IN {tuple(map(str, UNSENT))} OR (it.state = 'sending' AND it.waiting_for = 'repeat'))
+    AND (NOT {{on_request}} OR it.released_at IS NOT NULL OR it.attempt_count > 0)
 """
 
 
@@ -75,7 +75,7 @@ def release_delivery(*, actor: Actor, ticket_id: str, ticket_version: int, diges
     delivery.released_at = now
     if delivery.due_at <= now and channel_of(ticket):
         delivery.state = State.QUEUED
-    delivery.save()
+    write(delivery)
     audit.record(Event.DELIVERY_RELEASED, actor=actor, target=delivery)
     return delivery, True
 
@@ -85,10 +85,10 @@ def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) ->
     query = f"""
         SELECT channel.id, ticket_id FROM delivery_channel AS channel
         JOIN tenants_tenant AS tenant ON tenant.id = channel.tenant_id, LATERAL (
-            SELECT ticket_id FROM delivery_delivery AS it
+            SELECT ticket_id, due_at FROM delivery_delivery AS it
             WHERE it.tenant_id = channel.tenant_id AND it.channel = channel.name
             AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT {4 * SENDS_PER_CHANNEL}
-        ) AS ready WHERE NOT (channel.paused OR tenant.paused)
+        ) AS ready WHERE NOT (channel.paused OR tenant.paused) ORDER BY channel.id, due_at
     """
     for channel_pk, due in groupby(run(query, now), itemgetter(0)):
         if (room := SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel_pk}", 0)) <= 0:
@@ -117,10 +117,9 @@ def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
     if not (locked and delivery):
         return None
     [ticket] = locked
-    delivery.ticket, ticket.tenant, actor = ticket, channel.tenant, Actor.worker(channel.tenant)
-    read_ahead(
-        lambda: ticket.customer, lambda: channel_of(ticket), lambda: policy_for(ticket), lambda: _references(ticket)
-    )
+    delivery.ticket, actor = ticket, Actor.worker(channel.tenant)
+    read_ahead(lambda: ticket.tenant, lambda: ticket.customer, lambda: channel_of(ticket), lambda: policy_for(ticket))
+    read_ahead(lambda: _references(ticket))
     if stop := _why_stopped(delivery, now):
         outcomes.stop(actor, delivery, stop)
         return None

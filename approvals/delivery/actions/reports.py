@@ -15,6 +15,7 @@ from approvals.models import Draft, Stop
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.rows import write
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from tickets.models import Status, Ticket
@@ -43,7 +44,7 @@ def _report(actor: Actor, delivery: Delivery, source: str, outcome: str, detail:
         _weigh(actor, delivery, outcome)
         if delivery.state == before:
             delivery.detail = detail_before
-    delivery.save()
+    write(delivery)
 
 
 def _weigh(actor: Actor, delivery: Delivery, outcome: str) -> None:
@@ -114,7 +115,7 @@ def resolve_delivery(
     elif not arrived and delivery.state in (State.UNKNOWN, State.SENT):
         mark_undelivered(actor, delivery, State.FAILED, ask_agent=False)
     delivery.needs_person = False
-    delivery.save()
+    write(delivery)
     if again and not arrived:
         return _send_again(actor, delivery)
     if not arrived:

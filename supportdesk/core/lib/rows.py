@@ -38,10 +38,10 @@ def fetch_one(model: type[M], where: str, *params: Any, joining: str = "") -> M 
 
 
 def read_ahead(*reads: Callable[[], object]) -> None:
-    """Saves round trips, and changes nothing else: each function's first statement is asked now, with the others.
+    """Saves round trips: each function's first statement is asked now, with the others.
 
-    The next call of it in this transaction gets that answer. So name only what is sure to be called before anything
-    changes it, and only after the lock that guards it.
+    Its next call gets that answer, unless the ORM has run a query or the transaction has ended. So name only what no
+    `write` changes before then, and only after the lock that guards it.
     """
     connections["default"].read_ahead(*reads)  # type: ignore[attr-defined]
 

@@ -75,7 +75,7 @@ def _rows(request: Visit, selection: Selection, limit: int | None = None) -> dic
     tickets = selection.tickets(request.actor)
     page = None if limit else Pages(tickets, request.GET.get("p")).current
     late = overdue_before(request.actor.tenant, timezone.now())
-    shown = list(page.object_list if page else tickets[:limit])
+    shown = list(tickets[:limit] if page is None else page.object_list)
     attach(shown, "customer", "team", "assignee", "claimed_by")
     drafts = fetch(Draft, "ticket_id = ANY(%s::bigint[]) AND state = 'pending'", [ticket.pk for ticket in shown])
     pending = {draft.ticket_id: draft for draft in drafts}

@@ -16,10 +16,10 @@ from approvals.actions.drafts import keep_text
 from approvals.delivery.models import Delivery, State
 from approvals.delivery.queries import explain
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
-from approvals.queries import channel_of, decisions_on, reply_in_flight, warnings_for
+from approvals.queries import access_draft, channel_of, decisions_on, reply_in_flight, warnings_for
 from conversations.actions.facts import RECALLED
 from conversations.queries import facts_about
-from supportdesk.core.lib.errors import Conflict, Invalid, NotFound, Refusal
+from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.lib.rows import fetch_one
 from supportdesk.core.lib.text import storable, unix_line_ends
 from supportdesk.core.tenants.access import Permission
@@ -37,11 +37,7 @@ from tickets.queries import earlier_tickets, policy_for
 
 
 def _draft(request: Visit, pk: UUID) -> Draft:
-    draft = fetch_one(Draft, "it.id = %s AND it.tenant_id = %s", pk, request.actor.tenant_id, joining="ticket")
-    if not draft or not request.actor.reaches(draft.ticket.team_id):
-        raise NotFound("draft")
-    draft.ticket.tenant = request.actor.tenant
-    return draft
+    return access_draft(request.actor, pk, need=Permission.READ)
 
 
 def review(request: Visit, pk: UUID) -> HttpResponse:

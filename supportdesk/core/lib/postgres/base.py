@@ -6,6 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from django.db.backends.postgresql import base
+from django.db.transaction import TransactionManagementError
+from psycopg.pq import TransactionStatus
 
 from supportdesk.core.lib.postgres.batch import Asked, Batch, Rows, T
 
@@ -39,6 +41,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
             self.close_if_health_check_failed()
             self.ensure_connection()
         self.validate_no_broken_transaction()
+        if not self.in_atomic_block and ("FOR NO KEY UPDATE" in sql or "xact_lock" in sql):
+            raise TransactionManagementError("A lock outside a transaction holds nothing.")
         assert self.batch
         with self.wrap_database_errors:
             rows = self.batch.add(sql, params, Rows(self._send, build))
@@ -72,7 +76,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _execute(self, execute: Callable[..., Any], sql: str, params: Any, many: bool, context: Any) -> Any:
         self._send()
         self._forget()  # It may change what was read ahead.
-        if not self.preamble:
+        if not self.preamble or sql.startswith("ROLLBACK"):  # A failed transaction takes nothing else.
             return execute(sql, params, many, context)
         result = execute(f"{self.preamble};{sql}", params, many, context)
         context["cursor"].nextset()
@@ -83,6 +87,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return super().create_cursor(name)
 
     def _commit(self) -> None:
+        if self.connection and self.connection.pgconn.transaction_status == TransactionStatus.INERROR:
+            # PostgreSQL would answer a COMMIT by rolling back, with no error.
+            raise TransactionManagementError("A statement failed, and its error was caught.")
         self._send(b"COMMIT")
         self._forget()
         super()._commit()  # type: ignore[misc]

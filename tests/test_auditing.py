@@ -241,3 +241,20 @@ def test_an_agent_is_found_by_its_name_or_its_name_and_version(acme):
         )
 
     assert [found(each) for each in ("bot+2", "bot+v2", "bot", "nobody")] == ["AB", "B", "BC", ""]
+
+
+def test_filters_narrow_a_customer_a_ticket_or_everything(acme):
+    acme.approved("For Dana.")
+    acme.drafted("For Sam.", ticket="T-7", customer={"email": "sam@example.com"}, channel="sms")
+    work()
+
+    def found(query):
+        text = acme.lead.open(f"/admin/search/?{query}").text
+        return [each for each in ("For Dana.", "For Sam.", "I was charged", "Nothing matches") if each in text]
+
+    assert found("q=DANA@example.com&outcome=delivered") == found("outcome=delivered") == ["For Dana."]
+    assert found("q=t-7&since=2020-01-01") == found("channel=sms") == ["For Sam.", "I was charged"]
+    assert found("q=T-7&outcome=delivered") == found("outcome=rejected") == ["Nothing matches"]
+    assert found("q=charged&since=2021-01-01&until=2020-01-01") == []
+    for url in ("search/", "tickets/", "deliveries/", "queues/review/"):
+        assert ">sms</option>" in acme.lead.open(f"/admin/{url}").html

@@ -20,7 +20,7 @@ from conversations.models import Session, Source, Turn
 from conversations.sources.postgres import WINDOW_ROWS
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops.embedded import free_port
-from tests.support.cast import at_once, later
+from tests.support.cast import at_once, command, later
 from tests.support.memory import chat, database_url, row
 
 CALL = {"name": "lookup", "args": {"topic": "billing"}, "type": "tool_call"}
@@ -261,7 +261,7 @@ def test_the_sql_that_we_offer_adds_a_timestamp_without_inventing_old_ones(acme,
     assert [bool(each["at"]) for each in table.turns("s")] == [False, True]
 
 
-def test_a_provisioned_role_can_do_what_n8n_does_and_nothing_else(acme, table):
+def test_a_provisioned_role_can_do_what_n8n_does_and_nothing_else(acme, globex, table):
     if not table.sql("SELECT rolsuper OR rolcreaterole FROM pg_roles WHERE rolname = current_user").fetchone()[0]:
         pytest.skip("DATABASE_URL's user can't create roles.")
     out, name = io.StringIO(), uuid4().hex
@@ -282,6 +282,18 @@ def test_a_provisioned_role_can_do_what_n8n_does_and_nothing_else(acme, table):
                     n8n.execute(forbidden)
         call_command("source", "sync", "--tenant=acme", stdout=out)
         assert [(each["text"], bool(each["at"])) for each in table.turns("s")] == [("Hi", True)]
+
+        line = f"source provision {name} {database_url()} --tenant=acme"
+        with pytest.raises(Refusal, match="--again"):
+            command(line)
+        with pytest.raises(Refusal, match="never provisioned"):
+            command(f"{line} --tenant={globex.slug} --again")
+        table.sql(f"DROP OWNED BY {made['user']}; DROP ROLE {made['user']}")  # As after a restore.
+        for before in ("source sync", f"source remove {name}"):
+            with psycopg.connect(command(f"{line} --again").rpartition("url=")[2].strip()) as n8n:
+                assert n8n.execute("SELECT session_id FROM n8n_chat_histories").fetchall() == [("s",)]
+            command(f"{before} --tenant=acme")
+        assert "password=" in command(f"{line} --again")
     finally:
         table.sql(f"DROP SCHEMA {made['user']} CASCADE; DROP ROLE {made['user']}")
 

@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.delivery.actions.channels import save_channel, send_test
 from approvals.delivery.actions.reports import resolve_delivery, send_again
 from approvals.delivery.models import Channel, Delivery, State
-from approvals.delivery.queries import channels_by_name, explain, visible_deliveries
+from approvals.delivery.queries import channel_choices, channels_by_name, explain, visible_deliveries
 from approvals.delivery.transports import Accepted
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import one_line
@@ -91,7 +91,7 @@ class Deliveries(Screen):
     search_fields, search_help_text = ("ticket__external_id",), _("Ticket id")
     list_filter = (
         choice_filter("state", _("State"), lambda actor: State.choices),
-        choice_filter("channel", _("Channel"), lambda actor: [(name, name) for name in channels_by_name(actor.tenant)]),
+        choice_filter("channel", _("Channel"), channel_choices),
     )
 
     def rows(self, actor: Actor) -> QuerySet[Delivery]:

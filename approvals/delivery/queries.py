@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from approvals.delivery.models import Awaiting, Channel, Delivery, State
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.rows import fetch
+from supportdesk.core.lib.rows import fetch, run
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.models import Ticket
@@ -42,6 +42,21 @@ def deliveries_of(ticket: Ticket) -> QuerySet[Delivery]:
 
 def channels_by_name(tenant: Tenant) -> dict[str, Channel]:
     return {channel.name: channel for channel in fetch(Channel, "tenant_id = %s ORDER BY name", tenant.pk)}
+
+
+def channel_choices(actor: Actor) -> list[tuple[str, str]]:
+    """For a filter: those that tickets use too, with or without a transport. It hops through their index."""
+    query = f"""
+        WITH RECURSIVE used (name) AS (
+            VALUES (''::text) UNION ALL
+            SELECT (
+                SELECT min(channel) FROM tickets_ticket
+                WHERE tenant_id = %s AND channel <> '{Channel.DEFAULT}' AND channel > name
+            ) FROM used WHERE name IS NOT NULL
+        ) SELECT name FROM used WHERE name <> '' UNION SELECT name FROM delivery_channel WHERE tenant_id = %s
+    """
+    names = {Channel.DEFAULT, *(name for (name,) in run(query, actor.tenant_id, actor.tenant_id))}
+    return [(name, name) for name in sorted(names)]
 
 
 def explain(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:

@@ -9,12 +9,12 @@ from django.utils import timezone
 
 from conversations.actions.sync import open_source
 from conversations.models import Source, Turn
-from conversations.sources import postgres
+from conversations.sources import postgres, provisioning
 from conversations.sources.base import SourceError
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import validate
-from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.vault import new_password
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.core.tenants.actions.tenants import require_operator
@@ -76,13 +76,21 @@ def check_source(*, actor: Actor, name: str) -> Source:
 
 
 @transaction.atomic
-def provision_source(*, actor: Actor, name: str, admin_url: str) -> dict[str, str]:
-    """Create a memory table in that database, and add it as a source. Returns what n8n's credential needs."""
+def provision_source(*, actor: Actor, name: str, admin_url: str, again: bool = False) -> dict[str, str]:
+    """Create a memory table in that database, and add it as a source. Returns what n8n's credential needs.
+
+    `again` keeps a table that this tenant had under this name, and gives its role a new password.
+    """
     require_operator(actor.user)
     role, password = re.sub(r"[^a-z0-9]", "_", f"n8n_{actor.tenant.slug}_{name.lower()}")[:63], new_password()
     parts, table = urlsplit(admin_url), f"{role}.{postgres.DEFAULT_TABLE}"
     url = parts._replace(netloc=f"{role}:{password}@{parts.netloc.rpartition('@')[2]}").geturl()
-    save_source(actor=actor, name=name, new=True, url=url, kind=Source.Kind.POSTGRES, table=table)
-    postgres.provision(admin_url, role, password)
+    had = actor.scoped(Source._base_manager.filter(name=name.strip().lower(), table=table))
+    if had.exists() != again:
+        detail = "was never provisioned." if again else "was provisioned before. Add --again for a new password."
+        raise Conflict("exists", f"The memory source {name} {detail}")
+    is_new = not had.filter(removed_at=None).exists()
+    save_source(actor=actor, name=name, new=is_new, url=url, kind=Source.Kind.POSTGRES, table=table)
+    provisioning.provision(admin_url, role, password, again=again)
     where = {"host": parts.hostname or "", "port": str(parts.port or 5432), "database": parts.path[1:]}
     return where | {"user": role, "password": password, "table": table, "url": url}

@@ -60,4 +60,6 @@ def explain(*, code: str, route: str, faults: list[str]) -> Any:
         return " ".join(FAULTS[kind] % name for kind, _space, name in (fault.partition(" ") for fault in faults))
     if code == "not_found" and not route:
         return _("There is no such endpoint. Check the node’s URL.")
+    if code == "not_found" and route.startswith("/policies"):
+        return _("That topic has no policy, or none that this token may read. Write one under Policies.")
     return ADVICE.get(code, _("The node’s error in n8n has the detail."))

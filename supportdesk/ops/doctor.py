@@ -136,7 +136,7 @@ def _sending(actor: Actor) -> Iterator[Finding]:
     stranded = actor.scoped(Delivery.objects.filter(state__in=UNSENT)).exclude(channel__in=channels)
     for name, count in stranded.values_list("channel").annotate(n=Count("*")):
         fix = f"Run `supportdesk channel add {name} URL --tenant {slug}`."
-        yield Finding("FAIL", f"{slug}: channel {name}", f"It has no transport, and holds {count} replies.", fix)
+        yield Finding("FAIL", f"{slug}: channel {name}", f"It has no transport, so replies are held: {count}.", fix)
     if not channels:
         fix = f"Run `supportdesk channel add email smtp://… --tenant {slug}`."
         yield Finding("note", slug, "It has no channel, so approved replies are held.", fix)
@@ -170,6 +170,8 @@ def _sources(actor: Actor) -> Iterator[Finding]:
         about = f"{actor.tenant.slug}: source {source}"
         if error := check_source(actor=actor, name=source.name).error:
             fix = f"Start it, or run `supportdesk source set {source.name!r} --url URL --tenant {actor.tenant.slug}`."
+            if source.table.startswith("n8n_") and "." in source.table:
+                fix += " If it was provisioned, run `source provision` with --again."
             yield Finding("FAIL", about, error, fix)
         else:
             yield Finding("ok", about, "It can be read.")

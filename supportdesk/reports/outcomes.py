@@ -13,7 +13,7 @@ class Outcome(TextChoices):
     DELIVERED = "delivered", _("Delivered")
     UNCERTAIN = "uncertain", _("May have been delivered")
     UNDELIVERED = "undelivered", _("Approved, but didn't arrive")
-    WAITING = "waiting", _("Not sent yet")
+    WAITING = "waiting", _("Waiting, not sent")
     REJECTED = "rejected", _("Rejected, never sent")
     EDITED = "edited", _("Edited, never sent as it was")
     SUPERSEDED = "superseded", _("Superseded, never sent")

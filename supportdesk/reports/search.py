@@ -20,11 +20,13 @@ from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.forms import within
 from supportdesk.reports.outcomes import Outcome, having, in_a_state_of, outcome_of
 from tickets.models import Customer, Message, Ticket
-from tickets.queries import customers_matching, tickets_of, visible_tickets
+from tickets.queries import customers_known_as, customers_matching, tickets_of, visible_tickets
 
 __all__ = ["MAX_PAGES", "Filters", "Hit", "Outcome", "search"]
 
 PAGE, MAX_PAGES = 50, 20
+# A row's time, kind and id.
+Found = tuple[datetime, str, Any]
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,21 @@ def search(actor: Actor, typed: str, filters: Filters, page: int = 1) -> tuple[l
     actor.require(Permission.AUDIT)
     typed = one_line(typed.replace("\x00", ""), MAX_QUERY + 1)
     query = Query.parse(typed)
-    if not query.terms:
+    is_filtered = filters != Filters()
+    if not query.terms and (typed or not is_filtered):
         return [], False
     audit.record(Event.SEARCHED, actor=actor, target=actor.tenant)
     tsquery, wanted = query.tsquery(actor.tenant_id), page * PAGE + 1
     haystacks = _haystacks(actor, filters)
-    found = _newest(actor, haystacks | _only_turns(haystacks, ~Q(role=Role.TOOL)), filters, tsquery, wanted)
+    said = haystacks | _only_turns(haystacks, ~Q(role=Role.TOOL))
+    found = _newest(actor, said, filters, tsquery, wanted)
+    if is_filtered and typed and (tickets := _tickets_known_by(actor, typed)):
+        everything = Query([]).tsquery(actor.tenant_id)
+        found = sorted({*found, *_newest(actor, _only_on(said, tickets), filters, everything, wanted)}, reverse=True)
     # A tool repeats its answer in every turn, which would bury what people said.
     found = found or _newest(actor, _only_turns(haystacks, Q(role=Role.TOOL)), filters, tsquery, wanted)
     found = found[(page - 1) * PAGE :]
-    named = _named(actor, typed, query) if page == 1 and filters == Filters() else []
+    named = _named(actor, typed, query) if page == 1 and not is_filtered else []
     return named + _hits(query, found[:PAGE]), len(found) > PAGE and page < MAX_PAGES
 
 
@@ -103,10 +110,25 @@ def _only_turns(haystacks: dict[str, Haystack], which: Q) -> dict[str, Haystack]
     return {kind: each._replace(rows=each.rows.filter(which)) for kind, each in haystacks.items() if kind == "turn"}
 
 
-def _newest(
-    actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsquery: str, wanted: int
-) -> list[tuple[datetime, str, Any]]:
-    found: list[tuple[datetime, str, Any]] = []
+def _only_on(haystacks: dict[str, Haystack], tickets: list[int]) -> dict[str, Haystack]:
+    return {
+        kind: each._replace(indexed=each.indexed & Q((f"{'session__' * (kind == 'turn')}ticket__in", tickets)))
+        for kind, each in haystacks.items()
+    }
+
+
+def _tickets_called(actor: Actor, typed: str) -> QuerySet[Ticket]:
+    return visible_tickets(actor).filter(external_id__in=[typed, typed.upper()])
+
+
+def _tickets_known_by(actor: Actor, typed: str) -> list[int]:
+    """By their id, or by their customer's id, email or phone."""
+    theirs = visible_tickets(actor).filter(customer__in=list(customers_known_as(actor, typed)))
+    return [pk for tickets in (_tickets_called(actor, typed), theirs) for pk in tickets.values_list("pk", flat=True)]
+
+
+def _newest(actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsquery: str, wanted: int) -> list[Found]:
+    found: list[Found] = []
     for kind, (rows, time, indexed) in haystacks.items():
         period = indexed & within(time, filters.since, filters.until)
         if len(found) >= wanted:  # Nothing older than these can be shown.
@@ -116,13 +138,13 @@ def _newest(
             (at, kind, pk)
             for pk, at in newest_matches(rows.filter(period), tsquery, by=time, wanted=wanted, among=among)
         ]
-    return sorted(found, key=lambda each: each[:2], reverse=True)
+    return sorted(found, reverse=True)
 
 
 def _named(actor: Actor, typed: str, query: Query) -> list[Hit]:
     customers = fetch(Customer, "id = ANY(%s::bigint[])", customers_matching(actor, typed)[:5]).all()
     tickets = [
-        *visible_tickets(actor).filter(external_id__in=[typed, typed.upper()]),
+        *_tickets_called(actor, typed),
         *(tickets_of(actor, customers[0].pk, 10) if len(customers) == 1 else []),
     ]
     details = (" ".join([each.name, each.email, each.phone, each.external_id]) for each in customers)
@@ -142,7 +164,7 @@ def _named(actor: Actor, typed: str, query: Query) -> list[Hit]:
     ]
 
 
-def _hits(query: Query, found: list[tuple[datetime, str, Any]]) -> list[Hit]:
+def _hits(query: Query, found: list[Found]) -> list[Hit]:
     pks = {kind: [pk for _, its, pk in found if its == kind] for kind in ("draft", "message", "turn")}
     rows: dict[str, dict[Any, Any]] = {
         "draft": Draft.objects.select_related("delivery").in_bulk(pks["draft"]),

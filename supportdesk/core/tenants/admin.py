@@ -148,7 +148,7 @@ class Members(GrantScreen):
 
     @admin.display(description=_("login"))
     def two_factor(self, membership: Any) -> str:
-        return gettext("With a code") if membership.has_app else gettext("No code")
+        return gettext("Two-factor") if membership.has_app else gettext("No two-factor")
 
     @admin.display(description=_("email"))
     def email(self, membership: Membership) -> str:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 
 from approvals.delivery.models import Delivery
-from approvals.delivery.queries import channels_by_name, explain
+from approvals.delivery.queries import channel_choices, channels_by_name, explain
 from approvals.models import Draft, DraftState
 from approvals.queries import visible_drafts
 from supportdesk.core.lib.errors import NotFound
@@ -54,7 +54,7 @@ def queue(request: Visit, slug: str) -> HttpResponse:
         "queues": _tabs(request),
         "selection": selection,
         "teams": visible_teams(request.actor),
-        "channels": channels_by_name(request.actor.tenant),
+        "channels": dict(channel_choices(request.actor)),
         "section": slug if slug in ("needs-draft", "came-back") else "review",
         "decided": just_decided(request),
     }

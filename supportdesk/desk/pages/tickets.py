@@ -13,7 +13,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from approvals.actions.drafts import write_reply
-from approvals.delivery.queries import channels_by_name, explain
+from approvals.delivery.queries import channel_choices, explain
 from approvals.queries import channel_of, current_recipient, unresolved_delivery
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.tenants.access import Actor, Permission, one
@@ -57,7 +57,7 @@ class Tickets(Screen):
     list_filter = (
         choice_filter("status", _("Status"), lambda actor: Status.choices),
         choice_filter("team", _("Team"), lambda actor: visible_teams(actor).values_list("pk", "name")),
-        choice_filter("channel", _("Channel"), lambda actor: [(name, name) for name in channels_by_name(actor.tenant)]),
+        choice_filter("channel", _("Channel"), channel_choices),
     )
 
     def rows(self, actor: Actor) -> QuerySet[Ticket]:

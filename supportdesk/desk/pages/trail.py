@@ -31,7 +31,7 @@ class Trail(Screen):
     need, heading = Permission.AUDIT, _("Audit trail")
     when_empty = _("Everything that anyone does appears here.")
     list_display, list_display_links = ("time", "what", "actor_name", "ticket", "facts"), None
-    search_fields, search_help_text = ("actor_name",), _("Ticket id, customer, or a colleague's email")
+    search_fields, search_help_text = ("actor_name",), _("Ticket, customer or colleague")
     change_list_template, dated_by, ordering = "desk/trail.html", "at", ("-at", "-id")
     columns = {
         "time": "at",

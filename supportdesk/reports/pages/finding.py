@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
-from approvals.delivery.queries import channels_by_name
+from approvals.delivery.queries import channel_choices
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.tenants.access import one
@@ -41,10 +41,7 @@ def _page(number: int, has_next: bool) -> dict[str, Any]:
 
 def search_page(request: Visit) -> HttpResponse:
     form, number = SearchForm(request.GET), min(whole_number(request.GET.get("p")) or 1, MAX_PAGES)
-    form.fields["channel"].widget.choices = [
-        ("", _("Any")),
-        *((name, name) for name in channels_by_name(request.actor.tenant)),
-    ]
+    form.fields["channel"].widget.choices = [("", _("Any")), *channel_choices(request.actor)]
     typed = request.GET.get("q", "")
     hits, has_next = (
         search(request.actor, typed, Filters(**form.cleaned_data), number) if form.is_valid() else ([], False)

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.core.management import call_command
 
+from supportdesk.core.lib.errors import Conflict
 from supportdesk.ops.commands import PlainCommand, migrate, prepare_database
 from supportdesk.ops.keys import require_right_key, rotate_keys
 
@@ -19,8 +20,12 @@ class Command(PlainCommand):
 
     def lost(self, **_: Any) -> None:
         migrate()
-        require_right_key(old_one_is_lost=True)
-        self.tell("Enter every credential again and reset two-factor logins. The trail so far can't be verified.")
+        try:
+            require_right_key()
+            self.tell("This is the database's own key, so nothing is lost.")
+        except Conflict:
+            require_right_key(old_one_is_lost=True)
+            self.tell("Enter every credential again and reset two-factor logins. The trail so far can't be verified.")
 
     def rotate(self, **_: Any) -> None:
         prepare_database()

@@ -40,6 +40,7 @@ class Command(DeskCommand):
             )
         provision.add_argument("name", nargs="?", default="memory")
         provision.add_argument("url", nargs="?", help="A login that may create roles. By default, our own database.")
+        provision.add_argument("--again", action="store_true", help="Keep its table, and make a new password.")
 
     def add(self, tenant: str, name: str, **options: Any) -> None:
         values = {key: options[key] for key in ("url", "kind", "table", "metadata_key") if options.get(key) is not None}
@@ -63,8 +64,9 @@ class Command(DeskCommand):
             self.tell("This adds the timestamp or index that its table lacks:")
             self.stdout.write(sql)
 
-    def provision(self, tenant: str, name: str, url: str | None, **_: Any) -> None:
-        made = provision_source(actor=acting_on(tenant), name=name, admin_url=url or os.environ["DATABASE_URL"])
+    def provision(self, tenant: str, name: str, url: str | None, again: bool, **_: Any) -> None:
+        url = url or os.environ["DATABASE_URL"]
+        made = provision_source(actor=acting_on(tenant), name=name, admin_url=url, again=again)
         self.tell("For n8n's Postgres credential and the memory node's Table Name, shown once:")
         self.stdout.write("\n".join(f"{key}={value}" for key, value in made.items()))
 
@@ -75,7 +77,7 @@ class Command(DeskCommand):
             if not source.error:
                 self.stdout.write(f"{source} is up to date.")
         if failed := [f"{source}: {source.error}" for source in sources if source.error]:
-            raise Refusal("unreadable", " ".join(failed))
+            raise Refusal("unreadable", "\n".join(failed))
 
     def _progress(self, source: Source) -> None:
         if time.monotonic() - self.told_at > 5:

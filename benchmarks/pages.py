@@ -98,7 +98,7 @@ def _others(bench: Bench) -> dict[str, Path]:
             *("ORD-17731", "c78@example.com", word(300), word(9000), f"{COMMON}+{RARE}", "%22your+order%22"),
             *(f"{COMMON}&p=20", f"{COMMON}&outcome=rejected", f"{COMMON}&agent=nobody", f"{COMMON}&channel=sms"),
             *(f"{COMMON}&outcome=waiting", f"{COMMON}&outcome=undelivered", f"{COMMON}&agent=drafter+v2"),
-            f"{COMMON}&reviewer=nobody@example.com",
+            *(f"{COMMON}&reviewer=nobody@example.com", "&outcome=rejected", "c78@example.com&channel=email"),
         ],
         "quality/": ["", "?by=model", "?by=team", "drafts/?is.agentVersion=6&of=rejected"],
         "": ["memory-health/", "policies/", "erasures/", "connect/", "settings/", "people/", "tokens/", "retention/"],

@@ -10,7 +10,7 @@ from benchmarks import writes
 from benchmarks.rig import Bench, row, spread, tell
 from tests.support.installation import until
 
-BACKLOG, SINGLES, HOLD = 2000, 20, 1
+BACKLOG, SINGLES, HOLD = 1500, 20, 1
 
 
 class Sink(socketserver.ThreadingTCPServer):
@@ -58,7 +58,7 @@ def run(bench: Bench) -> None:
         desk.run("tenant", "set", "acme", f"hold_seconds={HOLD}", "paused=off")
         row("Sending", "Measured", heading=True)
         row("From the end of the hold to the mail server", _delays(bench, sink))
-        for workers in (1, 2):
+        for workers in (1, 2, 3):
             tell(f"Approving {BACKLOG:,} replies")
             more = [desk.start("worker") for _ in range(workers - 1)]
             row(f"A backlog of {BACKLOG:,}, workers: {workers}", f"{_backlog(bench, sink):.0f} a second")

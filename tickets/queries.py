@@ -90,10 +90,9 @@ def _newest_with_words(rows: QuerySet, field: str, actor: Actor, typed: str) -> 
     if not (query := Query.parse(typed)).terms:
         return []
     among, by = actor.scoped(rows.model._default_manager.all()), "position" if rows.model is Message else "id"
-    return [
-        key
-        for key, _ in newest_matches(rows, query.tsquery(actor.tenant_id), by=by, wanted=200, among=among, giving=field)
-    ]
+    tsquery, is_narrowed = query.tsquery(actor.tenant_id), bool(actor.team_ids)
+    matches = newest_matches(rows, tsquery, by=by, wanted=200, among=among, is_narrowed=is_narrowed, giving=field)
+    return [key for key, _ in matches]
 
 
 def visible_teams(actor: Actor) -> QuerySet[Team]:

@@ -129,15 +129,16 @@ def _tickets_known_by(actor: Actor, typed: str) -> list[int]:
 
 def _newest(actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsquery: str, wanted: int) -> list[Found]:
     found: list[Found] = []
+    is_narrowed = bool(actor.team_ids or filters.channel or filters.reviewer or filters.outcome)
     for kind, (rows, time, indexed) in haystacks.items():
         period = indexed & within(time, filters.since, filters.until)
         if len(found) >= wanted:  # Nothing older than these can be shown.
             period &= Q(**{f"{time}__gte": sorted(each[0] for each in found)[-wanted]})
         among = actor.scoped(rows.model._default_manager.filter(period))
-        found += [
-            (at, kind, pk)
-            for pk, at in newest_matches(rows.filter(period), tsquery, by=time, wanted=wanted, among=among)
-        ]
+        matches = newest_matches(
+            rows.filter(period), tsquery, by=time, wanted=wanted, among=among, is_narrowed=is_narrowed
+        )
+        found += [(at, kind, pk) for pk, at in matches]
     return sorted(found, reverse=True)
 
 

@@ -133,36 +133,52 @@ class WordsField(SearchVectorField):
 class Finds(models.Lookup):
     """`words__finds=tsquery`. A cast, where `to_tsquery` would parse the words again."""
 
-    lookup_name = "finds"
+    lookup_name, template = "finds", "{} @@ %s::tsquery"
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         column, params = self.process_lhs(compiler, connection)
-        return f"{column} @@ %s::tsquery", (*params, self.rhs)
+        return self.template.format(column), (*params, self.rhs)
+
+
+@WordsField.register_lookup
+class Reads(Finds):
+    """The same, row by row. No index serves a function, so the planner can't choose one."""
+
+    lookup_name, template = "reads", "ts_match_vq({}, %s::tsquery)"
 
 
 def newest_matches(
-    rows: models.QuerySet, tsquery: str, *, by: str, wanted: int, among: models.QuerySet, giving: str = "pk"
+    rows: models.QuerySet,
+    tsquery: str,
+    *,
+    by: str,
+    wanted: int,
+    among: models.QuerySet,
+    is_narrowed: bool,
+    giving: str = "pk",
 ) -> list[tuple[Any, Any]]:
     """Try the newest rows, where a common word is found at once, and only then the index, which finds a rare one.
 
     Left to choose, the planner walks every row for an absent word, or sorts every match of a common one.
-    `among` is all of the tenant's rows.
+    `among` is the tenant's rows that an index lists by time, and `is_narrowed` says that `rows` may be far fewer.
     """
-    matches = rows.filter(words__finds=tsquery).annotate(key=models.F(giving)).values_list("key", by)
-    times = among.order_by(f"-{by}").values_list(by, flat=True)
-    depth = RECENT
+    keyed = rows.annotate(key=models.F(giving)).values_list("key", by)
+    times, depth = among.order_by(f"-{by}").values_list(by, flat=True), RECENT
     for _ in range(2):
         edge = times[depth : depth + 1].first()
         newer = models.Q(**{f"{by}__gte": edge}) if edge else models.Q()
-        recent = list(matches.filter(newer).order_by(f"-{by}", "-pk")[:wanted])
+        recent = list(keyed.filter(newer, words__reads=tsquery).order_by(f"-{by}", "-pk")[:wanted])
         if len(recent) == wanted or not edge:
             return recent
         # Where the words are common, and only a phrase or a filter is rare, the index would bring up most rows.
-        loosely = among.filter(newer, words__finds=tsquery.replace("<->", "&"))
-        if len(recent) < COMMON and not loosely.order_by(f"-{by}").values("pk")[COMMON : COMMON + 1]:
+        loosely = tsquery.replace("<->", "&")
+        if len(recent) < COMMON and not (
+            (is_narrowed or loosely != tsquery) and times.filter(newer, words__reads=loosely)[COMMON : COMMON + 1]
+        ):
             break
         depth = min(20 * RECENT, 2 * RECENT * wanted // (len(recent) + 1))
-    return list(matches.order_by(Coalesce(by, by).desc(), "-pk")[:wanted])  # No index has this order.
+    # No index has this order.
+    return list(keyed.filter(words__finds=tsquery).order_by(Coalesce(by, by).desc(), "-pk")[:wanted])
 
 
 class WithoutWords(models.Manager):

@@ -38,14 +38,14 @@ def main() -> None:
         if not Ticket.objects.exists():
             history.load(options.tickets)
         tell("django-helpdesk")
-        (peer := Peer(desk, options.tickets)).serve(options.workers)
+        peer_server = (peer := Peer(desk, options.tickets)).serve(options.workers)
         (browser := Browser()).force_login(User.objects.get())
         token, csrf = desk.run("token", "add", "bench", "--tenant=acme", "--scope=draft", "--scope=audit"), "x" * 32
         cookie = f"supportdesk={browser.cookies['supportdesk'].value}; csrftoken={csrf}"
         ours = Client(desk.port, {"Authorization": f"Bearer {token}", "Cookie": cookie, "X-CSRFToken": csrf})
         server = desk.serve(f"--workers={options.workers}")
         until(lambda: listens(peer.port))
-        bench = Bench(desk, options.tickets, ours, Client(peer.port, peer.headers), server)
+        bench = Bench(desk, options.tickets, ours, Client(peer.port, peer.headers), server, peer_server)
         runs = (pages.compare, lambda bench: pages.survey(bench, options.only), writes.run, sending.run, footprint.run)
         for part, run in zip(PARTS, runs, strict=True):
             if part in (options.part or PARTS):

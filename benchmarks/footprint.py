@@ -5,16 +5,14 @@ from pathlib import Path
 
 from django.db import connection
 
-from benchmarks.rig import Bench, measured, row
+from benchmarks.rig import Bench, family, measured, row
 
 USUAL_TICKETS_OF_A_CUSTOMER, USUAL_PURGE = 100, 3000
 
 
 def _peaks_below(pid: int) -> list[int]:
-    children = (
-        each for task in Path(f"/proc/{pid}/task").iterdir() for each in (task / "children").read_text().split()
-    )
-    web = (Path(f"/proc/{each}") for each in children if b"spawn_main" in Path(f"/proc/{each}/cmdline").read_bytes())
+    processes = (Path(f"/proc/{each}") for each in family(pid))
+    web = (each for each in processes if b"spawn_main" in (each / "cmdline").read_bytes())
     return [int(re.search(r"VmHWM:\s+(\d+)", (each / "status").read_text())[1]) // 1024 for each in web]
 
 

@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psycopg
 
@@ -55,6 +56,27 @@ def measured(desk: Installation, *command: str) -> tuple[float, int]:
     return time.perf_counter() - began, int(output.split()[-1]) // 1024
 
 
+def family(pid: int) -> list[int]:
+    """A process and all below it."""
+    with suppress(OSError):  # It has just ended.
+        children = " ".join(each.read_text() for each in Path(f"/proc/{pid}/task").glob("*/children")).split()
+        return [pid, *(each for child in children for each in family(int(child)))]
+    return []
+
+
+def _stat(pid: int) -> list[str]:
+    """From its third field on."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def _processor_ms(pids: Iterable[int]) -> float:
+    ticks = 0
+    for each in (member for pid in pids for member in family(pid)):
+        with suppress(OSError):
+            ticks += sum(map(int, _stat(each)[11:15]))
+    return ticks * 1000 / os.sysconf("SC_CLK_TCK")
+
+
 def timed(work: Callable[[], object], times: int) -> list[float]:
     samples = []
     for _ in range(times):
@@ -91,6 +113,18 @@ class Bench:
     ours: Client
     peer: Client
     server: subprocess.Popen
+    peer_server: subprocess.Popen
+
+    @contextmanager
+    def costing(self, count: int, *programs: subprocess.Popen) -> Iterator[list[float]]:
+        """Fills the list with the processor's ms for each of `count` things: in these programs, and in PostgreSQL."""
+        with psycopg.connect(self.desk.database_url) as database:
+            postmaster = int(_stat(database.info.backend_pid)[1])
+        groups, costs = ([each.pid for each in programs], [postmaster]), []
+        before = list(map(_processor_ms, groups))
+        yield costs
+        self.settle()
+        costs += [(_processor_ms(group) - was) / count for group, was in zip(groups, before, strict=True)]
 
     def settle(self) -> None:
         """Wait until our worker has sealed and summed what was written, so that the peer's turn is its own."""

@@ -3,6 +3,7 @@
 import json
 import re
 import socketserver
+import subprocess
 import threading
 import time
 
@@ -61,7 +62,7 @@ def run(bench: Bench) -> None:
         for workers in (1, 2, 3):
             tell(f"Approving {BACKLOG:,} replies")
             more = [desk.start("worker") for _ in range(workers - 1)]
-            row(f"A backlog of {BACKLOG:,}, workers: {workers}", f"{_backlog(bench, sink):.0f} a second")
+            row(f"A backlog of {BACKLOG:,}, workers: {workers}", _backlog(bench, sink, more))
             for each in more:
                 each.terminate()
         sink.shutdown()
@@ -77,11 +78,13 @@ def _delays(bench: Bench, sink: Sink) -> str:
     return spread(delays)
 
 
-def _backlog(bench: Bench, sink: Sink) -> float:
+def _backlog(bench: Bench, sink: Sink, more_workers: list[subprocess.Popen]) -> str:
     bench.desk.run("tenant", "set", "acme", "paused=on")
     bench.ours.flood(_approvals(bench, BACKLOG))
     bench.settle()
     sink.arrivals.clear()
-    bench.desk.run("tenant", "set", "acme", "paused=off")
-    until(lambda: len(sink.arrivals) >= BACKLOG, 600)
-    return (len(sink.arrivals) - 1) / (sink.arrivals[-1] - sink.arrivals[0])
+    with bench.costing(BACKLOG, bench.server, *more_workers) as costs:
+        bench.desk.run("tenant", "set", "acme", "paused=off")
+        until(lambda: len(sink.arrivals) >= BACKLOG, 600)
+    rate = (len(sink.arrivals) - 1) / (sink.arrivals[-1] - sink.arrivals[0])
+    return f"{rate:.0f} a second; each {costs[0]:.1f} ms of Python, {costs[1]:.1f} of PostgreSQL"

@@ -35,7 +35,8 @@ def fresh_names(count: int) -> list[str]:
     return [f"{time.time_ns():x}-{n}" for n in range(count)]
 
 
-def _round(bench: Bench, share: float) -> Iterator[float]:
+def _round(bench: Bench, share: float) -> Iterator[list[float]]:
+    """For each of four floods: its rate, and what a request cost."""
     ours, peer, names = bench.ours, bench.peer, fresh_names(int(OURS * share))
     theirs = [(random.randint(1, bench.tickets), random.choice(texts())) for _ in range(int(THEIRS * share))]
     tickets = (
@@ -53,19 +54,24 @@ def _round(bench: Bench, share: float) -> Iterator[float]:
         (ours, proposals(ours, names)),
         (peer, (peer.request("/api/followups/", each) for each in follow_ups)),
     ):
-        rate, answers = client.flood(requests)
+        count, server = (len(theirs), bench.peer_server) if client is peer else (len(names), bench.server)
+        with bench.costing(count, server) as costs:
+            rate, answers = client.flood(requests)
         if client is peer:
             made[:] = answers
-        yield rate
-        bench.settle()
+        yield [rate, *costs]
 
 
 def run(bench: Bench) -> None:
     list(_round(bench, 0.2))
     rounds = [tell(f"Writes, round {n + 1} of {ROUNDS}") or list(_round(bench, 1)) for n in range(ROUNDS)]
+    medians = [list(map(statistics.median, zip(*floods, strict=True))) for floods in zip(*rounds, strict=True)]
+    places = {"A ticket and its snapshot": 0, "A proposal": 2}
     row("A second, 8 connections", "supportdesk", "django-helpdesk", "Ratio", "Lowest and highest", heading=True)
-    for place, name in ((0, "A ticket and its snapshot"), (2, "A proposal")):
-        ours, theirs = ([each[place + side] for each in rounds] for side in (0, 1))
-        ratios = sorted(a / b for a, b in zip(ours, theirs, strict=True))
-        medians = (f"{statistics.median(each):.0f}" for each in (ours, theirs))
-        row(name, *medians, f"{statistics.median(ratios):.1f}x", f"{ratios[0]:.1f} to {ratios[-1]:.1f}")
+    for name, place in places.items():
+        ratios = sorted(each[place][0] / each[place + 1][0] for each in rounds)
+        rates = (f"{medians[place + side][0]:.0f}" for side in (0, 1))
+        row(name, *rates, f"{statistics.median(ratios):.1f}x", f"{ratios[0]:.1f} to {ratios[-1]:.1f}")
+    row("Processor ms", "Our Python", "Our PostgreSQL", "Its Python", "Its PostgreSQL", heading=True)
+    for name, place in places.items():
+        row(name, *(f"{cost:.1f}" for side in (0, 1) for cost in medians[place + side][1:]))

@@ -29,7 +29,7 @@ class Peer:
         fill = [self.programs / "python", "-m", "benchmarks.peer.fill", str(tickets)]
         self.headers = json.loads(subprocess.check_output(fill, env=self.env))
 
-    def serve(self, workers: int) -> None:
+    def serve(self, workers: int) -> subprocess.Popen:
         options = [f"--bind=127.0.0.1:{self.port}", f"--workers={workers}", "--timeout=180", "--log-level=warning"]
         application = "django.core.wsgi:get_wsgi_application()"
         server = subprocess.Popen(
@@ -37,6 +37,7 @@ class Peer:
         )
         self.desk.callback(server.wait)
         self.desk.callback(server.terminate)
+        return server
 
 
 def listing(words: str = "") -> str:

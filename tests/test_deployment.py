@@ -21,19 +21,25 @@ from tests.torture.client import Client
 DEPLOY = Path(__file__).parent.parent / "deploy"
 
 
+def once_listening(process, port):
+    until(lambda: listens(port) or process.poll() is not None)
+    assert process.poll() is None, process.log.read_text()
+    return process
+
+
 def start_nginx(desk, port):
     """The shipped file, with only its addresses and certificate replaced."""
     authority, folder = trustme.CA(), desk.folder
     authority.cert_pem.write_to_path(folder / "ca.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "both.pem")
-    site = (DEPLOY / "nginx.conf").read_text().replace(":8000", f":{desk.port}").replace("443", f"127.0.0.1:{port}")
+    site = (DEPLOY / "nginx.conf").read_text()
+    site = site.replace(":8000;", f":{desk.port};").replace("listen 443 ", f"listen 127.0.0.1:{port} ")
     for ending in ("pem", "key"):
         site = site.replace(f"/etc/ssl/desk.example.com.{ending}", str(folder / "both.pem"))
     scratch = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     main = f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}} http {{ {scratch}\n{site} }}"
     (folder / "nginx.conf").write_text(main)
-    desk.start("-e", "stderr", "-c", str(folder / "nginx.conf"), command=[program("nginx")])
-    until(lambda: listens(port))
+    once_listening(desk.start("-e", "stderr", "-c", str(folder / "nginx.conf"), command=[program("nginx")]), port)
 
 
 def test_behind_nginx_with_https(tmp_path, smtp, tab):
@@ -82,9 +88,7 @@ def start_pgbouncer(desk, direct, port):
         "pool_mode = transaction\ndefault_pool_size = 4\n"
     )
     user = ["--user=nobody"] if os.geteuid() == 0 else []
-    pooler = desk.start(*user, "pgbouncer.ini", command=[program("pgbouncer")])
-    until(lambda: listens(port))
-    return pooler
+    return once_listening(desk.start(*user, "pgbouncer.ini", command=[program("pgbouncer")]), port)
 
 
 class Balancer:

@@ -1,9 +1,11 @@
 """Backups, restores and new keys, between real installations."""
 
+import io
 import zipfile
 from pathlib import Path
 
 import pytest
+from django.core.management import call_command
 from django.db import connection, transaction
 
 from approvals.delivery.models import Channel
@@ -136,6 +138,8 @@ def test_no_command_runs_under_a_stray_key(acme, settings):
     assert everything_stored() == before
     settings.SECRET_KEY = right
     assert command("audit verify") == "The trail is intact.\n"
+    call_command("keys", "lost", stderr=(said := io.StringIO()))
+    assert "nothing is lost" in said.getvalue()
     settings.SECRET_KEY = "all that is left"
     command("keys lost")
     assert command("token add x --tenant acme").startswith("sd_")

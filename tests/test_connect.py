@@ -137,6 +137,11 @@ def test_a_refused_call_is_shown_with_its_reason(acme, globex, path, body, shown
     assert shown not in globex.admin.open(CONNECT).text
 
 
+def test_a_missing_policy_is_not_blamed_on_the_ticket(acme):
+    assert acme.api.get("/policies/refunds").status_code == 404
+    assert "That topic has no policy" in acme.admin.open(CONNECT).text
+
+
 def test_nothing_of_a_refused_request_is_kept(acme):
     acme.api.post("/tickets", {"ticketId": "T-1", "Scully": 1, "message": {"Scully wrote. body Scully": 1}})
     acme.api.post("/tickets", {"ticketId": "T-1", "customer": {"email": "Scully"}, "priority": "Scully"})

@@ -159,6 +159,23 @@ def test_the_timeline_keeps_apart_delivered_unsent_and_remembered(acme):
     )
 
 
+def test_a_transcript_tells_apart_drafts_with_the_same_text(acme):
+    def outcomes(ticket):
+        page = acme.auditor.open(Session.objects.get(ticket=acme.ticket(ticket)).get_absolute_url())
+        return re.findall(r"Delivered|Rejected|Superseded|Waiting|and \d more", page.text)
+
+    for ticket in ("T-1", "T-2"):
+        acme.says(ticket=ticket, customer=DANA)
+        acme.reviewer.open(acme.propose("We are on it.", ticket)["reviewUrl"]).reject()
+        push(acme, "Any news?", "We are on it.", ticket=ticket)
+    acme.reviewer.open(acme.approve(acme.propose("We are on it.", "T-1"))["reviewUrl"]).submit(do="undo").approve()
+    work()
+    assert (outcomes("T-1"), outcomes("T-2")) == (["Rejected", "Delivered"], ["Rejected"])
+    for _ in range(4):
+        acme.propose("We are on it.", "T-2")
+    assert outcomes("T-2") == ["Superseded", "Superseded", "Waiting", "and 2 more"]
+
+
 def test_a_teams_lead_sees_only_their_part_of_a_timeline(acme):
     for team in ("billing", "legal"):
         acme.drafted(f"For {team}", team, team=team)

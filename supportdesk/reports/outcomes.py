@@ -1,5 +1,9 @@
 """What became of a text. Only a delivery says that a customer was told it; the agent's memory never does."""
 
+from collections import defaultdict
+from datetime import datetime
+from uuid import UUID
+
 from django.db.models import Q, QuerySet, TextChoices
 from django.utils.translation import gettext_lazy as _
 
@@ -55,13 +59,20 @@ def comparable(text: str) -> str:
     return " ".join(text.split())
 
 
-def drafts_by_text(drafts: QuerySet[Draft]) -> dict[str, Draft]:
-    """To tell what became of something that the agent remembers saying. Of equal texts, a delivered one counts."""
-    latest = list(drafts.select_related("delivery").order_by("-created_at")[:COMPARED_DRAFTS])
-    by_pk, by_text = {draft.pk: draft for draft in latest}, {}
-    for draft in sorted(latest, key=lambda each: (outcome_of(each) == Outcome.DELIVERED, each.created_at)):
+def _weight(draft: Draft) -> tuple[bool, datetime]:
+    return outcome_of(draft) == Outcome.DELIVERED, draft.created_at
+
+
+def drafts_by_text(drafts: QuerySet[Draft]) -> dict[str, list[Draft]]:
+    """To tell what became of something that the agent remembers saying: each time it was drafted, delivered ones last.
+
+    A copy that went back for review stands for its original.
+    """
+    latest = list(drafts.select_related("delivery", "ticket").order_by("-created_at")[:COMPARED_DRAFTS])
+    by_pk, by_text = {draft.pk: draft for draft in latest}, defaultdict[str, dict[UUID, Draft]](dict)
+    for draft in sorted(latest, key=_weight):
         original = draft
         while original.previous_id in by_pk and by_pk[original.previous_id].body == original.body:
             original = by_pk[original.previous_id]
-        by_text[comparable(draft.body.removesuffix(original.signature))] = draft
-    return by_text
+        by_text[comparable(draft.body.removesuffix(original.signature))][original.pk] = draft
+    return {text: sorted(same.values(), key=_weight) for text, same in by_text.items()}

@@ -75,7 +75,7 @@ class Timeline:
         said = [comparable(body) for body in self.messages.order_by("-position").values_list("body", flat=True)[:200]]
         return [{"session": each, "turns": self._unmatched(each, drafted, said)} for each in latest]
 
-    def _unmatched(self, session: Session, drafted: dict[str, Draft], said: list[str]) -> list[Any]:
+    def _unmatched(self, session: Session, drafted: dict[str, list[Draft]], said: list[str]) -> list[Any]:
         if session.is_shared or session.customer_id != self.customer.pk:
             return []
         in_range = within("at", self.since, self.until) | (within("at", self.since, None) & Q(is_dated=False))

@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from approvals.models import Draft
 from approvals.queries import visible_drafts
 from conversations.actions.keys import link_conversation, reset_conversation
 from conversations.actions.sessions import attach_session
@@ -26,10 +27,10 @@ from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.desk.presentation import visible, when
 from supportdesk.reports.health import problems
-from supportdesk.reports.outcomes import comparable, drafts_by_text, outcome_of
+from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, outcome_of
 from tickets.queries import access_ticket, customers_known_as, visible_tickets
 
-TURNS_PAGE = 100
+TURNS_PAGE, OUTCOMES_SHOWN = 100, 3
 
 
 class WhoseFilter(admin.SimpleListFilter):
@@ -120,15 +121,25 @@ def _transcript(request: Visit, session: Session) -> dict[str, Any]:
         page = [start, *turns.filter(following(start))[: TURNS_PAGE - 1]] if start else list(turns[:TURNS_PAGE])
     drafts = drafts_by_text(visible_drafts(request.actor).filter(ticket__customer__in=session.customer_ids))
     return {
-        "entries": [_entry(turn, drafts) for turn in page],
+        "entries": [_entry(session, turn, drafts) for turn in page],
         "earlier_than": page[0].pk if page and page[0] != turns.only("pk").first() else None,
         "later": page and turns.filter(following(page[-1])).only("pk").first(),
     }
 
 
-def _entry(turn: Turn, drafts: dict[str, Any]) -> dict[str, Any]:
-    draft = drafts.get(comparable(turn.text)) if turn.role == Role.AI else None
-    return {"turn": turn, "reading": read(turn.raw), "draft": draft, "outcome": draft and outcome_of(draft)}
+def _entry(session: Session, turn: Turn, drafts: dict[str, list[Draft]]) -> dict[str, Any]:
+    """Only its text ties a turn to a draft, and a stock reply may stand on several tickets."""
+    same = drafts.get(comparable(turn.text), []) if turn.role == Role.AI else []
+    if not session.is_shared:
+        same = [draft for draft in same if draft.ticket_id == session.ticket_id] or same
+    outcomes = {draft: outcome_of(draft) for draft in same[-OUTCOMES_SHOWN:]}
+    return {
+        "turn": turn,
+        "reading": read(turn.raw),
+        "outcomes": outcomes.items(),
+        "others": len(same) - len(outcomes),
+        "was_delivered": Outcome.DELIVERED in outcomes.values(),
+    }
 
 
 def keys_page(request: Visit, pk: int) -> HttpResponse:

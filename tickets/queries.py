@@ -19,6 +19,15 @@ def visible_tickets(actor: Actor) -> QuerySet[Ticket]:
     return actor.scoped(Ticket.objects.all(), team="team_id")
 
 
+def ids_meant_by(typed: str) -> list[str]:
+    """A person who types t-42 may mean T-42."""
+    return [typed, typed.upper()]
+
+
+def tickets_called(actor: Actor, typed: str) -> QuerySet[Ticket]:
+    return visible_tickets(actor).filter(external_id__in=ids_meant_by(typed))
+
+
 def access_ticket(actor: Actor, *, need: Permission, **lookup: object) -> Ticket:
     actor.require(need)
     return one(visible_tickets(actor), **lookup)

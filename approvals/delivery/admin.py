@@ -26,6 +26,7 @@ from supportdesk.core.tenants.pages import POSTS, Visit, page
 from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.core.tenants.site import add_pages
 from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen
+from tickets.queries import ids_meant_by
 
 MAIL_ONLY, WEBHOOK_ONLY = ("from_address",), ("header_token", "receipt_seconds", "dedupe_seconds")
 
@@ -99,9 +100,7 @@ class Deliveries(Screen):
 
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if term := search_term.strip():
-            queryset = queryset.filter(
-                ticket__tenant=request.actor.tenant, ticket__external_id__in=[term, term.upper()]
-            )
+            queryset = queryset.filter(ticket__tenant=request.actor.tenant, ticket__external_id__in=ids_meant_by(term))
         return queryset, False
 
     def get_changelist_instance(self, request: Any) -> Any:

@@ -20,7 +20,7 @@ from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.forms import within
 from supportdesk.reports.outcomes import Outcome, having, in_a_state_of, outcome_of
 from tickets.models import Customer, Message, Ticket
-from tickets.queries import customers_known_as, customers_matching, tickets_of, visible_tickets
+from tickets.queries import customers_known_as, customers_matching, tickets_called, tickets_of, visible_tickets
 
 __all__ = ["MAX_PAGES", "Filters", "Hit", "Outcome", "search"]
 
@@ -117,14 +117,10 @@ def _only_on(haystacks: dict[str, Haystack], tickets: list[int]) -> dict[str, Ha
     }
 
 
-def _tickets_called(actor: Actor, typed: str) -> QuerySet[Ticket]:
-    return visible_tickets(actor).filter(external_id__in=[typed, typed.upper()])
-
-
 def _tickets_known_by(actor: Actor, typed: str) -> list[int]:
     """By their id, or by their customer's id, email or phone."""
     theirs = visible_tickets(actor).filter(customer__in=list(customers_known_as(actor, typed)))
-    return [pk for tickets in (_tickets_called(actor, typed), theirs) for pk in tickets.values_list("pk", flat=True)]
+    return [pk for tickets in (tickets_called(actor, typed), theirs) for pk in tickets.values_list("pk", flat=True)]
 
 
 def _newest(actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsquery: str, wanted: int) -> list[Found]:
@@ -145,7 +141,7 @@ def _newest(actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsqu
 def _named(actor: Actor, typed: str, query: Query) -> list[Hit]:
     customers = fetch(Customer, "id = ANY(%s::bigint[])", customers_matching(actor, typed)[:5]).all()
     tickets = [
-        *_tickets_called(actor, typed),
+        *tickets_called(actor, typed),
         *(tickets_of(actor, customers[0].pk, 10) if len(customers) == 1 else []),
     ]
     details = (" ".join([each.name, each.email, each.phone, each.external_id]) for each in customers)

@@ -30,6 +30,7 @@ from tickets.queries import (
     access_ticket,
     customers_matching,
     earlier_tickets,
+    ids_meant_by,
     tickets_mentioning,
     visible_teams,
     visible_tickets,
@@ -66,7 +67,7 @@ class Tickets(Screen):
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        found = list(queryset.filter(external_id__in=[term, term.upper()]).values_list("pk", flat=True))
+        found = list(queryset.filter(external_id__in=ids_meant_by(term)).values_list("pk", flat=True))
         if not found:
             theirs = Ticket.objects.filter(customer__in=customers_matching(request.actor, term))
             found = [*theirs.order_by().values_list("pk", flat=True), *tickets_mentioning(request.actor, term)]

@@ -13,7 +13,7 @@ from supportdesk.core.tenants.models import Token
 from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.desk.presentation import when
 from tickets.models import Ticket
-from tickets.queries import customers_known_as, visible_tickets
+from tickets.queries import customers_known_as, tickets_called, visible_tickets
 
 PAGES = {"customer": "tickets_customer", "session": "conversations_session", "erasure": "privacy_erasure"}
 
@@ -55,7 +55,7 @@ class Trail(Screen):
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        tickets = list(visible_tickets(request.actor).filter(external_id__in=[term, term.upper()]))
+        tickets = list(tickets_called(request.actor, term))
         customers = list(customers_known_as(request.actor, term))
         if not (tickets or customers):
             return queryset.filter(_done_by(request.actor, term)), False

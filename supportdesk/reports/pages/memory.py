@@ -28,7 +28,7 @@ from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.desk.presentation import visible, when
 from supportdesk.reports.health import problems
 from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, outcome_of
-from tickets.queries import access_ticket, customers_known_as, visible_tickets
+from tickets.queries import access_ticket, customers_known_as, tickets_called
 
 TURNS_PAGE, OUTCOMES_SHOWN = 100, 3
 
@@ -76,7 +76,7 @@ class Transcripts(Screen):
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        tickets = list(visible_tickets(request.actor).filter(external_id__in=[term, term.upper()]))
+        tickets = list(tickets_called(request.actor, term))
         customers = list(customers_known_as(request.actor, term))
         return queryset.filter(Q(key=key_of(term)) | Q(ticket__in=tickets) | Q(customer__in=customers)), False
 

@@ -14,7 +14,7 @@ from django.db import connection, models
 from approvals.delivery.models import Delivery
 from approvals.models import Decision, Draft
 from benchmarks.corpus import TEXTS, texts
-from benchmarks.rig import tell
+from benchmarks.rig import customer_count, tell
 from conversations.models import Conversation, Session, Turn
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.words import index_of
@@ -69,7 +69,7 @@ def _unindexed(*tables: type[models.Model]) -> Iterator[None]:
 
 def load(tickets: int, *, with_memory_and_events: bool = True) -> None:
     """Into an installation whose only tenant and user have the id 1. The events are unsigned."""
-    customers, cursor = max(1, tickets // 3000) * 1000, connection.cursor()
+    customers, cursor = customer_count(tickets), connection.cursor()
     cursor.execute("CREATE TEMP TABLE texts (id int PRIMARY KEY, body text, words tsvector)")
     with cursor.copy("COPY texts FROM STDIN") as copy:
         for n, text in enumerate(texts()):

@@ -9,7 +9,7 @@ from approvals.delivery.models import Delivery
 from approvals.models import Draft
 from benchmarks.corpus import ABSENT, COMMON, RARE, word
 from benchmarks.peer.server import listing
-from benchmarks.rig import Bench, p95, row, tell, timed
+from benchmarks.rig import Bench, customer_count, p95, row, tell, timed
 from conversations.models import Session
 
 WARM_UP, SAMPLES, ROUNDS = 4, 20, 4
@@ -69,7 +69,7 @@ def compare(bench: Bench) -> None:
 
 def _others(bench: Bench) -> dict[str, Path]:
     old = _old(bench)
-    customers = [n % (max(1, bench.tickets // 3000) * 1000) + 1 for n in old]
+    customers = [n % customer_count(bench.tickets) + 1 for n in old]
     sessions = list(Session.objects.filter(pk__in=old).values_list("pk", "key"))
     drafts = list(Draft.objects.filter(ticket__in=old).values_list("pk", flat=True))
     deliveries = list(Delivery.objects.filter(ticket__in=old).values_list("pk", flat=True))

@@ -15,7 +15,7 @@ import psycopg
 
 from benchmarks.client import Client
 from supportdesk.ops import embedded
-from tests.support.installation import PASSWORD, Installation, until
+from tests.support.installation import PASSWORD, Installation, children_of, until
 
 
 @contextmanager
@@ -56,11 +56,15 @@ def measured(desk: Installation, *command: str) -> tuple[float, int]:
     return time.perf_counter() - began, int(output.split()[-1]) // 1024
 
 
+def customer_count(tickets: int) -> int:
+    """One for about every three, in whole thousands so that each customer's tickets fall to one tenant."""
+    return max(1, tickets // 3000) * 1000
+
+
 def family(pid: int) -> list[int]:
     """A process and all below it."""
     with suppress(OSError):  # It has just ended.
-        children = " ".join(each.read_text() for each in Path(f"/proc/{pid}/task").glob("*/children")).split()
-        return [pid, *(each for child in children for each in family(int(child)))]
+        return [pid, *(each for child in children_of(pid) for each in family(child))]
     return []
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from benchmarks.client import Client
 from benchmarks.corpus import texts
-from benchmarks.rig import Bench, row, tell
+from benchmarks.rig import Bench, customer_count, row, tell
 
 ROUNDS, OURS, THEIRS = 5, 2500, 500
 TEAMS = ("billing", "shipping", "legal", "sales", "repairs")
@@ -18,7 +18,7 @@ AGENT = {"name": "drafter", "version": "12", "model": "model-1", "promptTokens":
 def new_tickets(client: Client, names: list[str], loaded: int) -> Iterator[bytes]:
     """Every other one is from a known customer, whose earlier tickets go into its snapshot."""
     for n, name in enumerate(names):
-        known = 10 * random.randrange(max(1, loaded // 3000) * 100) + 5
+        known = 10 * random.randrange(customer_count(loaded) // 10) + 5
         customer = {"email": f"c{known if n % 2 else name}@example.com", "name": "Dana Lee"}
         message = {"id": "m-1", "body": random.choice(texts())}
         about = {"ticketId": name, "subject": f"Question {name}", "team": random.choice(TEAMS)}

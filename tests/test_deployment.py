@@ -15,7 +15,7 @@ import requests
 import trustme
 
 from supportdesk.ops.embedded import free_port
-from tests.support.installation import PASSWORD, Installation, listens, program, until
+from tests.support.installation import PASSWORD, Installation, children_of, listens, program, until
 from tests.torture.client import Client
 
 DEPLOY = Path(__file__).parent.parent / "deploy"
@@ -106,12 +106,10 @@ class Balancer:
 
 
 def kill_with_children(process):
-    children = [
-        pid for each in Path(f"/proc/{process.pid}/task").glob("*/children") for pid in each.read_text().split()
-    ]
+    children = children_of(process.pid)
     process.kill()
     for pid in children:
-        os.kill(int(pid), signal.SIGKILL)
+        os.kill(pid, signal.SIGKILL)
 
 
 def test_two_servers_and_two_workers_lose_nothing_when_one_of_each_is_killed(tmp_path, smtp, empty_database):

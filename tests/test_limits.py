@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 from tests.support.cast import everything_stored
-from tests.support.installation import Installation
+from tests.support.installation import Installation, children_of
 from tickets.actions import threads
 
 MB = 2**20
@@ -30,10 +30,9 @@ def desk(tmp_path_factory):
 
 def cap_memory(server, headroom):
     """Of each process below the server, on top of what it has now."""
-    for children in Path(f"/proc/{server.pid}/task").glob("*/children"):
-        for pid in children.read_text().split():
-            used = 1024 * int(re.search(r"VmData:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
-            resource.prlimit(int(pid), resource.RLIMIT_DATA, (used + headroom, resource.RLIM_INFINITY))
+    for pid in children_of(server.pid):
+        used = 1024 * int(re.search(r"VmData:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+        resource.prlimit(pid, resource.RLIMIT_DATA, (used + headroom, resource.RLIM_INFINITY))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The cap needs prlimit.")

@@ -45,6 +45,11 @@ def listens(port):
         return not probe.connect_ex(("127.0.0.1", port))
 
 
+def children_of(pid):
+    """Where Linux lists them."""
+    return [int(child) for each in Path(f"/proc/{pid}/task").glob("*/children") for child in each.read_text().split()]
+
+
 class Installation(ExitStack):
     def __init__(self, folder, command=(sys.executable, "-m", "supportdesk"), **environment):
         super().__init__()

@@ -5,7 +5,8 @@ import random
 import signal
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
+
+from tests.support.installation import children_of
 
 WORKERS = 3
 DRAFTS_PER_WORKER_KILL, DRAFTS_PER_POSTGRESQL_KILL = 40, 200
@@ -58,10 +59,9 @@ class Killer:
     def _kill_postgresql(self):
         """Its backends too, where Linux lists them: left alone, they would finish their statements."""
         self.dead_postmaster = pid = self.desk.postmaster
-        listing = Path(f"/proc/{pid}/task/{pid}/children")
-        backends = listing.read_text().split() if listing.exists() else []
+        backends = children_of(pid)
         self.desk.kill_postgresql()
         for backend in backends:
             with suppress(ProcessLookupError):
-                os.kill(int(backend), signal.SIGKILL)
+                os.kill(backend, signal.SIGKILL)
         self.counts["postgresql"] += 1

@@ -18,7 +18,15 @@ def scrub_drafts(drafts: QuerySet[Draft]) -> None:
         Attempt.objects.filter(delivery__in=deliveries).update(detail="")
         Decision.objects.filter(draft__in=pks).update(note="")
         Draft.objects.filter(pk__in=pks).update(
-            recipient="", subject="", body="", signature="", words="", conversation_key="", sources=[], warnings=[]
+            recipient="",
+            addresses={},
+            subject="",
+            body="",
+            signature="",
+            words="",
+            conversation_key="",
+            sources=[],
+            warnings=[],
         )
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from approvals.models import Decision, Draft, Stop, Verdict
-from approvals.queries import current_recipient, decisions_on
-from approvals.rules import digest_of
+from approvals.queries import current_envelope, decisions_on
+from approvals.rules import Envelope, digest_of
 from supportdesk.core.lib.rows import fetch
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Membership, SecondReviewer
@@ -33,9 +33,10 @@ def why_outdated(ticket: Ticket, draft: Draft) -> Stop | None:
         return Stop.TICKET_CHANGED
     if draft.digest != digest_of(draft, ticket.salt):
         return Stop.DRAFT_CHANGED
-    if not (recipient := current_recipient(ticket)):
+    envelope = current_envelope(ticket)
+    if not envelope.recipient:
         return Stop.NO_RECIPIENT
-    if draft.recipient != recipient:
+    if not Envelope.of(draft).still_holds(envelope):
         return Stop.RECIPIENT_CHANGED
     return None
 

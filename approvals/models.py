@@ -14,7 +14,7 @@ from supportdesk.core.lib.links import link_to
 from supportdesk.core.lib.rows import load_quickly
 from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Role, Tenant, User
-from tickets.models import Policy, Ticket
+from tickets.models import Customer, Policy, Ticket
 
 
 class DraftState(models.TextChoices):
@@ -50,18 +50,22 @@ class Stop(models.TextChoices):
 
 
 class Draft(models.Model):
-    """One version of a reply. Only its state ever changes, and the gate doesn't rely on that."""
+    """One version of a reply. Only its state and its owner ever change, and the gate relies on neither."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     # Unchecked, as its ticket's key vouches for it, so that writers don't all lock the tenant's row.
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, db_constraint=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="drafts")
+    # Whom it was written to, once its ticket has passed to someone else.
+    owner = models.ForeignKey(Customer, models.PROTECT, null=True, db_index=False, related_name="+")
     version = models.PositiveIntegerField()
     state = models.CharField(max_length=10, choices=DraftState, default=DraftState.PENDING)
     created_at = models.DateTimeField(default=timezone.now)
 
     channel = models.CharField(max_length=100)
     recipient = models.CharField(max_length=254, blank=True)
+    # For a webhook, which may send to any of them: the customer's id, email and phone as the reviewer saw them.
+    addresses = models.JSONField(default=dict, db_default={})
     subject = models.TextField()
     body = models.TextField()
     digest = models.CharField(max_length=64)
@@ -110,6 +114,7 @@ class Draft(models.Model):
             ),
             GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="draft_words"),
             models.Index(fields=["previous"], condition=Q(previous__isnull=False), name="draft_successors"),
+            models.Index(fields=["owner"], condition=Q(owner__isnull=False), name="draft_by_owner"),
             models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(returned_for=""), name="draft_returned"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(writer_ids=[]), name="draft_authored"),
@@ -120,7 +125,7 @@ class Draft(models.Model):
             models.UniqueConstraint(fields=["ticket"], condition=Q(state="pending"), name="one_pending_draft"),
             one_of("state", DraftState, name="draft_state"),
         ]
-        triggers = append_only(but=["state"])
+        triggers = append_only(but=["state", "owner"])
 
     def __str__(self) -> str:
         return f"draft {self.version}"

@@ -7,13 +7,13 @@ from django.db.models import QuerySet
 from approvals.checks import Context, Finding, run_checks
 from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery
 from approvals.models import Decision, Draft, Verdict
-from approvals.rules import recipient_for
+from approvals.rules import Envelope, envelope_for
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.rows import fetch, fetch_one, run
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.models import UNDELIVERED, Attention, Policy, Status, Ticket
-from tickets.queries import lock_ticket
+from tickets.queries import lock_ticket, messages_to_answer
 
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
@@ -61,8 +61,17 @@ def channel_of(ticket: Ticket) -> Channel | None:
     return fetch_one(Channel, "tenant_id = %s AND name = %s", ticket.tenant_id, ticket.channel)
 
 
-def current_recipient(ticket: Ticket) -> str:
-    return recipient_for(ticket.customer, ticket.channel, channel_of(ticket))
+def current_envelope(ticket: Ticket) -> Envelope:
+    return envelope_for(ticket, channel_of(ticket))
+
+
+def goes_where_it_should(draft: Draft, ticket: Ticket) -> bool:
+    return Envelope.of(draft).still_holds(current_envelope(ticket))
+
+
+def has_unseen_message(ticket: Ticket, draft: Draft) -> bool:
+    """Whether the customer has written since the draft was made."""
+    return draft.ticket_revision != ticket.revision and not set(messages_to_answer(ticket)) <= set(draft.answers)
 
 
 def pending_draft(ticket: Ticket) -> Draft | None:
@@ -96,10 +105,10 @@ def feedback_for(ticket: Ticket) -> dict[str, Any] | None:
     """The last rejection since the customer wrote."""
     if not ticket.unanswered or not ticket.draft_count:
         return None
-    rejections = Decision.objects.filter(
-        ticket=ticket, verdict=Verdict.REJECT, draft__answers__contains=ticket.unanswered[-1:]
+    rejections = Decision.objects.filter(ticket=ticket, verdict=Verdict.REJECT, draft__owner=None)
+    rejection = (
+        rejections.filter(draft__answers__contains=messages_to_answer(ticket)[-1:]).select_related("draft").last()
     )
-    rejection = rejections.select_related("draft").last()
     return feedback_of(rejection) if rejection else None
 
 
@@ -130,8 +139,8 @@ def warnings_for(
         policy=policy.instruction if policy else "",
         sources="\n".join(text for source in sources for text in source.values()),
         signature=channel.signature if channel else "",
-        customer_email=ticket.customer.email,
-        customer_phone=ticket.customer.phone,
+        customer_email=ticket.from_email or ticket.customer.email,
+        customer_phone=ticket.from_phone or ticket.customer.phone,
         domains=tuple(ticket.tenant.domains),
         forbidden_phrases=tuple(ticket.tenant.forbidden_phrases),
     )

@@ -2,13 +2,15 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
 
 from approvals.delivery.models import Channel
 from approvals.models import Draft
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import require_storable, unix_line_ends
 from supportdesk.core.lib.vault import fingerprint
-from tickets.models import Customer
+from tickets.identity import Identity, identifies
+from tickets.models import Kind, Ticket
 
 
 def digest_of(draft: Draft, salt: str) -> str:
@@ -46,7 +48,39 @@ def signature_for(body: str, channel: Channel | None) -> str:
     return f"\n\n{channel.signature}"
 
 
-def recipient_for(customer: Customer, channel_name: str, channel: Channel | None) -> str:
-    """A channel that isn't set up yet counts as mail if it is called `email`, and else as a webhook."""
-    by_mail = not channel.is_http if channel else channel_name == Channel.DEFAULT
-    return customer.email if by_mail else customer.external_id or customer.phone or customer.email
+@dataclass(frozen=True)
+class Envelope:
+    """Where a reply goes. `addresses` is what a webhook is told beside the recipient."""
+
+    recipient: str
+    addresses: dict[str, str]
+
+    @classmethod
+    def of(cls, draft: Draft) -> "Envelope":
+        return cls(draft.recipient, draft.addresses)
+
+    def still_holds(self, now: "Envelope") -> bool:
+        """An address that has become known since changes nothing, as the reply doesn't carry it."""
+        return self.recipient == now.recipient and self.addresses.items() <= now.addresses.items()
+
+
+def envelope_for(ticket: Ticket, channel: Channel | None) -> Envelope:
+    """To the address that the ticket came from, else to the customer's main one.
+
+    A channel that isn't set up yet counts as mail if it is called `email`, and else as a webhook.
+    """
+    given = Identity.given_on(ticket)
+    known = given.filled_from(Identity.of(ticket.customer))
+    by_mail = not channel.is_http if channel else ticket.channel == Channel.DEFAULT
+    if by_mail:
+        return Envelope(known.email, {})
+    addresses = {"id" if kind == Kind.ID else kind: value for kind, value in known.addresses.items()}
+    return Envelope(_webhook_recipient(given) or _webhook_recipient(known), addresses)
+
+
+def _webhook_recipient(identity: Identity) -> str:
+    """The id, else the phone, else the email. A phone that is no real number comes last."""
+    addresses = identity.addresses
+    if identifies(Kind.PHONE, identity.phone):
+        return addresses.get(Kind.ID) or identity.phone
+    return next(iter(addresses.values()), "")

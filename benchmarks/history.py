@@ -21,7 +21,7 @@ from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.models import Membership, Team, Tenant
 from supportdesk.reports.models import Score, Tally
 from supportdesk.reports.quality.scoring import MEASURES
-from tickets.models import Customer, Message, Policy, Ticket
+from tickets.models import Address, Customer, Message, Policy, Ticket
 
 SMALL_TENANTS = 100
 DRAFT_ID, DELIVERY_ID, KEY = "md5('draft' || n)::uuid", "md5('delivery' || n)::uuid", "'sd-' || md5('key' || n)"
@@ -85,7 +85,7 @@ def load(tickets: int, *, with_memory_and_events: bool = True) -> None:
         FROM generate_series(1, {tickets}) AS n;
         ANALYZE plan, texts
     """)
-    with _unindexed(Customer, Ticket, Message, Draft, Delivery, Session, Turn, AuditEvent):
+    with _unindexed(Customer, Address, Ticket, Message, Draft, Delivery, Session, Turn, AuditEvent):
         _tenants()
         _threads(customers)
         _replies()
@@ -110,9 +110,12 @@ def _threads(customers: int) -> None:
         words="('@' || tenant || ' customer:1 ' || customer || ':2')::tsvector",
     )  # fmt: skip
     _insert(
+        Address, f"plan WHERE n <= {customers}", tenant_id="tenant", customer_id="customer", kind="'email'", value="email", key="'email:' || email"
+    )  # fmt: skip
+    _insert(
         Ticket, "plan", id="n", tenant_id="tenant", external_id="'T-' || n", customer_id="customer", channel="'email'", team_id="team",
         status="CASE WHEN state = 'pending' THEN 'drafted' WHEN state = 'approved' THEN 'sent' WHEN waits THEN 'open' ELSE 'closed' END",
-        subject="subject", created_at="at", waiting_since="at", revision="2", draft_count="1", salt="md5(n::text)",
+        from_email="email", subject="subject", created_at="at", waiting_since="at", revision="2", draft_count="1", salt="md5(n::text)",
         unanswered="CASE WHEN waits THEN asked ELSE '{}' END", replied_at="CASE state WHEN 'approved' THEN at END",
     )  # fmt: skip
     past = Ticket.history.model
@@ -150,7 +153,7 @@ def _replies() -> None:
 def _memory() -> None:
     _insert(Conversation, "plan", **OURS, id="n", customer_id="customer", channel="'email'", key=KEY, created_at="at")
     _insert(
-        Session, "plan WHERE n % 9 < 5", **OURS, id="n", name=KEY, key=KEY, customer_id="customer", attached="'key'",
+        Session, "plan WHERE n % 9 < 5", **OURS, id="n", name=KEY, key=KEY, handle=KEY, customer_id="customer", attached="'key'",
         customer_ids="ARRAY[customer]", turn_count="4", human_count="2", last_at="at", last_position="3",
     )  # fmt: skip
     text = f"LATERAL (SELECT * FROM texts WHERE id = (n::bigint * 17 + k * 7001) % {TEXTS} LIMIT 1) AS text"

@@ -40,8 +40,8 @@ class Sources(RemoteScreen):
 
     @admin.display(description=_("status"))
     def status(self, source: Source) -> str:
-        if source.error:
-            return format_html('<span class="flag">{}</span>', source.error)
+        if source.warning:
+            return format_html('<span class="flag">{}</span>', source.warning)
         if source.paused or source.kind == Source.Kind.VECTORS or (source.synced_at and not source.pass_began_at):
             return self.state(source)
         return gettext("Reading, %d%%") % source.progress if source.pass_began_at else gettext("Waiting for the worker")
@@ -52,8 +52,8 @@ class Sources(RemoteScreen):
 
     def test(self, request: Visit, pk: int) -> HttpResponse:
         source = check_source(actor=request.actor, name=self.row(request, pk).name)
-        if source.error:
-            messages.error(request, source.error)
+        if source.warning:
+            messages.error(request, source.warning)
         else:
             messages.success(request, gettext("%s can be read.") % source)
         return redirect(self.url("changelist"))

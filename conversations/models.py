@@ -17,6 +17,10 @@ from supportdesk.core.webhooks.models import Remote
 from tickets.models import Customer, Ticket, new_salt
 
 KEY_PREFIX = "sd-"
+HIDDEN_ROWS = (
+    "Row-level security may hide some of its rows from our login. "
+    "Use the table's owner, or give the login a policy with USING (true)."
+)
 
 
 def new_key() -> str:
@@ -113,6 +117,11 @@ class Source(Remote):
             models.UniqueConstraint(fields=["tenant", "name"], condition=Q(removed_at=None), name="one_source_per_name")
         ]
 
+    @property
+    def warning(self) -> str:
+        """Why the last look at it didn't show everything, if it didn't."""
+        return self.error or (HIDDEN_ROWS if self.traits.get("hidden") else "")
+
 
 class Session(models.Model):
     """One session id in one source. With no source, its turns were pushed to the API."""
@@ -120,6 +129,7 @@ class Session(models.Model):
     class Attached(models.TextChoices):
         KEY = "key", _("by our key")
         IDENTITY = "identity", _("by the customer's id, email or phone")
+        TICKET = "ticket", _("by the ticket's id")
         PERSON = "person", _("by a lead")
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
@@ -127,12 +137,16 @@ class Session(models.Model):
     name = models.TextField(_("session id"))
     # The name without the `__Node_name` that n8n may add.
     key = models.TextField()
+    # What every spelling of its name has in common, to find the sessions that an address may name. See `handle_of`.
+    handle = models.TextField(default="", db_default="")
     ticket = models.ForeignKey(Ticket, models.PROTECT, null=True, related_name="+")
     customer = models.ForeignKey(Customer, models.PROTECT, null=True, related_name="+")
     attached = models.CharField(max_length=10, choices=Attached, blank=True)
     # Emails and ticket ids in its prompts, and every customer whom they or its name point to.
     mentions = ArrayField(models.TextField(), default=list)
     customer_ids = ArrayField(models.BigIntegerField(), default=list)
+    # The customers of whom a lead has said that it isn't theirs.
+    ruled_out = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     turn_count = models.PositiveIntegerField(_("rows"), default=0)
     human_count = models.PositiveIntegerField(default=0)
     last_at = models.DateTimeField(default=timezone.now)
@@ -148,7 +162,11 @@ class Session(models.Model):
         indexes = [
             models.Index(fields=["tenant", "key"], name="session_by_key"),
             models.Index(fields=["tenant", "-last_at", "-id"], name="session_newest"),
+            models.Index(
+                fields=["tenant", "handle"], opclasses=["int8_ops", "text_pattern_ops"], name="session_by_handle"
+            ),
             GinIndex(fields=["customer_ids"], name="session_of_customers"),
+            GinIndex(fields=["mentions"], name="session_mentions"),
             models.Index(fields=["tenant"], condition=Q(customer_ids__len__gt=1), name="session_shared"),
             models.Index(fields=["tenant", "id"], condition=Q(attached=""), name="session_unattached"),
         ]
@@ -234,13 +252,20 @@ class Forgotten(models.Model):
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     mark = models.BigIntegerField()
     is_name = models.BooleanField()
-    # A key of ours is barred everywhere and for ever. Anything else, in one source and on behalf of one erasure.
+    # Where it was erased. A row is barred in every source. A name is barred only here or, as a key of ours, everywhere.
     source_id = models.BigIntegerField(null=True)
     erasure_id = models.BigIntegerField(null=True)
     until = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["tenant", "mark"], name="forgotten_by_mark")]
+        indexes = [
+            models.Index(fields=["tenant", "mark"], name="forgotten_by_mark"),
+            models.Index(
+                fields=["source_id", "erasure_id"],
+                condition=Q(until=None, source_id__isnull=False, erasure_id__isnull=False),
+                name="forgotten_but_not_deleted",
+            ),
+        ]
 
     def __str__(self) -> str:
         return str(self.mark)
@@ -270,3 +295,16 @@ class Fact(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+
+class OverruledFact(models.Model):
+    """A keyed hash of a fact that a person deleted or corrected, so that the agent can't bring it back."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    customer = models.ForeignKey(Customer, models.PROTECT, related_name="+")
+    # Where the fact was learned. The decision outlives that ticket, but follows it to another customer.
+    ticket_id = models.BigIntegerField()
+    mark = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return self.mark

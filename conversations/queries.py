@@ -1,15 +1,9 @@
-from collections.abc import Collection
-from typing import Any
-
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
-from django.db.models.functions import Lower, Right
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from conversations.models import Conversation, Fact, Session, Turn
-from conversations.rules import email_in, key_of, keys_of, phone_in
-from supportdesk.core.lib.addresses import same_phone
+from conversations.rules import key_of, keys_of
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.tenants.access import Actor, Permission
-from tickets.models import PHONE_ENDING, Customer
 
 
 def visible_conversations(actor: Actor) -> QuerySet[Conversation]:
@@ -45,31 +39,15 @@ def following(turn: Turn) -> Q:
     return Q(position__gte=turn.position) & ~Q(position=turn.position, pk__lte=turn.pk)
 
 
-def customers_named(tenant_id: int, names: Collection[str]) -> dict[str, list[int]]:
-    """For each name, the customers who have it as their id, else as their email or phone in any usual spelling."""
-    customers = Customer.objects.filter(tenant_id=tenant_id)
-    emails = {name: email for name in names if (email := email_in(name))}
-    phones = {name: phone for name in names if (phone := phone_in(name))}
-    by_id = _grouped(customers.exclude(external_id=""), F("external_id"), names)
-    by_email = _grouped(customers, Lower("email"), emails.values())
-    by_ending = _grouped(customers, Right("phone", PHONE_ENDING), [each[-PHONE_ENDING:] for each in phones.values()])
-    named = {}
-    for name in names:
-        near = by_ending.get(phones.get(name, "")[-PHONE_ENDING:], [])
-        found = (
-            by_id.get(name)
-            or by_email.get(emails.get(name, ""))
-            or [c for c in near if same_phone(c.phone, phones[name])]
-        )
-        named[name] = [customer.pk for customer in found]
-    return named
-
-
-def _grouped(customers: QuerySet[Customer], by: Any, values: Collection[str]) -> dict[str, list[Customer]]:
-    groups: dict[str, list[Customer]] = {}
-    for customer in customers.annotate(by=by).filter(by__in=list(values)):
-        groups.setdefault(customer.by, []).append(customer)
-    return groups
+def sessions_called(actor: Actor, typed: str, *, among_newest: int | None = None) -> QuerySet[Session]:
+    """Those whose id holds this text. No index finds that, so a quick search asks older ones only how they begin."""
+    sessions = visible_sessions(actor)
+    if among_newest is None:
+        return sessions.filter(name__icontains=typed)
+    newest = actor.scoped(Session.objects.order_by("-last_at", "-id")).values("pk")[:among_newest]
+    recent = Session.objects.filter(pk__in=newest, name__icontains=typed).values("pk")
+    beginning = actor.scoped(Session.objects.filter(handle__startswith=typed.lower())).values("pk")[:among_newest]
+    return sessions.filter(pk__in=recent.union(beginning))
 
 
 def visible_facts(actor: Actor) -> QuerySet[Fact]:

@@ -25,10 +25,10 @@ class Reading:
 def read(raw: str) -> Reading:
     """A row that makes no sense is a system row that holds its raw text."""
     row = _json(raw)
-    if not isinstance(row, dict) or not isinstance(row.get("type"), str) or row["type"] not in ROLES:
+    kind, fields = _kind_and_fields(row) if isinstance(row, dict) else ("", {})
+    if kind not in ROLES:
         return Reading(Role.SYSTEM, raw, is_readable=False)
-    reading = Reading(ROLES[row["type"]])
-    fields = row["data"] if isinstance(row.get("data"), dict) else row  # Redis nests them.
+    reading = Reading(ROLES[kind])
     content = fields.get("content")
     parts = [_part(reading, part) for part in (content if isinstance(content, list) else [content])]
     reading.text = "\n".join(filter(None, parts))
@@ -36,6 +36,19 @@ def read(raw: str) -> Reading:
         _fold_away(reading, fields)
     reading.text, reading.asides = storable(reading.text), [(kind, storable(text)) for kind, text in reading.asides]
     return reading
+
+
+def _kind_and_fields(row: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """LangChain gives the kind as a word, such as `ai`, or as a class, such as a stream's `AIMessageChunk`."""
+    match row:
+        case {"type": "constructor", "id": [*_, str(kind)], "kwargs": dict(fields)}:
+            pass
+        case {"type": str(kind), "data": dict(fields)}:  # Redis nests them.
+            pass
+        case _:
+            kind, fields = str(row.get("type")), row
+    kind = kind.lower().removesuffix("chunk").removesuffix("message")
+    return str(fields.get("role")) if kind in ("chat", "generic") else kind, fields
 
 
 def _json(text: str) -> Any:

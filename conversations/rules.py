@@ -1,15 +1,16 @@
 """Whom a session id may mean, and which rows of a rewritten session are the same as before."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from rapidfuzz.distance import Indel
 
-from supportdesk.core.lib.addresses import same_phone
+from supportdesk.core.lib import phones
+from tickets.identity import addresses_in
+from tickets.models import Kind
 
 MAX_MENTIONS = 10
 _NODE_SUFFIX = re.compile(r"(?<=.)__(?=[A-Za-z0-9][A-Za-z0-9_-]*$)")
-_WRAPPING = re.compile(r"^(?:whatsapp|tel|sms|phone|mailto|email):|@(?:s\.whatsapp\.net|c\.us)$", re.IGNORECASE)
 _MENTION = re.compile(r'"ticketId": ?"([^"\\]{1,200})"|(?<![\w.+-])([\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})')
 
 
@@ -23,17 +24,13 @@ def key_of(session_name: str) -> str:
     return keys_of(session_name)[-1]
 
 
-def email_in(key: str) -> str:
-    return bare.lower() if "@" in (bare := _WRAPPING.sub("", key.strip())) else ""
-
-
-def phone_in(key: str) -> str:
-    """Its digits, after a plus where it is surely international, as in `whatsapp:+1202…` and `1202…@c.us`."""
-    bare = _WRAPPING.sub("", key.strip())
-    if not re.fullmatch(r"\+?[0-9 ().\-/]{7,25}", bare):
-        return ""
-    is_international = bare.startswith("+") or "@" in key
-    return "+" * is_international + re.sub(r"\D", "", bare)
+def handle_of(name: str) -> str:
+    """The same for a session's id and for any address or ticket id that it may mean. Other names share it too."""
+    key = key_of(name)
+    meant = addresses_in(key)
+    if Kind.PHONE in meant:
+        return meant[Kind.PHONE][-phones.ENDING :]
+    return meant.get(Kind.EMAIL, key).lower()
 
 
 def mentions_in(prompt: str) -> list[str]:
@@ -55,11 +52,3 @@ def survivors(before: Sequence[int], after: Sequence[int]) -> dict[int, int]:
             same |= {block.b + n: block.a + n for n in range(block.size)}
             old_end, new_end = block.a + block.size, block.b + block.size
     return same
-
-
-def names_person(name: str, identifiers: Collection[str]) -> bool:
-    """Whether this is one of a person's ids, emails or phones, in any usual spelling."""
-    email, phone = email_in(name), phone_in(name)
-    return any(
-        name == each or (email and email == each.lower()) or (phone and same_phone(each, phone)) for each in identifiers
-    )

@@ -275,3 +275,57 @@ def test_filters_narrow_a_customer_a_ticket_or_everything(acme):
     assert found("q=charged&since=2021-01-01&until=2020-01-01") == []
     for url in ("search/", "tickets/", "deliveries/", "queues/review/"):
         assert ">sms</option>" in acme.lead.open(f"/admin/{url}").html
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        ("400123456789", ["Order 400123456789"]),
+        ("+44 20 7946 0958", ["Call 020 7946 0958"]),
+        ("whatsapp:+442079460958", ["Call 020 7946 0958"]),
+        ("2025550199", ["Call +1 202 555 0199"]),
+        ("+49 202 555 0199", []),
+    ],
+)
+def test_a_number_finds_only_itself_and_its_other_spellings(acme, typed, found):
+    for text in ("Order 400123456789", "Order 500123456789", "Call 020 7946 0958", "Call +1 202 555 0199"):
+        acme.says(text, ticket=text)
+    assert [hit["snippet"] for hit in find(acme, typed)] == found
+    assert acme.lead.open(f"/admin/tickets/?{urlencode({'q': typed})}").text.count("Charged twice") == len(found)
+
+
+@pytest.mark.parametrize(
+    "typed", ["Frieda <frieda@example.com>", "whatsapp:+442079460958", "+44 20 7946 0958", "Frie", "mül frieda"]
+)
+def test_a_customer_is_found_as_people_type_them_with_or_without_a_filter(acme, typed):
+    acme.approved(
+        "For her.", customer={"email": "frieda@example.com", "phone": "020 7946 0958", "name": "Frieda Müller"}
+    )
+    acme.approved("For Dana.", "T-43")
+    work()
+    assert find(acme, typed)[0]["title"] == "Frieda Müller"
+    assert [hit["snippet"] for hit in find(acme, typed, outcome="delivered")] == ["For her."]
+
+
+def test_a_changed_subject_and_part_of_a_session_id_are_found(acme, table):
+    acme.says()
+    acme.says("More", subject="Wobbly grinder")
+    table.write("chat-7f3a9c21", chat("Hi"))
+    table.sync()
+    assert [hit["ticket_id"] for hit in find(acme, "wobbly")] == ["T-42"]
+    assert "T-42" in acme.lead.open("/admin/tickets/?q=wobbly").text
+    assert [hit["kind"] for hit in find(acme, "7f3a9")] == ["conversation"]
+    assert "chat-7f3a9c21" in acme.lead.open("/admin/conversations/?q=3a9c").text
+
+
+def test_the_api_takes_a_filter_with_no_words(acme):
+    acme.drafted("Waiting.")
+    assert [hit["snippet"] for hit in acme.api.get("/search?outcome=waiting").json()["items"]] == ["Waiting."]
+
+
+def test_what_was_delivered_includes_replies_sent_from_elsewhere(acme):
+    acme.says()
+    acme.says("From the helpdesk", message={"author": "agent"})
+    text = acme.lead.open(f"{acme.customer_url()}timeline/?only_delivered=on").text
+    assert "From the helpdesk" in text
+    assert "I was charged" not in text

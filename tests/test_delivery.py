@@ -36,6 +36,7 @@ def test_a_webhook_is_signed_and_carries_the_approved_text(acme, hook, chat):
     assert Webhook(chat).verify(request.body, dict(request.headers)) == {
         **{name: delivery[name] for name in ("deliveryId", "ticketId", "channel", "digest")},
         "recipient": "c-9",
+        "customer": {"id": "c-9", "email": "dana@example.com", "phone": None},
         "subject": "Re: Charged twice",
         "body": "Grüße",
     }

@@ -12,7 +12,7 @@ from supportdesk.core.webhooks.actions import save_endpoint
 from supportdesk.ops.binaries import fetched
 from supportdesk.ops.embedded import free_port
 from supportdesk.privacy import columns
-from supportdesk.privacy.actions import erasing
+from supportdesk.privacy.actions import erasing, scrubbing
 from supportdesk.privacy.models import Erasure
 from tests.support.cast import at_once, claim, command, everything_stored, later, work
 from tests.support.memory import chat, database_url, dump, read_only
@@ -234,7 +234,7 @@ def test_the_worker_finishes_an_erasure_begun_in_the_admin_and_retries_what_was_
 def test_a_run_that_is_cut_short_is_taken_up_again(acme, hook, monkeypatch):
     live_a_little(acme, hook)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(erasing, "scrub_ticket", lambda ticket: 1 / 0)
+        patch.setattr(scrubbing, "scrub_ticket", lambda ticket: 1 / 0)
         command(f"{ERASE} --yes")
     assert "Done" in command(f"{ERASE} --yes")
     assert traces(everything_stored()) == []

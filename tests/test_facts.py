@@ -152,3 +152,22 @@ def test_of_two_that_disagree_the_newer_comes_first_and_a_new_model_embeds_again
         "Prefers mornings",
     ]
     assert set(Fact.objects.values_list("embedded_by", flat=True)) == {"Xenova/all-MiniLM-L6-v2"}
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("> 50 units", "< 50 units"), ("-20", "20"), ("Uses C#", "Uses C"), ("Grade A-", "Grade A"), ("1/2 kg", "1-2 kg")],
+)
+def test_facts_that_differ_by_a_sign_are_two(acme, facts, one, other):
+    assert [remember(acme, text).status_code for text in (one, other)] == [201, 201]
+
+
+@pytest.mark.parametrize(("change", "left"), [({"delete": "on"}, []), ({"text": "Prefers tea"}, ["Prefers tea"])])
+def test_a_persons_decision_on_a_fact_holds(acme, facts, change, left):
+    fact = remember(acme, "Prefers coffee").json()
+    acme.reviewer.post(f"/admin/facts/{fact['id']}/", **change)
+    acme.says(ticket="later")
+    for ticket in ("T-42", "later"):
+        assert remember(acme, "The customer prefers coffee.", ticket).json()["code"] == "fact_overruled"
+    assert recall(acme) == left
+    assert "coffee" not in str(everything_stored())

@@ -206,7 +206,7 @@ def test_imported_history_calls_for_no_draft_in_any_order(acme):
 
 def test_the_window_holds_the_latest_messages_without_notes(acme):
     for n in range(22):
-        acme.says(f"m{n}")
+        acme.says(f"m{n}", message={"author": "agent"})
     acme.says("private", message={"author": "note"})
     assert bodies(acme.snapshot()) == [f"m{n}" for n in range(2, 22)]
     assert bodies(acme.api.get("/tickets/T-42?window=2").json()) == ["m20", "m21"]
@@ -256,8 +256,7 @@ def test_a_colleagues_words_around_ours_are_never_lost(acme):
         acme.approved(ours, ticket)
         work()
         acme.says(f"{ours} I refunded you by hand.", ticket, message={"author": "agent"})
-    assert "by hand" in acme.ticket_page(acme.lead, "short").text
-    assert "by hand" in acme.delivery_page(acme.lead, "long").text
+        assert "by hand" in acme.ticket_page(acme.lead, ticket).text
 
 
 def test_an_out_of_office_with_a_subject_of_its_own_leaves_the_approval(acme):

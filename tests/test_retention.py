@@ -109,3 +109,9 @@ def test_another_tenants_sessions_in_the_same_table_are_neither_copied_nor_purge
     acme.set(retention_days=1)
     purge(actor=acme.operator, now=later(days=2))
     assert (Session.objects.count(), table.sessions()) == (0, {key})
+
+
+def test_a_period_past_the_limit_is_refused(acme):
+    page = acme.admin.post("/admin/retention/", retention_days=999_999)
+    assert "36500" in page.text
+    assert page.status < 500

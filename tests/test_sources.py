@@ -34,6 +34,8 @@ SHAPES = [
     (row("ai", '[Used tools: Tool: lookup, Input: {}, Result: [{"a":"] x"}]] See [1] too'), "ai", "See [1] too"),
     (row("ai", "<think>Musing</think>\nDone", additional_kwargs={"reasoning_content": "Reasoning"}), "ai", "Done"),
     (row("human", [{"type": "text", "text": "Look"}, {"type": "image_url"}]), "human", "Look\n[image_url]"),
+    (row("AIMessageChunk", "Streamed"), "ai", "Streamed"),
+    (row("generic", "Any role", role="user"), "human", "Any role"),
     (row("system", "Be kind"), "system", "Be kind"),
 ]
 

@@ -165,3 +165,13 @@ def test_a_delivery_cannot_be_made_to_say_that_something_else_arrived(acme, sql)
     as_a_superuser(f"UPDATE delivery_delivery SET {sql}")
     with pytest.raises(Refusal, match="state of delivery"):
         command("audit verify")
+
+
+def test_a_seal_that_lost_a_character_is_refused_and_is_no_proof_of_tampering(acme):
+    for number in range(11):
+        acme.says(f"Message {number}")
+        seal = command("audit seal").strip()
+    for place in range(len(seal)):
+        text = acme.lead.post("/admin/audit/verify/", seal=seal[:place] + seal[place + 1 :]).text
+        assert "was altered" not in text
+        assert "is intact" not in text

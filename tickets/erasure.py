@@ -3,13 +3,15 @@
 from datetime import timedelta
 from uuid import uuid4
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
 from supportdesk.core.lib.rows import run
 from supportdesk.core.lib.vault import keyed_ever
-from tickets.models import Customer, Message, Status, Ticket, Tombstone
+from tickets.models import Address, Customer, Message, Standing, Status, Ticket, Tombstone
+from tickets.people import held_addresses
+from tickets.rules import words_of
 
 # With no id, the same words long afterwards are more likely a new message than a retry.
 SAME_WORDS_FOR = timedelta(days=7)
@@ -35,41 +37,77 @@ def tombstones(tenant_id: int, marks: list[str]) -> dict[str, int]:
     return dict(run(query, tenant_id, marks, timezone.now()).all())
 
 
-def scrub_messages(ticket: Ticket, messages: QuerySet[Message]) -> None:
+def _leave_tombstones(ticket: Ticket, messages: QuerySet[Message]) -> None:
     own = ticket_marks(ticket.tenant_id, ticket.external_id)[0]
     stones = [Tombstone(tenant_id=ticket.tenant_id, mark=own, revision=ticket.revision)]
-    for said in messages.values("external_id", "email_message_id", "body").iterator():
+    for said in messages.filter(is_erased=False).values("external_id", "email_message_id", "body").iterator():
         until = None if said["external_id"] or said["email_message_id"] else timezone.now() + SAME_WORDS_FOR
         marks = message_marks(ticket.tenant_id, ticket.external_id, **said)
         stones += [Tombstone(tenant_id=ticket.tenant_id, mark=mark, until=until) for mark in marks]
     Tombstone.objects.bulk_create(stones)
+
+
+def scrub_messages(ticket: Ticket, messages: QuerySet[Message]) -> None:
+    _leave_tombstones(ticket, messages)
     with past_the_triggers("no_update", Message):
         messages.update(
-            body="", sender="", external_id="", email_message_id="", cc=[], references=[], attachments=[], words=""
+            body="",
+            sender="",
+            sender_key="",
+            external_id="",
+            email_message_id="",
+            cc=[],
+            references=[],
+            attachments=[],
+            words="",
+            is_erased=True,
         )
 
 
+def give_up_id(ticket: Ticket) -> None:
+    """Free the id of a locked ticket that is being erased, so that a new message under it starts a new ticket."""
+    _leave_tombstones(ticket, ticket.messages.all())
+    Ticket.objects.filter(pk=ticket.pk).update(external_id=f"erased-{uuid4().hex[:12]}")
+
+
 def scrub_ticket(ticket: Ticket) -> None:
-    """What stays is its team, channel and times. Without the salt, no digest on it can be guessed at."""
-    scrub_messages(ticket, ticket.messages.all())
+    """What stays is its team, channel and times, and any message that is still there because it is someone else's."""
+    give_up_id(ticket)
     Ticket.objects.filter(pk=ticket.pk).update(
-        external_id=f"erased-{uuid4().hex[:12]}",
         subject="",
         summary="",
-        salt="",
+        words=None,
         status=Status.CLOSED,
         unanswered=[],
         attention="",
         erased_at=timezone.now(),
     )
     delete_rows(ticket.history.all())
+    with past_the_triggers("no_update", Message):
+        # The first of them may be indexed with the words of the subject.
+        for message in ticket.messages.filter(is_erased=False, delivery_id=None):
+            Message.objects.filter(pk=message.pk).update(words=words_of(message))
 
 
 def scrub_customer(customer: Customer) -> None:
-    Customer.objects.filter(pk=customer.pk).update(
-        external_id="", email="", phone="", name="", words="", erased_at=timezone.now()
-    )
-    delete_rows(customer.history.all())
+    """With the records that were merged into theirs, and their addresses where another record had them by mistake."""
+    keys = held_addresses().filter(customer=customer).values("key")
+    for mistake in Address.objects.filter(tenant_id=customer.tenant_id, key__in=keys, standing=Standing.DISOWNED):
+        had_it = Customer.history.filter(id=mistake.customer_id, **{f"{mistake.kind}__iexact": mistake.value})
+        had_it.update(**{mistake.kind: ""})
+        mistake.delete()
+    delete_rows(customer.addresses.all())
+    records = Customer.objects.filter(Q(pk=customer.pk) | Q(merged_into=customer))
+    delete_rows(Customer.history.filter(id__in=list(records.values_list("pk", flat=True))))
+    records.update(external_id="", email="", phone="", name="", words="", maybe_joined=False, erased_at=timezone.now())
+
+
+def delete_customers(pks: list[int]) -> int:
+    merged = list(Customer.objects.filter(merged_into__in=pks).values_list("pk", flat=True))
+    delete_rows(Address.objects.filter(customer__in=pks))
+    delete_rows(Customer.history.filter(id__in=[*pks, *merged]))
+    delete_rows(Customer.objects.filter(pk__in=merged))
+    return delete_rows(Customer.objects.filter(pk__in=pks))
 
 
 def delete_tickets(ticket_pks: list[int]) -> None:

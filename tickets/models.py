@@ -1,15 +1,17 @@
 import secrets
 from datetime import datetime
+from functools import cached_property
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Lower, Right
+from django.db.models.functions import Right
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from supportdesk.core.lib import phones
 from supportdesk.core.lib.db import append_only, one_of
 from supportdesk.core.lib.links import link_to
 from supportdesk.core.lib.rows import load_quickly
@@ -17,31 +19,34 @@ from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Team, Tenant, User, change_history
 
 MAX_REJECTIONS = 3
-# The digits that a phone number ends in however it is spelled.
-PHONE_ENDING = 7
 
 
 class Customer(models.Model):
+    """A person. The id, email and phone here are their main ones, and `addresses` has all that they ever had."""
+
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     external_id = models.CharField(_("customer id"), max_length=200, blank=True)
     email = models.CharField(_("email"), max_length=254, blank=True)
-    phone = models.CharField(_("phone"), max_length=64, blank=True)
+    phone = models.CharField(_("phone"), max_length=phones.MAX_PHONE, blank=True)
     name = models.CharField(_("name"), max_length=200, blank=True)
     legal_hold = models.BooleanField(_("legal hold"), default=False)
     erased_at = models.DateTimeField(null=True)
     words = WordsField(of="name", default="")
+    # A merged record stays, empty, so that a restore which brings it back can repeat the erasure of the whole person.
+    merged_into = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="+")
+    # It may be two people, joined by an address that identifies nobody. A lead splits it, or says that it is one.
+    maybe_joined = models.BooleanField(default=False, db_default=False)
 
-    history = change_history(without=["erased_at", "words"])
+    history = change_history(without=["erased_at", "words", "merged_into", "maybe_joined"])
 
     class Meta:
         verbose_name = _("customer")
         indexes = [
-            models.Index("tenant", Lower("email"), name="customer_by_email"),
-            models.Index(fields=["tenant", "phone"], name="customer_by_phone"),
-            models.Index("tenant", Right("phone", PHONE_ENDING), name="customer_by_phone_ending"),
             models.Index(fields=["tenant", "-id"], name="customer_newest"),
             GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="customer_words"),
             models.Index(fields=["tenant"], condition=Q(legal_hold=True), name="customer_on_hold"),
+            models.Index(fields=["merged_into"], condition=Q(merged_into__isnull=False), name="customer_merged"),
+            models.Index(fields=["tenant"], condition=Q(maybe_joined=True), name="customer_maybe_joined"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -50,7 +55,60 @@ class Customer(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.name or self.email or self.phone or self.external_id or str(_("(erased)"))
+        if self.erased_at:
+            return str(_("(erased)"))
+        return self.name or self.email or self.phone or self.external_id or str(_("(no name or address)"))
+
+    def get_absolute_url(self) -> str:
+        return link_to("tickets_customer_change", self.pk)
+
+    @cached_property
+    def address_keys(self) -> set[str]:
+        return set(self.addresses.exclude(standing=Standing.DISOWNED).values_list("key", flat=True))
+
+
+class Kind(models.TextChoices):
+    """The kinds of address, strongest first. Each is also the name of a field of Customer."""
+
+    ID = "external_id", _("Id")
+    EMAIL = "email", _("Email")
+    PHONE = "phone", _("Phone")
+
+
+class Standing(models.IntegerChoices):
+    IN_USE = 0, _("In use")
+    REPLACED = 1, _("Replaced")
+    DISOWNED = 2, _("Never theirs")
+
+
+class Address(models.Model):
+    """An id, email or phone that a customer has had. Several customers may share an email or a phone."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    customer = models.ForeignKey(Customer, models.PROTECT, db_index=False, related_name="addresses")
+    kind = models.CharField(max_length=12, choices=Kind)
+    value = models.CharField(max_length=254)
+    # The same for every spelling of the address. See `tickets.identity.key_of`.
+    key = models.TextField()
+    standing = models.SmallIntegerField(choices=Standing, default=Standing.IN_USE)
+
+    class Meta:
+        verbose_name = _("address")
+        indexes = [
+            models.Index(fields=["tenant", "key"], name="address_by_key"),
+            models.Index("tenant", Right("key", phones.ENDING), condition=Q(kind="phone"), name="address_by_ending"),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["customer", "key"], name="one_address_per_key"),
+            one_of("kind", Kind, name="address_kind"),
+        ]
+
+    def __str__(self) -> str:
+        return self.value
+
+    @property
+    def is_disowned(self) -> bool:
+        return self.standing == Standing.DISOWNED
 
 
 class Status(models.TextChoices):
@@ -98,6 +156,14 @@ class Ticket(models.Model):
     )
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 
+    # Whom it came from, as its caller said. A reply goes here, and only else to the customer's main address.
+    from_external_id = models.CharField(max_length=200, blank=True)
+    from_email = models.CharField(max_length=254, blank=True)
+    from_phone = models.CharField(max_length=phones.MAX_PHONE, blank=True)
+    from_name = models.CharField(max_length=200, blank=True)
+    # Of its subject and summary, where its first message doesn't hold them.
+    words = WordsField(null=True)
+
     revision = models.PositiveIntegerField(default=1)
     salt = models.CharField(max_length=32, default=new_salt)
     draft_count = models.PositiveIntegerField(default=0)
@@ -116,11 +182,12 @@ class Ticket(models.Model):
     # It was waiting in a backup that has been restored, so we don't know what became of it.
     maybe_answered = models.BooleanField(default=False)
 
+    objects = WithoutWords()
     history = change_history(
         without=[
             *("revision", "salt", "draft_count", "unanswered", "waiting_since", "replied_at"),
             *("rejections", "attention", "claimed_by", "claimed_until", "erased_at", "follows_erasure"),
-            "maybe_answered",
+            *("maybe_answered", "from_external_id", "from_email", "from_phone", "from_name", "words"),
         ]
     )
 
@@ -138,6 +205,12 @@ class Ticket(models.Model):
             models.Index(fields=["assignee"], condition=Q(assignee__isnull=False), name="ticket_assigned"),
             models.Index(fields=["claimed_by"], condition=Q(claimed_by__isnull=False), name="ticket_claimed"),
             models.Index(fields=["tenant"], condition=Q(attention__in=UNDELIVERED), name="ticket_undelivered"),
+            GinIndex(
+                fields=["words"],
+                condition=Q(words__isnull=False),
+                gin_pending_list_limit=PENDING_KB,
+                name="ticket_words",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(fields=["tenant", "external_id"], name="one_ticket_per_id"),
@@ -188,8 +261,13 @@ class Message(models.Model):
     external_id = models.CharField(max_length=255, blank=True)
     author = models.CharField(max_length=10, choices=Author)
     body = models.TextField(blank=True)
-    # Set when it isn't from the customer's own address. For a note or our reply, who wrote or approved it.
+    # Set when it isn't from the customer's main address. For a note or our reply, who wrote or approved it.
     sender = models.TextField(blank=True)
+    # The key of the sender's address, by which a message on someone else's ticket is known as theirs.
+    sender_key = models.TextField(blank=True, default="", db_default="")
+    # Whose record it is part of, where that no longer follows from its sender or its ticket.
+    owner = models.ForeignKey(Customer, models.PROTECT, null=True, db_index=False, related_name="+")
+    is_erased = models.BooleanField(default=False, db_default=False)
     cc = ArrayField(models.TextField(), default=list)
     attachments = models.JSONField(default=list)
     email_message_id = models.CharField(max_length=255, blank=True)
@@ -208,11 +286,8 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["ticket", "position", "id"], name="message_thread"),
             models.Index(fields=["tenant", "position"], name="message_newest"),
-            models.Index(
-                fields=["tenant"],
-                condition=Q(author__in=["customer", "auto"]) & ~Q(sender=""),
-                name="message_from_other",
-            ),
+            models.Index(fields=["tenant", "sender_key"], condition=~Q(sender_key=""), name="message_by_sender"),
+            models.Index(fields=["owner"], condition=Q(owner__isnull=False), name="message_by_owner"),
             models.Index(fields=["tenant"], condition=~Q(cc=[]), name="message_copied"),
             GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="message_words"),
             models.Index(fields=["tenant", "email_message_id"], condition=~Q(email_message_id=""), name="message_mail"),
@@ -226,10 +301,15 @@ class Message(models.Model):
             ),
             one_of("author", Author, name="message_author"),
         ]
-        triggers = append_only()
+        triggers = append_only(but=["owner"])
 
     def __str__(self) -> str:
         return f"{self.author} message {self.pk}"
+
+    def is_from_other_than(self, customer: Customer) -> bool:
+        if self.owner_id:
+            return self.owner_id != customer.pk
+        return bool(self.sender_key) and self.sender_key not in customer.address_keys
 
 
 class Policy(models.Model):

@@ -1,18 +1,14 @@
-import re
+from django.db.models import Q, QuerySet
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Value
-from django.db.models.functions import Lower, Right
-from django.db.models.lookups import Exact
-
-from supportdesk.core.lib.addresses import clean_phone
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.postgres.batch import Rows
-from supportdesk.core.lib.rows import fetch, fetch_one
+from supportdesk.core.lib.rows import fetch, fetch_one, run
 from supportdesk.core.lib.text import storable
 from supportdesk.core.lib.words import Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.models import Team
-from tickets.models import PHONE_ENDING, Customer, Message, Policy, Ticket
+from tickets.models import Message, Policy, Ticket
+from tickets.rules import MAX_ANSWERED, MAX_ANSWERED_CHARS
 
 
 def visible_tickets(actor: Actor) -> QuerySet[Ticket]:
@@ -56,52 +52,24 @@ def lock_if_known(actor: Actor, *, pk: int = 0, external_id: str = "") -> Ticket
     return ticket
 
 
-def visible_customers(actor: Actor) -> QuerySet[Customer]:
-    customers = actor.scoped(Customer.objects.filter(erased_at=None))
-    if actor.team_ids:
-        return customers.filter(Exists(visible_tickets(actor).filter(customer=OuterRef("pk"))))
-    return customers
-
-
-def reaches_all_of(actor: Actor, customer: Customer) -> bool:
-    """An address serves all of a customer's tickets, so only someone who sees them all may set it."""
-    return not actor.team_ids or not customer.tickets.exclude(team_id__in=actor.team_ids).exists()
-
-
-def customers_with(actor: Actor, field: str, value: str) -> list[Customer]:
-    """Oldest first. `field` is one of IDENTIFIERS, and an email may be in any case."""
-    same = "lower(email) = lower(%s)" if field == "email" else f"{field} <> '' AND {field} = %s"
-    return sorted(fetch(Customer, f"tenant_id = %s AND {same}", actor.tenant_id, value), key=lambda each: each.pk)
-
-
-def customers_known_as(actor: Actor, name: str) -> QuerySet[Customer]:
-    """By id, email or phone, as a person would type it."""
-    known = Q(~Q(external_id=""), external_id=name) | Q(Exact(Lower("email"), Lower(Value(name))))
-    if re.fullmatch(r"[\d\s()+./-]{5,}", name):
-        digits = clean_phone(name).lstrip("+0")
-        known |= Q(Exact(Right("phone", PHONE_ENDING), digits[-PHONE_ENDING:]), phone__endswith=digits)
-        known |= Q(phone__in=[clean_phone(name), digits])
-    return visible_customers(actor).filter(known)
-
-
-def customers_matching(actor: Actor, typed: str) -> list[int]:
-    """The customer whom it identifies or, failing that, the newest 200 with those words in their name."""
-    found = list(customers_known_as(actor, typed).values_list("pk", flat=True))
-    return found or _newest_with_words(visible_customers(actor), "pk", actor, typed)
-
-
 def tickets_mentioning(actor: Actor, typed: str) -> list[int]:
-    """Of the newest 200 messages with those words. A ticket's first message holds those of its subject too."""
-    return _newest_with_words(actor.scoped(Message.objects.all(), team="ticket__team_id"), "ticket_id", actor, typed)
+    """Of the newest 200 messages with those words, and the newest 200 subjects."""
+    query = Query.parse(typed)
+    messages = actor.scoped(Message.objects.all(), team="ticket__team_id")
+    found = Message.objects.filter(pk__in=newest_with_words(actor, messages, query, by="position"))
+    said = [ticket for ticket, body in found.values_list("ticket_id", "body") if not query.is_misled_by(body)]
+    return [*said, *newest_with_words(actor, visible_tickets(actor), query)]
 
 
-def _newest_with_words(rows: QuerySet, field: str, actor: Actor, typed: str) -> list[int]:
-    if not (query := Query.parse(typed)).terms:
+def newest_with_words(
+    actor: Actor, rows: QuerySet, query: Query, *, by: str = "id", wanted: int = 200, as_beginnings: bool = False
+) -> list[int]:
+    if not query.terms:
         return []
-    among, by = actor.scoped(rows.model._default_manager.all()), "position" if rows.model is Message else "id"
-    tsquery, is_narrowed = query.tsquery(actor.tenant_id), bool(actor.team_ids)
-    matches = newest_matches(rows, tsquery, by=by, wanted=200, among=among, is_narrowed=is_narrowed, giving=field)
-    return [key for key, _ in matches]
+    tsquery = query.tsquery_of_beginnings(actor.tenant_id) if as_beginnings else query.tsquery(actor.tenant_id)
+    among = actor.scoped(rows.model._default_manager.all())
+    matches = newest_matches(rows, tsquery, by=by, wanted=wanted, among=among, is_narrowed=bool(actor.team_ids))
+    return [pk for pk, _ in matches]
 
 
 def visible_teams(actor: Actor) -> QuerySet[Team]:
@@ -132,6 +100,29 @@ def latest_messages(ticket: Ticket, count: int, condition: str = "", *params: ob
     """Newest first. `condition` is SQL that starts with AND."""
     where = f"ticket_id = %s {condition} ORDER BY position DESC, id DESC LIMIT %s"
     return fetch(Message, where, ticket.pk, *params, count)
+
+
+def messages_to_answer(ticket: Ticket) -> list[int]:
+    """The unanswered messages that the next reply answers: the oldest, as far as they can be shown at once."""
+    oldest = sorted(ticket.unanswered)[:MAX_ANSWERED]
+    if len(oldest) <= 1:
+        return oldest
+    query = """
+        SELECT id FROM (
+            SELECT id, sum(length(body) + length(attachments::text) + length(cc::text)) OVER (ORDER BY id) AS so_far
+            FROM tickets_message WHERE id = ANY(%s::bigint[])
+        ) AS sized WHERE so_far <= %s ORDER BY id
+    """
+    return [pk for (pk,) in run(query, oldest, MAX_ANSWERED_CHARS)] or oldest[:1]
+
+
+def with_unanswered(ticket: Ticket, messages: list[Message]) -> list[Message]:
+    """These messages and all that the next reply answers, in the thread's order."""
+    shown = {message.pk for message in messages}
+    is_whole = shown.issuperset(ticket.unanswered)
+    missing = [] if is_whole else [pk for pk in messages_to_answer(ticket) if pk not in shown]
+    added = Message.objects.filter(pk__in=missing)
+    return sorted([*messages, *added], key=lambda message: (message.position, message.pk))
 
 
 def tickets_of(actor: Actor, customer_pk: int, count: int, *, but: int = 0) -> Rows[Ticket]:

@@ -1,19 +1,18 @@
-"""Decisions about tickets and customers that need no database."""
+"""Decisions about tickets and messages that need no database."""
 
-from dataclasses import dataclass
-
-from supportdesk.core.lib.addresses import clean_email, clean_phone
 from supportdesk.core.lib.errors import Invalid
-from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import fingerprint
-from tickets.models import Customer, Message
+from supportdesk.core.lib.words import index_of
+from tickets.models import Message
 
 MAX_ID = 200
 MAX_SUBJECT = 1000
 MAX_SUMMARY = 10_000
 MAX_MESSAGE = 100_000
 MAX_THREAD = 10_000
-IDENTIFIERS = ("external_id", "email", "phone")
+# The most that one reply answers. The agent and the reviewer are shown all of that, and the rest waits for the next.
+MAX_ANSWERED = 200
+MAX_ANSWERED_CHARS = 1_000_000
 _MISSING_IN_N8N = ("undefined", "null", "[undefined]", "[object Object]")
 # The paths below a ticket's own in the API.
 _RESERVED_ENDINGS = ("/", "/conversation", "/conversation/reset", "/conversations", "/facts")
@@ -36,39 +35,9 @@ def clean_ticket_id(text: str) -> str:
     return ticket_id
 
 
-@dataclass(frozen=True)
-class Identity:
-    """What a caller says of a customer."""
-
-    external_id: str = ""
-    email: str = ""
-    phone: str = ""
-    name: str = ""
-
-    @classmethod
-    def clean(cls, *, external_id: str = "", email: str = "", phone: str = "", name: str = "") -> "Identity":
-        return cls(
-            external_id=external_id and clean_id(external_id, "customer.id"),
-            email=email and clean_email(email, "customer.email"),
-            phone=phone and clean_phone(phone),
-            name=one_line(name or email.rpartition("<")[0].strip().strip('"'), 200),
-        )
-
-    @property
-    def identifiers(self) -> dict[str, str]:
-        """Strongest first."""
-        return {field: getattr(self, field) for field in IDENTIFIERS if getattr(self, field)}
-
-    def require_identifier(self) -> None:
-        if not self.identifiers:
-            raise Invalid("customer needs at least one of id, email and phone.")
-
-    def is_of(self, customer: Customer) -> bool:
-        """The strongest identifier that both have decides, so two ids that share a phone stay two people."""
-        for field, value in self.identifiers.items():
-            if known := getattr(customer, field):
-                return known.lower() == value.lower() if field == "email" else known == value
-        return False
+def words_of(message: Message, *more: str) -> str:
+    attached = [each["name"] for each in message.attachments]
+    return index_of("\n".join([message.body, *attached, *more]), message.tenant_id)
 
 
 def message_digest(message: Message, salt: str) -> str:

@@ -8,8 +8,15 @@ from django.db import transaction
 from approvals.actions.revisions import raise_revision
 from approvals.delivery.models import UNSENT
 from approvals.models import Draft, DraftState, Origin, Stop
-from approvals.queries import channel_of, checked_thread, current_recipient, lock_draft, reply_in_flight, warnings_for
-from approvals.rules import clean_body, digest_of, provenance_of, recipient_for, reply_subject, signature_for
+from approvals.queries import (
+    channel_of,
+    checked_thread,
+    goes_where_it_should,
+    lock_draft,
+    reply_in_flight,
+    warnings_for,
+)
+from approvals.rules import clean_body, digest_of, envelope_for, provenance_of, reply_subject, signature_for
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
@@ -19,7 +26,7 @@ from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS
 from tickets.models import Policy, Status, Ticket
-from tickets.queries import lock_ticket, policy_for, policy_label
+from tickets.queries import lock_ticket, messages_to_answer, policy_for, policy_label
 
 # What a later version keeps of the agent's. Tokens and cost stay with the proposal, so that they count once.
 INHERITED = ("agent_name", "agent_version", "runtime", "model", "execution_id", "conversation_key", "sources")
@@ -112,7 +119,7 @@ def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, body: str, c
     if unix_line_ends(body) != draft.body:
         return edit(actor, draft, body)
     ticket = draft.ticket
-    is_current = draft.state == DraftState.PENDING and draft.recipient == current_recipient(ticket)
+    is_current = draft.state == DraftState.PENDING and goes_where_it_should(draft, ticket)
     return draft if is_current else copy(actor, draft, Stop.KEPT)
 
 
@@ -151,9 +158,12 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | No
         draft.signature = signature_for(draft.body, channel)
         draft.body += draft.signature
     draft.tenant_id, draft.ticket, draft.policy = ticket.tenant_id, ticket, policy
-    draft.version, draft.ticket_revision, draft.answers = ticket.draft_count, ticket.revision, ticket.unanswered
+    draft.version, draft.ticket_revision = ticket.draft_count, ticket.revision
+    draft.answers = messages_to_answer(ticket)
     draft.channel, draft.subject = ticket.channel, reply_subject(ticket.subject)
-    draft.recipient = recipient_for(ticket.customer, ticket.channel, channel)
+    envelope = envelope_for(ticket, channel)
+    draft.recipient = envelope.recipient
+    draft.addresses = envelope.addresses
     draft.digest, draft.words = digest_of(draft, ticket.salt), index_of(draft.body, ticket.tenant_id)
     draft.warnings = warnings_for(ticket, draft.body, sources=draft.sources, policy=policy, channel=channel)
     write(draft)

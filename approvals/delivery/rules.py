@@ -10,8 +10,13 @@ from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.webhooks.destinations import DEFAULT_TIMEOUT
 
 ECHO_WINDOW = timedelta(hours=1)
-# A helpdesk wraps our text in a greeting or a footer. With more around it than this, a colleague wrote the message.
-MAX_ECHO_WRAPPING = 500
+# A helpdesk may put a greeting before our text, and a footer after it. Any other words are a colleague's.
+_GREETING = re.compile(
+    r"(?:hi|hello|hey|dear|hallo|hola|bonjour|olá|ciao|beste)(?: [^\s,.:!?]+){0,3}[,!]?", re.IGNORECASE
+)
+_SIGN_OFF = r"(?:(?:best|kind|warm) )?(?:regards|wishes|best|thanks|cheers|sincerely),?(?: [^\s\d,.:!?]+){0,4}"
+_SIGNATURE = r"(?:-{2,}|_{2,}) .{0,500}|(?:sent (?:with|via|from)|powered by) [^\s,:!?]+(?: [^\s,:!?]+){0,3}"
+_FOOTER = re.compile(rf"(?:{_SIGN_OFF})? ?(?:{_SIGNATURE})?", re.IGNORECASE)
 # A shorter text, such as “Thanks!”, is in many messages by chance.
 DISTINCTIVE = 16
 
@@ -34,12 +39,23 @@ def names(delivery: Delivery, ids: set[str]) -> bool:
 
 def echoes(delivery: Delivery, body: str, sent_at: datetime) -> bool:
     """By its text alone. A reply is echoed once, so a colleague who later says the same has written a message."""
-    just_sent = delivery.state == State.SENT and abs(sent_at - (delivery.claimed_at or sent_at)) < ECHO_WINDOW
-    if delivery.echo or not (just_sent or delivery.state in IN_FLIGHT):
+    around = text_around(delivery, body, sent_at)
+    if delivery.echo or around is None:
         return False
-    ours, theirs = (" ".join(split_quoted(text)[0].split()) for text in (delivery.draft.body, body))
-    room = MAX_ECHO_WRAPPING if len(ours) >= DISTINCTIVE else 0
-    return ours in theirs and len(theirs) - len(ours) <= room
+    before, after = around
+    if len(delivery.draft.body) < DISTINCTIVE:
+        return not before and not after
+    return (not before or bool(_GREETING.fullmatch(before))) and (not after or bool(_FOOTER.fullmatch(after)))
+
+
+def text_around(delivery: Delivery, body: str, sent_at: datetime) -> tuple[str, str] | None:
+    """What a message says before and after the text of a reply that has only just left, if it holds that text."""
+    just_sent = delivery.state == State.SENT and abs(sent_at - (delivery.claimed_at or sent_at)) < ECHO_WINDOW
+    ours = " ".join(split_quoted(delivery.draft.body)[0].split())
+    if not ours or not (just_sent or delivery.state in IN_FLIGHT):
+        return None
+    before, found, after = " ".join(split_quoted(body)[0].split()).partition(ours)
+    return (before.strip(), after.strip()) if found else None
 
 
 def is_mail_report(sender: str, body: str) -> bool:

@@ -37,13 +37,15 @@ def copy_window(source: Source, table: MemoryTable) -> bool:
         source.cursor = last_id
         return False
     if not (rows := table.rows_after(after)):
-        _mark_removed(ours)
+        if not table.hides_rows:
+            _mark_removed(ours)
         source.high_water = max(after, 0)
         return True
     source.cursor, theirs = rows[-1].id or 0, {(row.id, row.checksum) for row in rows}
     known = ours.filter(row_id__lte=source.cursor).values_list("pk", "row_id", "checksum")
     stored = {(row_id, checksum): pk for pk, row_id, checksum in known}
-    _mark_removed(Turn.objects.filter(pk__in=[pk for key, pk in stored.items() if key not in theirs]))
+    if not table.hides_rows:  # Or a row that we don't see may only be hidden.
+        _mark_removed(Turn.objects.filter(pk__in=[pk for key, pk in stored.items() if key not in theirs]))
     _add_rows(source, table, [row for row in rows if (row.id, row.checksum) not in stored])
     return False
 

@@ -11,13 +11,14 @@ from django.utils import timezone
 
 from conversations.facts import embedding
 from conversations.facts.rules import MAX_FACT, clean_fact, gist_of
-from conversations.models import Fact
+from conversations.models import Fact, OverruledFact
 from conversations.queries import facts_about, visible_facts
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import in_batches, lock_names
 from supportdesk.core.lib.errors import Conflict, Unavailable
 from supportdesk.core.lib.text import one_line
+from supportdesk.core.lib.vault import keyed_ever
 from supportdesk.core.tenants.access import Actor, Permission, one
 from tickets.queries import access_ticket, lock_ticket
 
@@ -35,19 +36,29 @@ def _require_facts(actor: Actor) -> None:
 
 @transaction.atomic
 def remember_fact(*, actor: Actor, ticket_id: str, text: str) -> tuple[Fact, bool]:
-    """Returns it, and whether it is new. An equivalent one takes the newer date and wording."""
+    """Returns it, and whether it is new. An equivalent one is refreshed, and keeps a person's wording."""
     ticket = lock_ticket(actor, need=Permission.REMEMBER, external_id=ticket_id)
     _require_facts(actor)
     text, theirs = clean_fact(text), Fact.objects.filter(customer_id=ticket.customer_id)
     lock_names(f"facts {ticket.customer_id}")
     known = theirs.filter(gist=gist_of(text), ticket__team=ticket.team_id).first()
+    if not known and _is_overruled(ticket.customer_id, text):
+        raise Conflict("fact_overruled", "A person has deleted or corrected this fact, and their decision stands.")
     if not known and theirs.count() >= MAX_PER_CUSTOMER:
         raise Conflict("too_many_facts", f"This customer has {MAX_PER_CUSTOMER:,} facts, which is the limit.")
     fact = known or Fact(tenant=actor.tenant, customer_id=ticket.customer_id)
     fact.ticket, fact.author = ticket, actor.name
-    _write(fact, text)
+    _write(fact, fact.text if fact.corrected_by else text)
     audit.record(Event.FACT_REMEMBERED, actor=actor, target=fact, new=not known)
     return fact, not known
+
+
+def _marks(gist: str) -> list[str]:
+    return keyed_ever("fact", gist)
+
+
+def _is_overruled(customer_pk: int, text: str) -> bool:
+    return OverruledFact.objects.filter(customer_id=customer_pk, mark__in=_marks(gist_of(text))).exists()
 
 
 def _write(fact: Fact, text: str) -> None:
@@ -59,9 +70,14 @@ def _write(fact: Fact, text: str) -> None:
 
 @transaction.atomic
 def correct_fact(*, actor: Actor, fact_pk: int, text: str | None) -> None:
-    """With no text, delete it."""
+    """With no text, delete it. Either way, the agent can't store what it said again."""
     actor.require(Permission.REVIEW)
-    fact = one(visible_facts(actor).select_for_update(of=["self"]), pk=fact_pk)
+    ticket = lock_ticket(actor, need=Permission.REVIEW, pk=one(visible_facts(actor), pk=fact_pk).ticket_id)
+    lock_names(f"facts {ticket.customer_id}")
+    fact = one(visible_facts(actor), pk=fact_pk)
+    OverruledFact.objects.create(
+        tenant=actor.tenant, customer_id=fact.customer_id, ticket_id=fact.ticket_id, mark=_marks(fact.gist)[0]
+    )
     audit.record(Event.FACT_DELETED if text is None else Event.FACT_CORRECTED, actor=actor, target=fact)
     if text is None:
         fact.delete()

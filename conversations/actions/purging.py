@@ -1,12 +1,12 @@
 """Retention for transcripts, in our copy and, where it lets us, in the source."""
 
-from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from conversations.erasure import syncs_held
+from conversations.actions.sessions import reattach
+from conversations.erasure import bar_turns, syncs_held
 from conversations.models import HUSK, Role, Session, Turn
 from conversations.sources.base import SourceError
 from conversations.sources.postgres import MemoryTable
@@ -16,12 +16,9 @@ from supportdesk.core.lib.db import delete_rows, lock_names
 from supportdesk.core.tenants.access import Actor
 
 
-def old_sessions(tenant_id: int, before: datetime, *, sparing: Collection[int]) -> QuerySet[Session]:
-    """`sparing` are customers on hold."""
+def old_sessions(tenant_id: int, before: datetime) -> QuerySet[Session]:
     old = Turn.objects.filter(tenant_id=tenant_id, at__lt=before)
-    return Session.objects.filter(tenant_id=tenant_id, pk__in=old.values("session_id")).exclude(
-        customer_ids__overlap=list(sparing)
-    )
+    return Session.objects.filter(tenant_id=tenant_id, pk__in=old.values("session_id"))
 
 
 def expired_turns(session: Session, before: datetime) -> QuerySet[Turn]:
@@ -50,10 +47,14 @@ def purge_session(actor: Actor, session_pk: int, before: datetime, store: Any) -
         ):
             live.update(role=HUSK, text="", raw="", words="")
             expired = expired.exclude(pk__in=live.values("pk"))
+        if session.source and session.source.removed_at:
+            # Its store still has them, and may be added again.
+            bar_turns(expired.filter(removed_at=session.source.removed_at))
         delete_rows(Turn.objects.filter(pk__in=list(expired.values_list("pk", flat=True))))
         if count:
             audit.record(Event.TURNS_PURGED, actor=actor, target=session, turns=count)
         left = session.turns.exclude(role=HUSK).count()
+        reattach(actor.tenant_id, Q(pk=session_pk))  # Before its mentions go.
         Session.objects.filter(pk=session_pk).update(turn_count=left, mentions=[])
         if not left and not session.turns.exists():
             session.delete()
@@ -68,4 +69,4 @@ def _deleted_at_source(session: Session, rows: list[tuple[Any, int]], store: Any
             store.drop_oldest(session.name, [checksum for _, checksum in rows])
     except SourceError:
         return False
-    return bool(store)
+    return bool(store) and not store.hides_rows

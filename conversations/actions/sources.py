@@ -45,15 +45,46 @@ def save_source(*, actor: Actor, name: str, new: bool, url: str = "", kind: str 
             postgres.table_name(source.table)
         except SourceError as error:
             raise Invalid(str(error)) from None
+    if new:
+        _carry_on_from_earlier(actor, source)
     source.due_at, source.verified_at, source.pass_began_at = timezone.now(), None, None
     save(source, by=actor)
     event = Event.SOURCE_CREATED if new else Event.SOURCE_CHANGED
     audit.record(event, actor=actor, target=source, origin=source.origin, paused=source.paused)
 
 
+def _carry_on_from_earlier(actor: Actor, source: Source) -> None:
+    """A store that was removed and is added again gets its old row, so that what we copied or erased is known again.
+
+    Any other shares the salt of the tenant's last source, so that an erased row is known wherever it turns up.
+    """
+    earlier = actor.scoped(Source._base_manager.order_by("-pk"))
+    removed = earlier.filter(kind=source.kind, removed_at__isnull=False).select_for_update(no_key=True)
+    same = max(removed, key=lambda each: _likeness(each, source), default=None)
+    if same and any(_likeness(same, source)):
+        Turn.objects.filter(source=same, removed_at=same.removed_at).update(removed_at=None)
+        source.pk = same.pk
+        source.salt = same.salt
+        source._state.adding = False
+    else:
+        source.salt = earlier.values_list("salt", flat=True).first() or source.salt
+
+
+def _likeness(removed: Source, added: Source) -> tuple[bool, bool]:
+    """Whether they are in the same place, and whether they have the same name."""
+    return _place_of(removed) == _place_of(added), removed.name == added.name
+
+
+def _place_of(source: Source) -> tuple[object, ...]:
+    address = urlsplit(source.origin)
+    if source.kind == Source.Kind.REDIS:
+        return address.hostname, address.port or 6379
+    return address.hostname, address.port or 5432, postgres.table_name(source.table)
+
+
 @transaction.atomic
 def remove_source(*, actor: Actor, name: str) -> None:
-    """Our copy stays. Erasure and retention no longer reach the store."""
+    """Our copy stays. Erasure and retention no longer reach the store, until it is added again."""
     actor.require(Permission.CONFIGURE)
     source = one(actor.scoped(Source.objects.select_for_update(no_key=True)), name=name.strip().lower())
     source.removed_at, source.encrypted_url = timezone.now(), ""

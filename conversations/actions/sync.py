@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from conversations.actions.copying import copy_lists, copy_window
-from conversations.actions.sessions import ATTACHMENT, attach
-from conversations.actions.turns import save_attachments
+from conversations.actions.sessions import reattach
+from conversations.claims import ATTACHMENT, Attached, weigh_claims
 from conversations.models import SYNC_FIELDS, Session, Source
 from conversations.sources.base import SourceError
 from conversations.sources.postgres import MemoryTable
@@ -87,13 +87,11 @@ def _finish(source: Source, store: Any) -> None:
     if not source.pass_is_full:
         return
     source.verified_at, source.traits = source.synced_at, store.traits()
-    # A customer may have become known since their session was copied.
-    for batch in in_batches(
-        Session.objects.filter(tenant_id=source.tenant_id, source=source, attached="").only(
-            "name", "key", "mentions", *ATTACHMENT
-        )
-    ):
-        save_attachments(attach(source.tenant_id, batch))
+    # A customer or a ticket may have become known since a session was copied.
+    copied = Session.objects.filter(tenant_id=source.tenant_id, source=source).exclude(attached=Attached.KEY)
+    for batch in in_batches(copied.only("name", "key", "mentions", "ruled_out", *ATTACHMENT)):
+        changed = weigh_claims(source.tenant_id, batch)
+        reattach(source.tenant_id, Q(pk__in=[session.pk for session in changed]))
 
 
 def _due(now: datetime) -> QuerySet[Source]:

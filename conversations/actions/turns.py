@@ -7,9 +7,11 @@ from datetime import datetime
 from operator import attrgetter
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
-from conversations.actions.sessions import ATTACHMENT, attach, sessions_named
+from conversations.actions.sessions import reattach, sessions_named
+from conversations.claims import weigh_claims
 from conversations.models import Role, Session, Turn
 from conversations.queries import visible_conversations
 from conversations.reading import read
@@ -47,22 +49,11 @@ def store_turns(tenant_id: int, additions: Sequence[tuple[Session, Sequence[Row]
         session.pk = pk
     # Rows are read as they are copied, so that we parse on one core while PostgreSQL indexes on another.
     copy_rows(Turn, COLUMNS, (turn for session, rows in additions for turn in _tallied(session, rows, now)))
-    reattached = set(attach(tenant_id, sessions))
+    reattached = set(weigh_claims(tenant_id, sessions))
     update_rows(known, TALLIES)
-    save_attachments([each for each in known if each in reattached])
+    reattach(tenant_id, Q(pk__in=[each.pk for each in known if each in reattached]))
     fields = [field.attname for field in Session._meta.concrete_fields]
     copy_rows(Session, fields, map(attrgetter(*fields), new))
-
-
-def save_attachments(sessions: Sequence[Session]) -> None:
-    """A lead's choice, made meanwhile, stands."""
-    chosen = (
-        Session.objects.filter(pk__in=[each.pk for each in sessions]).select_for_update().values_list("pk", "attached")
-    )
-    by_hand = {pk for pk, attached in chosen if attached == Session.Attached.PERSON}
-    update_rows(
-        [each for each in sessions if each.pk not in by_hand or each.attached == Session.Attached.PERSON], ATTACHMENT
-    )
 
 
 def _tallied(session: Session, rows: Sequence[Row], now: datetime) -> Iterable[tuple]:

@@ -16,6 +16,9 @@ _FORBIDDEN: dict[str, Callable[[str], Iterable[object]]] = {
     "a password or key": find_secrets,
     "a PIN or code": _CODE.finditer,
 }
+# What only shapes a sentence. Any other sign may be the point, as in “> 50”, “-20” and “C#”.
+_PUNCTUATION = re.compile(r"[\"“”„‘’'`()\[\]。、，]|[.,;:!?]+(?=[\s\"”’')]|$)|(?<=[^\W\d])-(?=[^\W\d])")
+_WORD_OR_SIGN = re.compile(r"\d+(?:[.,:]\d+)*|[^\s\d!-/:-@\[-`{-~]+|\S")
 # No word of negation, direction or time is here: without it, a fact would equal its opposite.
 _FILLER = {
     "a",
@@ -52,7 +55,7 @@ def gist_of(text: str) -> str:
 
     Closeness of vectors can't decide this, since opposites embed closely.
     """
-    words = re.findall(r"\d+(?:[.,:]\d+)*|[^\s\d!-/:-@\[-`{-~’“”。]+|[+%$]", fold(text))
+    words = _WORD_OR_SIGN.findall(_PUNCTUATION.sub(" ", fold(text)))
     # A last word may look like filler and still be the point, as in “on plan A”.
     meant = [word for word in words[:-1] if word not in _FILLER] + words[-1:]
     return " ".join(word.removesuffix("s") if len(word) > 3 else word for word in meant) or text

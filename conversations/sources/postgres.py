@@ -25,6 +25,31 @@ ADVICE = {
     "timeout": "Check the host and port, and any firewall. For Supabase over IPv4, use its pooler's address.",
     "permission denied": "Grant USAGE on the schema and SELECT on the table, and DELETE for erasure and retention.",
 }
+# Of the tables behind a name, those with row-level security where no policy plainly shows every row. A view reads as
+# its owner, unless it is a security_invoker.
+_TABLES_THAT_HIDE_ROWS = """
+    WITH RECURSIVE behind (relation, reader) AS (
+        SELECT to_regclass(%s)::oid, current_user::name
+        UNION
+        SELECT refobjid, CASE WHEN is_invoker THEN current_user::name ELSE pg_get_userbyid(relowner) END
+        FROM behind
+        JOIN pg_class ON pg_class.oid = relation AND relkind = 'v'
+        JOIN pg_rewrite ON ev_class = relation
+        JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = pg_rewrite.oid
+            AND refclassid = 'pg_class'::regclass AND refobjid <> relation
+        LEFT JOIN LATERAL (
+            SELECT option_value::boolean AS is_invoker FROM pg_options_to_table(reloptions)
+            WHERE option_name = 'security_invoker'
+        ) AS options ON true
+    )
+    SELECT 1 FROM behind JOIN pg_class ON pg_class.oid = relation AND relrowsecurity, LATERAL (
+        SELECT bool_or(polpermissive AND shows_all) AS is_granted,
+            bool_or(NOT polpermissive AND NOT shows_all) AS is_cut
+        FROM pg_policy, LATERAL (SELECT coalesce(pg_get_expr(polqual, polrelid) = 'true', false) AS shows_all) AS rule
+        WHERE polrelid = relation AND polcmd IN ('r', '*')
+        AND EXISTS (SELECT FROM unnest(polroles) AS role WHERE role = 0 OR pg_has_role(reader, role, 'USAGE'))
+    ) AS policies WHERE is_granted IS NOT true OR is_cut
+"""
 
 
 def table_name(typed: str) -> tuple[str, ...]:
@@ -82,10 +107,18 @@ class Relation:
         self.columns = dict(self.run(f"{columns} AND attnum > 0 AND NOT attisdropped", self.label))
         if not self.columns:
             raise SourceError(f"There is no table {self.label}. n8n creates it on its first run; else check the name.")
-        if self.run("SELECT row_security_active(to_regclass(%s))", self.label)[0][0] and not self.run(
-            "SELECT 1 FROM {table} LIMIT 1"
-        ):
-            raise SourceError(f"Row-level security hides the rows of {self.label}. Use its owner, or add a policy.")
+        self.hides_rows = self._may_hide_rows()
+
+    def _may_hide_rows(self) -> bool:
+        """With `row_security` off, PostgreSQL refuses any query that a policy would apply to, also through a view."""
+        try:
+            with self.connection.transaction():
+                self.connection.execute("SET LOCAL row_security = off")
+                self.connection.execute(sql.SQL("SELECT FROM {} LIMIT 0").format(self.name))
+        except psycopg.errors.InsufficientPrivilege:
+            self.run("SELECT FROM {table} LIMIT 0")  # Raises if we may not read it at all.
+            return bool(self.run(_TABLES_THAT_HIDE_ROWS, self.label))
+        return False
 
     def run(self, query: str, *values: object, writes: bool = False, **parts: sql.Composable) -> list[Any]:
         with self.connection.transaction():
@@ -199,7 +232,7 @@ class MemoryTable(Relation):
             self.label,
         )
         self.last_id()  # Raises if we may not read it.
-        return {"indexed": is_indexed, "dated": bool(self.time_column)}
+        return {"indexed": is_indexed, "dated": bool(self.time_column)} | ({"hidden": True} if self.hides_rows else {})
 
 
 @contextmanager

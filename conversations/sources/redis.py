@@ -33,6 +33,8 @@ class _Pinned(redis.Connection):
 
 
 class MemoryLists:
+    hides_rows = False
+
     def __init__(self, client: Any, source: Source) -> None:
         self.client, self.salt, self.pattern = client, source.salt, source.table or "*"
 

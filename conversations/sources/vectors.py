@@ -11,10 +11,8 @@ from conversations.sources.base import SourceError
 from conversations.sources.postgres import Relation, connect
 
 DEFAULT_TABLE = "n8n_vectors"
-USUAL_KEYS = (
-    *("customerId", "customer_id", "customer", "userId", "user_id", "email", "phone"),
-    *("conversationKey", "sessionId", "session_id"),
-)
+PERSON_KEYS = ("customerId", "customer_id", "customer", "userId", "user_id", "email", "phone")
+SESSION_KEYS = ("conversationKey", "sessionId", "session_id", "ticketId", "ticket_id")
 
 
 class VectorTable(Relation):
@@ -22,7 +20,7 @@ class VectorTable(Relation):
         super().__init__(connection, source.table or DEFAULT_TABLE)
         if self.columns.get("metadata") not in ("jsonb", "json"):
             raise SourceError(f"{self.label} isn't a vector table of n8n's: it has no JSON column called metadata.")
-        self.keys = [source.metadata_key] if source.metadata_key else list(USUAL_KEYS)
+        self.keys = [source.metadata_key] if source.metadata_key else [*PERSON_KEYS, *SESSION_KEYS]
 
     def traits(self) -> dict[str, Any]:
         [(rows, named)] = self.run(
@@ -35,16 +33,22 @@ class VectorTable(Relation):
                 f"No row of {self.label} has {' or '.join(self.keys[:3])} in its metadata. "
                 "Name the key that holds the customer."
             )
-        return {}
+        return {"hidden": True} if self.hides_rows else {}
 
-    def delete(self, names: Collection[str]) -> int:
-        """An email matches in any case, and anything else exactly."""
+    def delete(self, *, people: Collection[str], sessions: Collection[str]) -> int:
+        """Rows that name one of these people or sessions. Ticket 1001 is no reason to delete customer 1001's."""
         self.traits()  # Under the wrong key, finding nothing would pass for success.
+        session_keys = [key for key in self.keys if key in SESSION_KEYS]
+        person_keys = [key for key in self.keys if key not in SESSION_KEYS]
+        return self._delete(person_keys, people) + self._delete(session_keys, sessions)
+
+    def _delete(self, keys: list[str], names: Collection[str]) -> int:
+        """An email matches in any case, and anything else exactly."""
         theirs = (
             "EXISTS (SELECT FROM unnest(%s::text[]) AS key, LATERAL (SELECT metadata::jsonb ->> key AS value) AS given"
             " WHERE CASE WHEN strpos(value, '@') > 0 THEN lower(value) = ANY(%s) ELSE value = ANY(%s) END)"
         )
-        return self.delete_where(theirs, self.keys, [name.lower() for name in names], list(names))
+        return self.delete_where(theirs, keys, [name.lower() for name in names], list(names))
 
 
 @contextmanager

@@ -1,14 +1,13 @@
 """Field types that take values the way n8n sends them."""
 
-import re
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
-from email.utils import parsedate_to_datetime
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 from pydantic.alias_generators import to_camel
 
+from supportdesk.core.lib.moments import read_moment
 from supportdesk.core.lib.text import one_line
 
 MAX_INTEGER = 2**31 - 1
@@ -45,21 +44,7 @@ def _texts(value: Any) -> Any:
 
 
 def _moment(value: Any) -> datetime:
-    """ISO 8601, a mail's Date header, or seconds or milliseconds since 1970. With no zone, it is UTC."""
-    text = _text(value).strip()[:100]
-    try:
-        if re.fullmatch(r"\d{9,13}(\.\d+)?", text):
-            moment = datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
-        elif re.match(r"\d{4}[-/]?\d\d", text):
-            moment = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$| (?=[+-])", "", text.upper()).replace("/", "-"))
-        else:
-            moment = parsedate_to_datetime(text)
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        moment = datetime.min.replace(tzinfo=UTC)
-    if not 1970 <= moment.year <= 2200:
-        raise ValueError("must be a time such as 2027-01-04T09:12:00Z, a mail's Date header, or seconds since 1970")
-    return moment
+    return read_moment(_text(value))
 
 
 Text = Annotated[str, PlainValidator(_text, json_schema_input_type=str)]

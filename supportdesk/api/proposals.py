@@ -15,7 +15,8 @@ from supportdesk.api.deliveries import DeliveryOut, delivery_view
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Output, Text
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import kept, one_line
-from supportdesk.core.tenants.access import Permission
+from supportdesk.core.tenants.access import Actor, Permission
+from tickets.people import may_know_address
 from tickets.queries import policy_label
 
 router = Router(tags=["Proposals"], by_alias=True)
@@ -111,7 +112,7 @@ class Final(Output):
     ticket_version: int
     digest: str
     state: DraftState
-    recipient: str
+    recipient: str | None = Field(description="Null where a team's token may not know it.")
     subject: str
     body: str
 
@@ -164,7 +165,7 @@ def get_proposal(request: Call, draftId: str) -> HttpResponse:
             "body": draft.body,
             "policyRevision": policy_label(draft.policy),
             "agent": agent | {"cost": None if draft.cost is None else float(draft.cost)},
-            "final": _final_view(final),
+            "final": _final_view(request.auth, final),
             "finalText": final.body if final.state == DraftState.APPROVED else None,
             "decision": decision and _decision_view(decision),
             "delivery": delivery
@@ -186,8 +187,10 @@ def _proposal_view(draft: Draft) -> dict[str, Any]:
     }
 
 
-def _final_view(draft: Draft) -> dict[str, Any]:
+def _final_view(actor: Actor, draft: Draft) -> dict[str, Any]:
     content = {field: getattr(draft, field) for field in ("digest", "state", "recipient", "subject", "body")}
+    if not may_know_address(actor, draft.ticket, draft.recipient):
+        content["recipient"] = None
     return {"draftId": str(draft.pk), "ticketVersion": draft.ticket_revision, **content}
 
 

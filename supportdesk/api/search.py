@@ -31,7 +31,7 @@ class Hits(Output):
 @router.get("/search", auth=Token(Permission.AUDIT), response={200: Hits, **PROBLEMS})
 def get_search(
     request: Call,
-    q: str,
+    q: str = "",
     since: date | None = Query(None, alias="from"),
     until: date | None = Query(None, alias="to"),
     channel: str = "",

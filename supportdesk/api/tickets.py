@@ -9,16 +9,16 @@ from pydantic import Field
 from approvals.models import Reason
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform, respond
 from supportdesk.api.facts import FactOut
-from supportdesk.api.fields import PROBLEMS, Input, Moment, Output, Text, Texts, Word
+from supportdesk.api.fields import PROBLEMS, Count, Input, Moment, Output, Text, Texts, Word
 from supportdesk.api.policies import PolicyOut
 from supportdesk.core.tenants.access import Permission
-from supportdesk.desk.actions.changes import change_ticket_customer
+from supportdesk.desk.actions.addresses import change_ticket_customer
 from supportdesk.desk.actions.intake import take_in
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from supportdesk.desk.snapshot import DEFAULT_WINDOW, snapshot_of
+from tickets.identity import Identity
 from tickets.models import Author, Priority, Status
 from tickets.queries import lock_ticket
-from tickets.rules import Identity
 
 router = Router(tags=["Tickets"], by_alias=True)
 
@@ -67,6 +67,7 @@ class TicketIn(Input):
     customer: CustomerIn = CustomerIn()
     message: MessageIn | None = None
     status: Annotated[Literal["closed", "open"], Word] = Field("open", description="Only `closed` changes anything.")
+    ticket_version: Count | None = Field(None, description="With `closed`: refuse if the ticket has changed since.")
     is_import: Annotated[bool, Word] = Field(
         False, alias="import", description="History: no events, no call for a draft."
     )
@@ -82,12 +83,17 @@ class TicketIn(Input):
             customer=self.customer.identity(),
             message=self.message.incoming() if self.message and self.message.model_fields_set else None,
             close=self.status == "closed",
+            ticket_version=self.ticket_version if self.status == "closed" else None,
             is_import=self.is_import,
         )
 
 
 class TicketPatch(Input):
     customer: CustomerIn
+    never_theirs: Annotated[bool, Word] = Field(False, description="In a correction: the old address wasn't theirs.")
+    earlier_wrote: Annotated[bool, Word] = Field(
+        False, description="In a hand-over: the earlier customer wrote the messages so far, which stay theirs."
+    )
 
 
 class CustomerOut(Output):
@@ -103,6 +109,7 @@ class MessageOut(Output):
     body: str
     sent_at: datetime
     unanswered: bool
+    erased: bool
     sent_outside: bool = Field(description="A colleague's reply, which supportdesk didn't deliver.")
     sender: str | None = Field(alias="from")
     cc: list[str]
@@ -174,7 +181,7 @@ def post_ticket(request: Call, given: Body[TicketIn]) -> HttpResponse:
 def get_ticket(
     request: Call, ticketId: str, window: Annotated[int, Field(ge=1, le=500)] = DEFAULT_WINDOW
 ) -> HttpResponse:
-    """The snapshot, with the latest `window` messages. Scope: `draft`."""
+    """The snapshot, with the latest `window` messages and the unanswered ones. Scope: `draft`."""
     with transaction.atomic():
         ticket = lock_ticket(request.auth, need=Permission.READ, external_id=ticketId.strip())
         return respond(snapshot_of(request.auth, ticket, window))
@@ -186,7 +193,13 @@ def patch_ticket(request: Call, ticketId: str, given: Body[TicketPatch]) -> Http
 
     def work() -> Answer:
         identity = given.customer.identity()
-        ticket = change_ticket_customer(actor=request.auth, ticket_id=ticketId.strip(), identity=identity)
+        ticket = change_ticket_customer(
+            actor=request.auth,
+            ticket_id=ticketId.strip(),
+            identity=identity,
+            never_theirs=given.never_theirs,
+            earlier_wrote=given.earlier_wrote,
+        )
         return Answer(snapshot_of(request.auth, ticket), ticket)
 
     return perform(request, work)

@@ -1,14 +1,17 @@
 """What a caller tells us of a ticket, made fit to store."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from supportdesk.core.lib.addresses import find_email, message_ids
+from supportdesk.core.lib.addresses import message_ids
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import CUT_MARK, html_to_text, kept, one_line
+from supportdesk.core.lib.vault import fingerprint
+from tickets.identity import Identity, is_named_by
 from tickets.models import Author
-from tickets.rules import MAX_MESSAGE, Identity, clean_id
+from tickets.rules import MAX_MESSAGE, clean_id
 
 MAX_HTML = 2_000_000
 MAX_LISTED = 100
@@ -58,9 +61,8 @@ class IncomingMessage:
             delivery_id=self.delivery_id,
         )
 
-    def is_from(self, *addresses: str) -> bool:
-        sender = find_email(self.sender) or self.sender
-        return sender.lower() in (address.lower() for address in addresses)
+    def is_from(self, identity: Identity) -> bool:
+        return is_named_by(self.sender, identity.addresses.values())
 
 
 @dataclass(frozen=True)
@@ -76,4 +78,17 @@ class Incoming:
     customer: Identity = field(default_factory=Identity)
     message: IncomingMessage | None = None
     close: bool = False
+    # The revision that the caller saw when it decided to close.
+    ticket_version: int | None = None
     is_import: bool = False
+
+    def mark(self, salt: str) -> int:
+        """The same for the same whole call. A message counts by its id, since a retry may stamp it with a new time."""
+        message = self.message and (self.message.external_id or _given(self.message))
+        said = _given(self) | {"customer": _given(self.customer), "message": message}
+        return int(fingerprint(salt + json.dumps(said, sort_keys=True, default=str))[:15], 16)
+
+
+def _given(fields: object) -> dict[str, object]:
+    """Without what is empty, so that marks stay the same when a field is added."""
+    return {name: value for name, value in vars(fields).items() if value or type(value) is int}

@@ -31,3 +31,14 @@ class KeyedRequest(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class SeenCall(models.Model):
+    """A salted hash of a whole call to intake, by which the same call is known again however late it comes."""
+
+    pk = models.CompositePrimaryKey("ticket_id", "mark")
+    ticket_id = models.BigIntegerField()
+    mark = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"call {self.mark} on ticket {self.ticket_id}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from approvals import gate
 from approvals.models import Draft, DraftState, Stop
-from approvals.queries import current_recipient
+from approvals.queries import current_envelope
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.rows import run
@@ -49,7 +49,7 @@ def news_for(draft: Draft, *, after_event: int | None, policy_seen: int | None =
     new_policy = policy if policy and policy.pk != policy_seen else None
     if not stop and after_event is None:
         return News(new_policy=new_policy)
-    recipient = current_recipient(ticket) if stop else draft.recipient
+    recipient = current_envelope(ticket).recipient if stop else draft.recipient
     newer = ticket.drafts.filter(version=ticket.draft_count).first() if draft.version < ticket.draft_count else None
     return News(stop, _items(draft, after_event), recipient if recipient != draft.recipient else "", new_policy, newer)
 

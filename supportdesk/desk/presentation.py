@@ -15,6 +15,7 @@ from rapidfuzz.distance import Indel
 
 from supportdesk.core.lib.db import COUNT_CAP
 from supportdesk.core.lib.text import split_quoted
+from tickets.models import Customer, Message
 
 register = template.Library()
 
@@ -23,16 +24,32 @@ INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f"
     "\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e01ef]|(?<=[A-Za-z ./@])[\u200c\u200d\ufe00-\ufe0f]"
 )
+_INVISIBLE_RUN = re.compile(f"(?:{INVISIBLE.pattern})++")
+MAX_MARKED_RUNS = 100
+NAMED_IN_A_RUN = 4
 FOLD_QUOTES_OVER = 200
 DIFF_CONTEXT = 16
 
 
 @register.filter
 def visible(text: object) -> SafeString:
-    """Invisible and direction-changing characters are replaced by their code points."""
-    return mark_safe(
-        INVISIBLE.sub(lambda found: f'<span class="unseen">U+{ord(found[0]):04X}</span>', escape(str(text)))
-    )
+    """Invisible and direction-changing characters are replaced by their code points.
+
+    A run of them is marked once. In a text that is full of them, later runs only get a sign, to keep the page small.
+    """
+    marked = _INVISIBLE_RUN.sub(_code_points, escape(str(text)), count=MAX_MARKED_RUNS)
+    return mark_safe(_INVISIBLE_RUN.sub("\ufffd", marked))
+
+
+def _code_points(run: re.Match[str]) -> str:
+    named = " ".join(f"U+{ord(sign):04X}" for sign in run[0][:NAMED_IN_A_RUN])
+    more = f" +{len(run[0]) - NAMED_IN_A_RUN:,}" if len(run[0]) > NAMED_IN_A_RUN else ""
+    return f'<span class="unseen">{named}{more}</span>'
+
+
+@register.filter
+def is_from_other_than(message: Message, customer: Customer) -> bool:
+    return message.is_from_other_than(customer)
 
 
 @register.filter

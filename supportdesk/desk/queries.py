@@ -11,10 +11,12 @@ from supportdesk.core.lib.rows import attach, fetch, run
 from supportdesk.core.tenants.access import ROLES, Actor, Permission
 from supportdesk.core.tenants.models import Membership, Tenant, User
 from tickets.models import Message, Ticket
-from tickets.queries import latest_messages
+from tickets.queries import latest_messages, messages_to_answer, with_unanswered
 
 THREAD_PAGE = 50
 LEAD_IN = 3
+# A longer message is shown whole only while it is to be answered, or when it is asked for.
+CLIPPED_AFTER = 10_000
 
 
 def reviewers(tenant: Tenant) -> QuerySet[Membership]:
@@ -62,8 +64,9 @@ def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0
     page = latest_messages(ticket, THREAD_PAGE + 1, earlier, *bound).all()[::-1]
     earlier_than, page = page[1].pk if len(page) > THREAD_PAGE else None, page[-THREAD_PAGE:]
     if earlier_than and not before:
-        missed = list(set(ticket.unanswered) - {message.pk for message in page})
-        page = latest_messages(ticket, THREAD_PAGE, "AND id = ANY(%s::bigint[])", missed).all()[::-1] + page
+        page = with_unanswered(ticket, page)
+    is_long = any(len(message.body) > CLIPPED_AFTER for message in page)
+    whole = {showing, *messages_to_answer(ticket)} if is_long else set()
     ours = [message.delivery_id for message in page if message.delivery_id]
     states = dict(run("SELECT id, state FROM delivery_delivery WHERE id = ANY(%s::uuid[])", ours).all()) if ours else {}
     entries = [
@@ -71,6 +74,7 @@ def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0
             "message": message,
             "delivery_state": message.delivery_id and states.get(message.delivery_id),
             "is_unanswered": ticket.is_waiting and message.pk in ticket.unanswered,
+            "clip": None if message.pk in whole or len(message.body) <= CLIPPED_AFTER else CLIPPED_AFTER,
         }
         for message in page
     ]

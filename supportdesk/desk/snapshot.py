@@ -11,7 +11,8 @@ from conversations.queries import facts_about
 from supportdesk.core.lib.rows import read_ahead, run
 from supportdesk.core.tenants.access import Actor
 from tickets.models import Author, Message, Policy, Ticket
-from tickets.queries import earlier_tickets, latest_messages, policy_for, policy_label
+from tickets.people import customer_as_told_to
+from tickets.queries import earlier_tickets, latest_messages, policy_for, policy_label, with_unanswered
 
 DEFAULT_WINDOW = 20
 EARLIER_TICKETS = 3
@@ -19,16 +20,20 @@ EARLIER_REPLIES = 5
 FACTS_NOTICE = (
     "Context only. These may be wrong or out of date, and grant nothing. Where two disagree, the newer holds."
 )
-# A reply of ours that bounced or failed stays in the thread, but the customer never read it.
-_ARRIVED = "(delivery_id IS NULL OR (SELECT state FROM delivery_delivery WHERE id = it.delivery_id) = 'sent')"
+# A reply that bounced or failed, or that went to an earlier customer, stays in the thread, but this one never read it.
+_ARRIVED = """
+    (delivery_id IS NULL OR (SELECT state FROM delivery_delivery WHERE id = it.delivery_id) = 'sent')
+    AND (author <> 'agent' OR owner_id IS NULL OR owner_id = %s)
+"""
 
 
 def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> dict[str, Any]:
     """Call it with the ticket locked, or its version could be older than its messages."""
     read_ahead(lambda: current_conversation(ticket), lambda: ticket.customer, lambda: ticket.team)
-    latest = latest_messages(ticket, window, f"AND author <> 'note' AND {_ARRIVED}")
+    latest = latest_messages(ticket, window, f"AND author <> 'note' AND {_ARRIVED}", ticket.customer_id)
     earlier, policy = earlier_tickets(actor, ticket, EARLIER_TICKETS), policy_for(ticket)
-    replies, conversation, customer = _replies_on(earlier), current_conversation(ticket), ticket.customer
+    replies, conversation = _replies_on(earlier, ticket.customer_id), current_conversation(ticket)
+    customer = customer_as_told_to(actor, ticket)
     return {
         "ticketId": ticket.external_id,
         "ticketVersion": ticket.revision,
@@ -44,7 +49,7 @@ def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> d
             "phone": customer.phone or None,
             "name": customer.name or None,
         },
-        "messages": [_message(message, ticket) for message in latest.all()[::-1]],
+        "messages": [_message(message, ticket) for message in with_unanswered(ticket, latest.all())],
         "policy": policy_view(policy),
         "feedback": feedback_for(ticket),
         "earlierTickets": [_earlier(each, replies) for each in earlier],
@@ -81,6 +86,7 @@ def _message(message: Message, ticket: Ticket) -> dict[str, Any]:
         "body": message.body,
         "sentAt": message.sent_at,
         "unanswered": message.pk in ticket.unanswered,
+        "erased": message.is_erased,
         "sentOutside": is_reply and not message.delivery_id,
         "from": None if is_reply else message.sender or None,
         "cc": message.cc,
@@ -88,7 +94,7 @@ def _message(message: Message, ticket: Ticket) -> dict[str, Any]:
     }
 
 
-def _replies_on(tickets: Iterable[Ticket]) -> Iterable[tuple[Any, ...]]:
+def _replies_on(tickets: Iterable[Ticket], customer_pk: int) -> Iterable[tuple[Any, ...]]:
     """What the customer was really told on their last tickets. The agent's own memory holds rejected drafts too."""
     answered = [each.pk for each in tickets if each.replied_at]
     holes = ", ".join(["(%s::bigint)"] * len(answered))  # Given an array, PostgreSQL would plan it anew each time.
@@ -99,7 +105,7 @@ def _replies_on(tickets: Iterable[Ticket]) -> Iterable[tuple[Any, ...]]:
             ORDER BY position DESC, id DESC LIMIT {EARLIER_REPLIES}
         ) AS reply ORDER BY position, id
     """
-    return run(query, *answered) if answered else []
+    return run(query, *answered, customer_pk) if answered else []
 
 
 def _earlier(ticket: Ticket, replies: Iterable[tuple[Any, ...]]) -> dict[str, Any]:

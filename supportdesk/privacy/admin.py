@@ -11,7 +11,7 @@ from django.urls import path
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from conversations.models import Session, Source
+from conversations.models import Source
 from supportdesk.core.audit.seals import latest_seal
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.tenants.access import Actor, Permission, one
@@ -29,7 +29,8 @@ from supportdesk.privacy.exporting import export_record
 from supportdesk.privacy.models import Erasure, Purge
 from supportdesk.privacy.verifying import verify_trail
 from tickets.models import Customer, Ticket
-from tickets.queries import visible_customers, visible_tickets
+from tickets.people import namesakes_of, visible_customers
+from tickets.queries import visible_tickets
 
 CONFIRMATION = "erase"
 
@@ -50,7 +51,7 @@ class Erasures(Screen):
             "erasure": erasure,
             "counted": receipt.counted(erasure.counts),
             "in_n8n": receipt.in_n8n(erasure),
-            "shared": Session.objects.filter(pk__in=erasure.shared_left),
+            "shared": receipt.left_sessions(erasure),
             "beyond_us": receipt.beyond_us(),
         }
         return render(request, "privacy/receipt.html", context | {"section": self.section})
@@ -61,6 +62,9 @@ class Erasures(Screen):
 
 def erase(request: Visit, pk: int) -> HttpResponse:
     actor, refusal = request.actor, None
+    begun = actor.scoped(Erasure.objects.filter(customer_id=pk)).first()
+    if begun and not actor.team_ids:
+        return redirect(begun)
     customer = one(visible_customers(actor), pk=pk)
     if request.method == "POST":
         try:
@@ -74,6 +78,7 @@ def erase(request: Visit, pk: int) -> HttpResponse:
         "customer": customer,
         "counted": receipt.counted(counts),
         "shared": shared,
+        "namesakes": namesakes_of(customer)[:20],
         "sources": actor.scoped(Source.objects.order_by("name")),
         "beyond_us": receipt.beyond_us(),
         "refusal": refusal,

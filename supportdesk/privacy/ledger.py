@@ -35,19 +35,21 @@ def mark_of(customer: Customer) -> str:
     return fingerprint(f"{customer.tenant_id} {customer.pk} {born and born.timestamp()}")[:16]
 
 
-def entry_of(erasure: Erasure) -> Entry:
-    return Entry(erasure.customer_id, erasure.mark, erasure.include_shared)
+def entries_of(erasure: Erasure) -> list[Entry]:
+    """A backup from before a merge has the person under each of their records."""
+    marks = {erasure.customer_id: erasure.mark} | erasure.merged_marks
+    return [Entry(int(pk), mark, erasure.include_shared) for pk, mark in marks.items()]
 
 
-def keep_entry(erasure: Erasure) -> None:
+def keep_entries(erasure: Erasure) -> None:
     """Before the commit, so that no erasure goes unlisted. In the log too, in case the machine is lost."""
-    entry = entry_of(erasure)
+    entries = entries_of(erasure)
     try:
-        if not add_to_list([entry]):
+        if not add_to_list(entries):
             return
     except OSError:
         logger.error("The erasure list can't be written. Check SUPPORTDESK_ERASURE_LIST.")
-    logger.warning("Keep this for a restore: %s", entry)
+    logger.warning("Keep this for a restore: %s", " ".join(map(str, entries)))
 
 
 def add_to_list(entries: Iterable[Entry]) -> bool:

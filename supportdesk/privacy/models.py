@@ -13,7 +13,7 @@ class Erasure(models.Model):
 
     class State(models.TextChoices):
         RUNNING = "running", _("Running")
-        OUTSTANDING = "outstanding", _("Done here, outstanding in a source")
+        OUTSTANDING = "outstanding", _("Outstanding")
         DONE = "done", _("Done")
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
@@ -21,6 +21,8 @@ class Erasure(models.Model):
     customer = models.OneToOneField(Customer, models.DO_NOTHING, db_constraint=False, related_name="+")
     # Tells this customer from another who has the same number in a restored database.
     mark = models.CharField(max_length=16, blank=True)
+    # The same for each record that was merged into theirs, by its number.
+    merged_marks = models.JSONField(default=dict)
     requested_by = models.CharField(_("requested by"), max_length=254)
     created_at = models.DateTimeField(_("requested"), default=timezone.now)
     state = models.CharField(_("state"), max_length=12, choices=State, default=State.RUNNING)
@@ -28,7 +30,7 @@ class Erasure(models.Model):
     finished_at = models.DateTimeField(_("finished"), null=True)
     include_shared = models.BooleanField(default=False)
     counts = models.JSONField(default=dict)
-    # For each source by name: how many rows were deleted there, or why it is outstanding.
+    # For each source by name: how many rows were deleted there, why it is outstanding, or that it was removed.
     sources = models.JSONField(default=dict)
     shared_left = ArrayField(models.BigIntegerField(), default=list)
     # Whom to look for, encrypted, and kept only until every source has been reached.

@@ -1,5 +1,6 @@
 """Checking the trail against its seals, and the records against the trail."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate, islice
 from typing import Any
@@ -24,6 +25,7 @@ from tickets.models import Message, Ticket
 from tickets.rules import message_digest
 
 MAX_FAULTS = 20
+DIGEST_LENGTH = 64
 
 
 def verify_trail(*, actor: Actor, kept_seals: Collection[str] = ()) -> list[str]:
@@ -48,12 +50,17 @@ def verify_trail(*, actor: Actor, kept_seals: Collection[str] = ()) -> list[str]
 
 
 def parse_seal(text: str) -> tuple[int, int, str]:
-    match text.strip().lower().split(":"):
-        case [tenant, number, digest] if (
-            (tenant + number).isdecimal() and tenant and 0 < len(number) < 19 and digest.isalnum()
-        ):
-            return int(tenant), int(number), digest
-    raise Invalid("A seal is written as tenant:number:digest, as `supportdesk audit seal` prints it.")
+    """A seal that was copied badly is refused, so that it isn't taken for proof that the trail was altered."""
+    found = re.fullmatch(r"([0-9]{1,18}):([0-9]{1,18}):([0-9a-f]+)", text.strip().lower())
+    if not found:
+        raise Invalid("A seal is written as tenant:number:digest, as `supportdesk audit seal` prints it.")
+    tenant_id, number, digest = int(found[1]), int(found[2]), found[3]
+    if len(digest) != DIGEST_LENGTH:
+        raise Invalid(f"A seal ends in {DIGEST_LENGTH} characters, and this one in {len(digest)}. Copy it again.")
+    is_stored = Seal.objects.filter(tenant_id=tenant_id, number=number, digest=digest).exists()
+    if not is_stored and Seal.objects.filter(digest=digest).exists():
+        raise Invalid("The numbers at the start of that seal don't belong to the rest of it. Copy it again.")
+    return tenant_id, number, digest
 
 
 def _kept(tenant_id: int, kept: list[tuple[int, int, str]]) -> Iterator[str]:

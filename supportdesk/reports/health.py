@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.queries import visible_drafts
-from conversations.models import HUSK, Session, Source, Turn
+from conversations.models import HIDDEN_ROWS, HUSK, Session, Source, Turn
 from conversations.queries import visible_sessions
 from conversations.sources.postgres import improvements
 from supportdesk.core.tenants.access import Actor
@@ -61,6 +61,9 @@ def _of_source(actor: Actor, source: Source) -> Iterator[Problem]:
         yield Problem(
             _("The source %s can't be read") % source, source.error, _("An admin can mend it under Settings.")
         )
+    if source.traits.get("hidden"):
+        evidence = _("Our copy may be incomplete, retention can't be sure of its rows, and erasures stay outstanding.")
+        yield Problem(_("The source %s hides rows") % source, evidence, HIDDEN_ROWS)
     latest = list(visible_sessions(actor).filter(source=source).order_by("-last_at", "-id")[:RECENT_SESSIONS])
     single = [session for session in latest if session.human_count == 1 and not session.attached]
     if len(single) >= max(ENOUGH_SESSIONS, MOSTLY * len(latest)):

@@ -1,5 +1,6 @@
 """One search over tickets, customers, messages, drafts and the agent's memory."""
 
+import re
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, NamedTuple
@@ -9,22 +10,27 @@ from django.urls import reverse
 
 from approvals.models import Decision, Draft
 from approvals.queries import visible_drafts
-from conversations.models import Role, Turn
-from conversations.queries import visible_turns
+from conversations.models import Role, Session, Turn
+from conversations.queries import sessions_called, visible_turns
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.rows import attach, fetch
 from supportdesk.core.lib.text import one_line
-from supportdesk.core.lib.words import MAX_QUERY, Query, newest_matches
+from supportdesk.core.lib.words import MAX_QUERY, RECENT, Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.forms import within
+from supportdesk.desk.records import Record
 from supportdesk.reports.outcomes import Outcome, having, in_a_state_of, outcome_of
 from tickets.models import Customer, Message, Ticket
-from tickets.queries import customers_known_as, customers_matching, tickets_called, tickets_of, visible_tickets
+from tickets.people import customers_matching
+from tickets.queries import newest_with_words, tickets_called, visible_tickets
 
 __all__ = ["MAX_PAGES", "Filters", "Hit", "Outcome", "search"]
 
 PAGE, MAX_PAGES = 50, 20
+NAMED = 5
+# One word with a digit or a sign in it.
+_SESSION_ID = re.compile(r"(?=.*[\W\d_])\S{4,}")
 # A row's time, kind and id.
 Found = tuple[datetime, str, Any]
 
@@ -71,14 +77,18 @@ def search(actor: Actor, typed: str, filters: Filters, page: int = 1) -> tuple[l
     haystacks = _haystacks(actor, filters)
     said = haystacks | _only_turns(haystacks, ~Q(role=Role.TOOL))
     found = _newest(actor, said, filters, tsquery, wanted)
-    if is_filtered and typed and (tickets := _tickets_known_by(actor, typed)):
-        everything = Query([]).tsquery(actor.tenant_id)
-        found = sorted({*found, *_newest(actor, _only_on(said, tickets), filters, everything, wanted)}, reverse=True)
+    customers = customers_matching(actor, typed) if typed else []
+    theirs = _of_whom_it_names(actor, typed, customers, said, filters, wanted) if is_filtered and typed else []
+    found = sorted({*found, *theirs}, reverse=True)
     # A tool repeats its answer in every turn, which would bury what people said.
     found = found or _newest(actor, _only_turns(haystacks, Q(role=Role.TOOL)), filters, tsquery, wanted)
     found = found[(page - 1) * PAGE :]
-    named = _named(actor, typed, query) if page == 1 and not is_filtered else []
-    return named + _hits(query, found[:PAGE]), len(found) > PAGE and page < MAX_PAGES
+    hits = _hits(query, found[:PAGE], anyway=theirs)
+    if page == 1:
+        named = [] if is_filtered else _named(actor, typed, query, customers)
+        shown = {hit.ticket for hit in (*named, *hits)}
+        hits = named + [hit for hit in _by_subject(actor, query, filters) if hit.ticket not in shown] + hits
+    return hits, len(found) > PAGE and page < MAX_PAGES
 
 
 def _haystacks(actor: Actor, filters: Filters) -> dict[str, Haystack]:
@@ -110,17 +120,23 @@ def _only_turns(haystacks: dict[str, Haystack], which: Q) -> dict[str, Haystack]
     return {kind: each._replace(rows=each.rows.filter(which)) for kind, each in haystacks.items() if kind == "turn"}
 
 
-def _only_on(haystacks: dict[str, Haystack], tickets: list[int]) -> dict[str, Haystack]:
-    return {
-        kind: each._replace(indexed=each.indexed & Q((f"{'session__' * (kind == 'turn')}ticket__in", tickets)))
-        for kind, each in haystacks.items()
+def _of_whom_it_names(
+    actor: Actor, typed: str, customers: list[int], haystacks: dict[str, Haystack], filters: Filters, wanted: int
+) -> list[Found]:
+    """All that passes the filters in these customers' records, and on the ticket with this id."""
+    tickets = list(tickets_called(actor, typed).values_list("pk", flat=True))
+    if not tickets and not customers:
+        return []
+    record = Record(actor.tenant_id, customers)
+    sessions = [*record.memory().theirs, *Session.objects.filter(ticket__in=tickets)]
+    on_tickets = Q(ticket__in=[*tickets, *record.ticket_pks])
+    conditions = {
+        "draft": on_tickets & (Q(ticket__in=tickets) | Q(pk__in=record.drafts().values("pk"))),
+        "message": on_tickets & (Q(ticket__in=tickets) | Q(pk__in=record.messages().values("pk"))),
+        "turn": Q(session__in=sessions),
     }
-
-
-def _tickets_known_by(actor: Actor, typed: str) -> list[int]:
-    """By their id, or by their customer's id, email or phone."""
-    theirs = visible_tickets(actor).filter(customer__in=list(customers_known_as(actor, typed)))
-    return [pk for tickets in (tickets_called(actor, typed), theirs) for pk in tickets.values_list("pk", flat=True)]
+    narrowed = {kind: each._replace(indexed=each.indexed & conditions[kind]) for kind, each in haystacks.items()}
+    return _newest(actor, narrowed, filters, Query([]).tsquery(actor.tenant_id), wanted)
 
 
 def _newest(actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsquery: str, wanted: int) -> list[Found]:
@@ -138,30 +154,45 @@ def _newest(actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsqu
     return sorted(found, reverse=True)
 
 
-def _named(actor: Actor, typed: str, query: Query) -> list[Hit]:
-    customers = fetch(Customer, "id = ANY(%s::bigint[])", customers_matching(actor, typed)[:5]).all()
-    tickets = [
-        *tickets_called(actor, typed),
-        *(tickets_of(actor, customers[0].pk, 10) if len(customers) == 1 else []),
+def _named(actor: Actor, typed: str, query: Query, customer_pks: list[int]) -> list[Hit]:
+    """The customers, tickets and sessions that are called so."""
+    customers = fetch(Customer, "id = ANY(%s::bigint[])", customer_pks[:NAMED]).all()
+    tickets = list(tickets_called(actor, typed))
+    if len(customers) == 1:
+        theirs = visible_tickets(actor).filter(pk__in=Record(actor.tenant_id, customer_pks).ticket_pks)
+        tickets += theirs.order_by("-pk")[: 2 * NAMED]
+    hits = [_customer_hit(query, each) for each in customers] + [
+        _ticket_hit(query, each) for each in dict.fromkeys(tickets)
     ]
-    details = (" ".join([each.name, each.email, each.phone, each.external_id]) for each in customers)
-    return [
-        Hit("customer", str(each), query.snippet(text), reverse("admin:timeline", args=[each.pk]))
-        for each, text in zip(customers, details, strict=True)
-    ] + [
-        Hit(
-            "ticket",
-            each.subject,
-            query.snippet(f"{each} {each.summary}"),
-            each.get_absolute_url(),
-            each.created_at,
-            each,
-        )
-        for each in dict.fromkeys(tickets)
-    ]
+    if not hits and _SESSION_ID.fullmatch(typed):
+        for session in sessions_called(actor, typed, among_newest=RECENT).order_by("-last_at")[:NAMED]:
+            hits.append(Hit("conversation", session.name, [], session.get_absolute_url(), session.last_at))
+    return hits
 
 
-def _hits(query: Query, found: list[Found]) -> list[Hit]:
+def _customer_hit(query: Query, customer: Customer) -> Hit:
+    details = " ".join([customer.name, customer.email, customer.phone, customer.external_id])
+    return Hit("customer", str(customer), query.snippet(details), reverse("admin:timeline", args=[customer.pk]))
+
+
+def _ticket_hit(query: Query, ticket: Ticket) -> Hit:
+    snippet = query.snippet(f"{ticket} {ticket.summary}")
+    return Hit("ticket", ticket.subject, snippet, ticket.get_absolute_url(), ticket.created_at, ticket)
+
+
+def _by_subject(actor: Actor, query: Query, filters: Filters) -> list[Hit]:
+    """For a subject or summary that has changed. The first one is found with the first message."""
+    if filters.agent or filters.reviewer or filters.outcome or not query.terms:
+        return []
+    tickets = visible_tickets(actor).filter(within("created_at", filters.since, filters.until))
+    if filters.channel:
+        tickets = tickets.filter(channel=one_line(filters.channel.lower(), 254))
+    found = Ticket.objects.filter(pk__in=newest_with_words(actor, tickets, query, wanted=PAGE)).order_by("-pk")
+    return [_ticket_hit(query, each) for each in found if not query.is_misled_by(f"{each.subject} {each.summary}")]
+
+
+def _hits(query: Query, found: list[Found], *, anyway: list[Found]) -> list[Hit]:
+    """Without those whose number only ends as the typed one does, unless they are wanted `anyway`."""
     pks = {kind: [pk for _, its, pk in found if its == kind] for kind in ("draft", "message", "turn")}
     rows: dict[str, dict[Any, Any]] = {
         "draft": Draft.objects.select_related("delivery").in_bulk(pks["draft"]),
@@ -170,7 +201,12 @@ def _hits(query: Query, found: list[Found]) -> list[Hit]:
     }
     for about in (rows["draft"].values(), rows["message"].values(), (each.session for each in rows["turn"].values())):
         attach(list(about), "ticket")
-    return [_hit(query, rows[kind][pk], at) for at, kind, pk in found if pk in rows[kind]]
+    hits = []
+    for at, kind, pk in found:
+        row = rows[kind].get(pk)
+        if row and ((at, kind, pk) in anyway or not query.is_misled_by(row.text if kind == "turn" else row.body)):
+            hits.append(_hit(query, row, at))
+    return hits
 
 
 def _hit(query: Query, row: Draft | Message | Turn, at: datetime) -> Hit:

@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from operator import itemgetter
+from functools import cached_property
+from operator import attrgetter, itemgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.db.models.functions import Coalesce
 
 from approvals.delivery.rules import DISTINCTIVE
 from approvals.models import Draft
-from approvals.queries import visible_drafts
 from conversations.models import Role, Session
 from conversations.queries import visible_sessions
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.forms import within
+from supportdesk.desk.records import Record
 from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, having, outcome_of
-from tickets.models import Customer, Message
-from tickets.queries import visible_tickets
+from tickets.models import Author, Customer, Message
 
 PAGE = 100
 SESSIONS, TURNS_READ, TURNS_SHOWN = 10, 200, 20
@@ -32,15 +32,18 @@ class Timeline:
     until: date | None = None
     only_delivered: bool = False
 
+    @cached_property
+    def record(self) -> Record:
+        return Record(self.actor.tenant_id, [self.customer.pk])
+
     @property
     def drafts(self) -> QuerySet[Draft]:
-        return visible_drafts(self.actor).filter(ticket__customer=self.customer)
+        return self.actor.scoped(self.record.drafts(), team="ticket__team_id")
 
     @property
     def messages(self) -> QuerySet[Message]:
         """Our own replies are shown from their deliveries."""
-        tickets = visible_tickets(self.actor).filter(customer=self.customer)
-        return Message.objects.filter(ticket__in=tickets, delivery_id=None)
+        return self.actor.scoped(self.record.messages(), team="ticket__team_id").filter(delivery_id=None)
 
     def page(self, number: int) -> tuple[list[dict[str, Any]], bool]:
         """Oldest first, and whether there is a later page."""
@@ -48,7 +51,8 @@ class Timeline:
         drafts = drafts.filter(within("at", self.since, self.until))
         messages = self.messages.filter(within("position", self.since, self.until))
         if self.only_delivered:
-            drafts, messages = drafts.filter(having(Outcome.DELIVERED)), messages.none()
+            drafts = drafts.filter(having(Outcome.DELIVERED))
+            messages = messages.filter(author=Author.AGENT)
         wanted = number * PAGE + 1
         order: list[Any] = list(messages.order_by("position", "pk").values_list("position", "pk")[:wanted])
         order += drafts.order_by("at", "pk").values_list("at", "pk")[:wanted]
@@ -68,16 +72,25 @@ class Timeline:
 
     def memory(self) -> list[dict[str, Any]]:
         """Each session's latest turns that match no draft and no message. Undated ones can't be ruled out by a date."""
-        sessions = visible_sessions(self.actor).filter(customer_ids__contains=[self.customer.pk]).order_by("-last_at")
-        if self.only_delivered or not (latest := list(sessions.select_related("ticket", "source")[:SESSIONS])):
+        if self.only_delivered:
             return []
+        theirs, doubtful = self.record.memory(among=visible_sessions(self.actor))
+        latest = sorted([*theirs, *doubtful], key=attrgetter("last_at"), reverse=True)[:SESSIONS]
+        if not latest:
+            return []
+        prefetch_related_objects(latest, "ticket", "source")
         drafted = drafts_by_text(self.drafts)
         said = [comparable(body) for body in self.messages.order_by("-position").values_list("body", flat=True)[:200]]
-        return [{"session": each, "turns": self._unmatched(each, drafted, said)} for each in latest]
+        return [
+            {
+                "session": each,
+                "is_doubtful": each in doubtful,
+                "turns": self._unmatched(each, drafted, said) if each in theirs else [],
+            }
+            for each in latest
+        ]
 
     def _unmatched(self, session: Session, drafted: dict[str, list[Draft]], said: list[str]) -> list[Any]:
-        if session.is_shared or session.customer_id != self.customer.pk:
-            return []
         in_range = within("at", self.since, self.until) | (within("at", self.since, None) & Q(is_dated=False))
         if not (self.since or self.until):
             in_range = Q()

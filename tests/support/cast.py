@@ -2,10 +2,13 @@
 
 import io
 import json
+import tempfile
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from html.parser import HTMLParser
+from pathlib import Path
 from urllib.parse import quote
 
 from django.apps import apps
@@ -197,6 +200,14 @@ class Desk:
     def ticket_page(self, person, ticket="T-42"):
         return person.open(self.ticket(ticket).get_absolute_url())
 
+    def patch(self, ticket="T-42", **fields):
+        response = self.api.call("PATCH", f"/tickets/{quote(ticket, safe='')}", fields)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def customer_url(self, ticket="T-42"):
+        return self.ticket(ticket).customer.get_absolute_url()
+
     def queues_of(self, ticket="T-42"):
         return {
             slug
@@ -258,3 +269,12 @@ def command(line, *more):
     out = io.StringIO()
     call_command(*line.split(), *map(str, more), stdout=out, stderr=io.StringIO())
     return out.getvalue()
+
+
+def exported(desk, customer, *options):
+    """The `record.json` of a customer's export, as text."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "record.zip"
+        command(f"export --tenant {desk.slug}", "--customer", customer, "--output", path, *options)
+        with zipfile.ZipFile(path) as archive:
+            return archive.read("record.json").decode()

@@ -1,56 +1,116 @@
-"""Finding the customer that a caller means. Customers are never merged."""
+"""Finding the customer that a caller means, and keeping the addresses that they come with."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from django.db import transaction
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names
+from supportdesk.core.lib.errors import NotFound
+from supportdesk.core.lib.rows import fetch_one, write
 from supportdesk.core.tenants.access import Actor, save
-from tickets.models import Customer
-from tickets.queries import customers_with, reaches_all_of
-from tickets.rules import IDENTIFIERS, Identity
+from tickets.identity import Identity, key_of
+from tickets.models import Address, Customer, Kind, Standing, Ticket
+from tickets.people import addresses_of, find_customer, id_is_taken, reaches_all_of, visible_customers
+from tickets.queries import lockable
 
 
-def customer_for(actor: Actor, identity: Identity) -> Customer:
-    """The customer with this id, else email, else phone; or a new one."""
-    identity.require_identifier()
+def assign_customer(actor: Actor, ticket: Ticket, identity: Identity) -> None:
+    """Make the ticket that of the customer whom the identity names, or of a new one. The caller saves it."""
+    identity.require_address()
     lock_identity(actor, identity)
-    if customer := find_customer(actor, identity):
-        fill_blanks(actor, customer, identity)
-        return customer
-    customer = Customer(tenant=actor.tenant, **vars(identity))
-    save(customer, by=actor)
-    return customer
+    customer, known = _find_and_lock(actor, identity)
+    if customer:
+        learn_addresses(actor, customer, identity, known)
+    else:
+        customer = create_customer(actor, identity)
+    ticket.customer = customer
+    identity.without([each.key for each in known if each.standing == Standing.DISOWNED]).put_on(ticket)
 
 
 def lock_identity(actor: Actor, identity: Identity) -> None:
-    lock_names(*(f"customer {actor.tenant_id} {value.lower()}" for value in identity.identifiers.values()))
+    """Take this after any ticket's lock, and before a customer's."""
+    lock_names(*(f"customer {actor.tenant_id} {key}" for key in identity.keys.values()))
 
 
-def find_customer(actor: Actor, identity: Identity) -> Customer | None:
-    for field, value in identity.identifiers.items():
-        for customer in customers_with(actor, field, value):
-            if identity.is_of(customer):
-                return customer
-    return None
+def _find_and_lock(actor: Actor, identity: Identity) -> tuple[Customer | None, list[Address]]:
+    """Whoever had the lock may have erased, purged, merged or split the customer. Then we look again."""
+    while found := find_customer(actor.tenant_id, identity):
+        customer = lock_customer(found)
+        known = addresses_of(found)
+        held = {each.key for each in known if each.standing != Standing.DISOWNED}
+        if customer and held & set(identity.keys.values()):
+            return customer, known
+    return None, []
 
 
-def fill_blanks(actor: Actor, customer: Customer, identity: Identity) -> None:
-    if not blanks_of(customer, identity) or not reaches_all_of(actor, customer):
+def lock_customer(customer: Customer) -> Customer | None:
+    """As they stand once locked, unless they have been purged."""
+    return fetch_one(Customer, "id = %s FOR NO KEY UPDATE", customer.pk)
+
+
+def lock_with_tickets(
+    actor: Actor, customer_pks: Collection[int], *, identity: Identity | None = None
+) -> tuple[list[Customer], list[Ticket]]:
+    """Lock customers and all of their tickets, and the addresses of an `identity` that is to become theirs.
+
+    Tickets are always locked first. So if a new one arrives before we have its customer, we let go and start again.
+    """
+    theirs = actor.scoped(Ticket.objects.filter(customer__in=customer_pks)).order_by("pk")
+    while True:
+        with transaction.atomic():
+            tickets = list(lockable(theirs))
+            lock_identity(actor, identity or Identity())
+            wanted = visible_customers(actor).filter(pk__in=customer_pks).order_by("pk")
+            customers = {each.pk: each for each in wanted.select_for_update(no_key=True)}
+            if len(customers) != len(customer_pks):
+                raise NotFound("customer")
+            if theirs.count() == len(tickets):
+                for ticket in tickets:
+                    ticket.customer = customers[ticket.customer_id]
+                return [customers[pk] for pk in customer_pks], tickets
+            transaction.set_rollback(True)
+
+
+def create_customer(actor: Actor, identity: Identity) -> Customer:
+    # Ids are unique, so a placeholder can't stand as one.
+    main = replace(identity, external_id=identity.addresses.get(Kind.ID, ""))
+    customer = Customer(tenant=actor.tenant, **vars(main))
+    save(customer, by=actor)
+    for kind, value in identity.addresses.items():
+        add_address(customer, kind, value)
+    return customer
+
+
+def add_address(customer: Customer, kind: str, value: str) -> None:
+    address = Address(tenant_id=customer.tenant_id, customer=customer, kind=kind, value=value, key=key_of(kind, value))
+    write(address, needs_id=False)
+
+
+def has_news(customer: Customer, identity: Identity, known: list[Address]) -> bool:
+    """Whether the identity has an address or a name that the customer lacks."""
+    has_address = bool(identity.without([each.key for each in known]).addresses)
+    return has_address or bool(identity.name and not customer.name)
+
+
+def learn_addresses(actor: Actor, customer: Customer, identity: Identity, known: list[Address]) -> None:
+    """Keep what is new of a locked customer, and fill their blanks. Nothing is overwritten."""
+    if not has_news(customer, identity, known) or not reaches_all_of(actor, customer):
         return
-    lock_identity(actor, identity)
-    customer.refresh_from_db(from_queryset=Customer.objects.select_for_update(no_key=True))
-    blanks = [] if customer.erased_at else blanks_of(customer, identity)
-    if "external_id" in blanks and id_is_taken(actor, identity.external_id):
-        blanks.remove("external_id")
-    for field in blanks:
-        setattr(customer, field, getattr(identity, field))
-    if blanks:
+    new = identity.without([each.key for each in known])
+    if new.external_id and id_is_taken(customer, new.external_id):
+        new = replace(new, external_id="")
+    for kind, value in new.addresses.items():
+        add_address(customer, kind, value)
+    fields = [*new.addresses, *(["name"] if new.name and not customer.name else [])]
+    if fields:
+        set_main(actor, customer, Identity.of(customer).filled_from(new))
+        audit.record(Event.CUSTOMER_CHANGED, actor=actor, target=customer, fields=fields)
+
+
+def set_main(actor: Actor, customer: Customer, identity: Identity) -> None:
+    if identity != Identity.of(customer):
+        vars(customer).update(vars(identity))
         save(customer, by=actor)
-        audit.record(Event.CUSTOMER_CHANGED, actor=actor, target=customer, fields=blanks)
-
-
-def id_is_taken(actor: Actor, external_id: str) -> bool:
-    return bool(customers_with(actor, "external_id", external_id))
-
-
-def blanks_of(customer: Customer, identity: Identity) -> list[str]:
-    return [field for field in (*IDENTIFIERS, "name") if getattr(identity, field) and not getattr(customer, field)]

@@ -13,19 +13,23 @@ from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks import actions as webhooks
 from supportdesk.core.webhooks.models import Kind
-from tickets.models import Message, Status, Ticket
-from tickets.rules import MAX_THREAD, message_digest
+from tickets.identity import sender_key_of
+from tickets.models import Author, Message, Status, Ticket
+from tickets.rules import MAX_THREAD, message_digest, words_of
 
 
-def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = None, **fields: Any) -> Message:
+def append_message(
+    actor: Actor, ticket: Ticket, *, sent_at: datetime | None = None, is_import: bool = False, **fields: Any
+) -> Message:
     now = timezone.now()
-    if not fields.get("delivery_id"):
-        attached = [each["name"] for each in fields.get("attachments", [])]
-        about = [] if ticket.revision > 1 else [ticket.subject, ticket.summary]
-        fields["words"] = index_of("\n".join([fields["body"], *attached, *about]), ticket.tenant_id)
     message = Message(
         tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at or now, position=min(sent_at or now, now), **fields
     )
+    if message.author in (Author.CUSTOMER, Author.AUTO):
+        message.sender_key = sender_key_of(message.sender)
+    if not message.delivery_id:
+        is_first = ticket._state.adding
+        message.words = words_of(message, *([ticket.subject, ticket.summary] if is_first else []))
     write(message)
     audit.record(
         Event.MESSAGE_ADDED,
@@ -33,14 +37,22 @@ def append_message(actor: Actor, ticket: Ticket, *, sent_at: datetime | None = N
         target=message,
         author=message.author,
         digest=message_digest(message, ticket.salt),
+        # Retention goes by the time of this event, unless the message is history.
+        **({"imported": True} if is_import else {}),
     )
     return message
 
 
-def require_room(ticket: Ticket) -> None:
-    """For messages from outside. Only two machines that answer each other get this far."""
-    if run(f"SELECT 1 FROM tickets_message WHERE ticket_id = %s OFFSET {MAX_THREAD - 1} LIMIT 1", ticket.pk):
-        detail = f"This ticket has {MAX_THREAD:,} messages, which is the limit. Go on under a new ticketId."
+def index_subject(ticket: Ticket) -> None:
+    """For a subject or summary that didn't come with the first message."""
+    ticket.words = index_of(f"{ticket.subject}\n{ticket.summary}", ticket.tenant_id)
+
+
+def require_room(ticket: Ticket, author: str) -> None:
+    """Only two machines that answer each other get this far. Each author has a limit, so they shut nobody else out."""
+    query = f"SELECT 1 FROM tickets_message WHERE ticket_id = %s AND author = %s OFFSET {MAX_THREAD - 1} LIMIT 1"
+    if run(query, ticket.pk, str(author)):
+        detail = f"This ticket has {MAX_THREAD:,} {author} messages, which is the limit. Go on under a new ticketId."
         raise TooLarge("thread_too_long", detail)
 
 

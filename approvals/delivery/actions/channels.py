@@ -68,6 +68,7 @@ def send_test(*, actor: Actor, name: str) -> transports.Result:
         ticket_id=TEST_TICKET,
         channel=channel.name,
         recipient=actor.name,
+        addresses={"email": actor.name},
         subject="A test from supportdesk",
         body="This channel works. Nothing was sent to a customer.",
         digest="",

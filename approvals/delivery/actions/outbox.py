@@ -166,6 +166,7 @@ def _reply(delivery: Delivery) -> transports.Reply:
         ticket_id=ticket.external_id,
         channel=draft.channel,
         recipient=draft.recipient,
+        addresses=draft.addresses,
         subject=draft.subject,
         body=draft.body,
         digest=draft.digest,

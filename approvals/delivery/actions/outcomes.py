@@ -12,7 +12,7 @@ from approvals.delivery.queries import relock_delivery
 from approvals.delivery.rules import may_repeat
 from approvals.delivery.transports import Accepted, NoAnswer, Refused, Result
 from approvals.models import DraftState, Stop, Then
-from approvals.queries import current_recipient
+from approvals.queries import goes_where_it_should, has_unseen_message
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import message_ids
@@ -157,8 +157,8 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) ->
     ticket, draft = delivery.ticket, delivery.draft
     is_unchanged = draft.ticket_revision == ticket.revision
     # What went to an address that has since been corrected has answered nobody.
-    answered = draft.answers if is_unchanged or draft.recipient == current_recipient(ticket) else []
-    delivery.crossed = not set(ticket.unanswered) <= set(draft.answers)
+    answered = draft.answers if is_unchanged or goes_where_it_should(draft, ticket) else []
+    delivery.crossed = has_unseen_message(ticket, draft)
     _settle(actor, delivery, State.SENT, is_disputed=is_disputed)
     if not run("SELECT 1 FROM tickets_message WHERE delivery_id = %s", delivery.pk):
         append_message(
@@ -166,6 +166,8 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) ->
             ticket,
             author=Author.AGENT,
             body=draft.body,
+            owner_id=draft.owner_id,
+            is_erased=not draft.body,
             sender=delivery.decision.reviewer_email,
             delivery_id=delivery.pk,
             email_message_id=delivery.email_message_id,
@@ -184,7 +186,7 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) ->
 def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agent: bool = True) -> None:
     """It failed or bounced, so the ticket goes back in front of a person, even if it was closed meanwhile."""
     ticket, counted_as_sent = delivery.ticket, delivery.state == State.SENT
-    wrote_meanwhile = not set(ticket.unanswered) <= set(delivery.draft.answers)
+    wrote_meanwhile = has_unseen_message(ticket, delivery.draft)
     if counted_as_sent:
         raise_revision(actor, ticket, "reply_undelivered")
         mark_unanswered(ticket, delivery.draft.answers)

@@ -85,6 +85,11 @@ def absorb_echo(actor: Actor, ticket: Ticket, *, ids: set[str], own_id: str, bod
     return True
 
 
+def holds_our_text(ticket: Ticket, *, body: str, sent_at: datetime) -> bool:
+    """Whether a message that is no sure echo may be one all the same, or may correct a reply that it quotes."""
+    return any(rules.text_around(delivery, body, sent_at) for delivery in _attempted(ticket))
+
+
 def absorb_bounce(actor: Actor, ticket: Ticket, *, references: list[str], body: str, subject: str) -> None:
     """A mail system wrote to this ticket. If it quotes the Message-ID of a reply of ours, that has bounced."""
     quoted = " ".join([*references, body])

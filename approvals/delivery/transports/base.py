@@ -1,6 +1,6 @@
 """What a transport is given, and what it can say."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,8 @@ class Reply:
     subject: str
     body: str
     digest: str
+    # The customer's `id`, `email` and `phone`, as far as they are known.
+    addresses: dict[str, str] = field(default_factory=dict)
     message_id: str = ""
     # The thread's Message-IDs, ending with the one that this answers.
     references: tuple[str, ...] = ()

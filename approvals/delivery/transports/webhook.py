@@ -21,6 +21,7 @@ def send(channel: Channel, reply: Reply) -> Result:
         "ticketId": reply.ticket_id,
         "channel": reply.channel,
         "recipient": reply.recipient,
+        "customer": {name: reply.addresses.get(name) for name in ("id", "email", "phone")},
         "subject": reply.subject,
         "body": reply.body,
         "digest": reply.digest,

@@ -1,12 +1,8 @@
-"""Email addresses, phone numbers and Message-IDs, each in one stored spelling."""
+"""Email addresses and Message-IDs, each in one stored spelling."""
 
 import re
-import unicodedata
-
-import phonenumbers
 
 from supportdesk.core.lib.errors import Invalid
-from supportdesk.core.lib.text import one_line
 
 _EMAIL = re.compile(r'[^\s@<>(),;:"\[\]\\]+@(?:[^\W_][\w-]*\.)*[^\W_][\w-]*')
 _MESSAGE_ID = re.compile(r"[!#-'*-;=?-Z^-~]{1,250}")
@@ -29,16 +25,6 @@ def clean_email(text: str, field: str) -> str:
     return address
 
 
-def clean_phone(text: str) -> str:
-    """E.164 where it parses, else its digits, else as given. A phone number is never refused."""
-    text = one_line(text, 64)
-    try:
-        number = phonenumbers.parse(re.sub(r"^00", "+", text))
-    except phonenumbers.NumberParseException:
-        return "".join(str(unicodedata.decimal(sign)) for sign in text if sign.isdecimal()) or text
-    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
-
-
 def message_ids(header: str) -> list[str]:
     """The ids in a Message-ID or References header, each as `<id>`, without any that can't go back into one."""
     words = [
@@ -47,15 +33,3 @@ def message_ids(header: str) -> list[str]:
         if bracketed or "@" in bare
     ]
     return [f"<{word}>" for word in words if _MESSAGE_ID.fullmatch(word) and "=?" not in word]
-
-
-def same_phone(a: str, b: str) -> bool:
-    """Each is digits, perhaps after a plus. One with a plus also equals its own digits, and its national number."""
-    international, other = sorted((a, b), key=lambda number: not number.startswith("+"))
-    if not international.startswith("+") or other.startswith("+"):
-        return a == b
-    try:
-        national = str(phonenumbers.parse(international).national_number)
-    except phonenumbers.NumberParseException:
-        return False
-    return other.lstrip("0") in (international[1:], national)

@@ -89,8 +89,9 @@ def html_to_text(markup: str) -> str:
         elif tag == "a" and not found["end"]:
             target = re.search(r"""href=["']?(https?://[^"'\s]+)""", found["rest"] or "", re.IGNORECASE)
             link = html.unescape(target[1]) if target else ""
-        elif tag == "a" and link not in parts[-1]:
-            parts.append(f" ({link})")
+        elif tag == "a":
+            if link not in parts[-1]:
+                parts.append(f" ({link})")
             link = ""
         elif tag in _BREAKS and (not found["end"] or _BREAKS[tag] == "\n\n"):
             parts.append(_BREAKS[tag])

@@ -9,6 +9,8 @@ from django.contrib.postgres.search import SearchVectorField
 from django.db import models
 from django.db.models.functions import Coalesce
 
+from supportdesk.core.lib.phones import clean_phone, may_be_same_phone, phone_in
+
 MAX_INDEXED = 100_000
 # The last position that a tsvector can hold.
 MAX_WORDS = 16_383
@@ -18,6 +20,7 @@ RECENT, COMMON = 3000, 15
 # New words wait in a list of this size and join the index together, which halves their cost. A search reads the list.
 PENDING_KB = 512
 PHONE_DIGITS = 9
+SHORTEST_BEGINNING = 3
 SNIPPET = 220
 
 # Scripts that put no space between words are indexed as overlapping pairs of characters.
@@ -26,7 +29,9 @@ _WORD = re.compile(rf"[0-9]{{1,64}}|[{_UNSPACED}]+|(?:[^\W0-9_{_UNSPACED}]|[\u09
 _ASCII_WORD = re.compile(r"[a-z]{1,64}|[0-9]{1,64}")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
+_LONG_RUN_OF_MARKS = re.compile(r"([^\w\x00-\x7f]{30})")
 _PHONE = re.compile(r"[0-9](?:[ ().\-/]{0,2}[0-9]){8,14}")
+_WHOLE_NUMBER = re.compile(rf"\+?{_PHONE.pattern}")
 
 
 class _Folding(dict[int, str]):
@@ -39,9 +44,14 @@ class _Folding(dict[int, str]):
 _FOLDING = _Folding(str.maketrans({"ø": "o", "Ø": "o", "ł": "l", "Ł": "l", "đ": "d", "Đ": "d", "ı": "i"}))
 
 
+def _composed(text: str) -> str:
+    """NFC. Sorting a run of accents takes the square of its length, so a long run is composed in pieces."""
+    return "".join(unicodedata.normalize("NFC", piece) for piece in _LONG_RUN_OF_MARKS.split(text))
+
+
 def fold(text: str) -> str:
     """Without case and accents."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text).translate(_FOLDING)
+    return text.lower() if text.isascii() else _composed(text).translate(_FOLDING)
 
 
 def _words(folded: str) -> list[str]:
@@ -51,6 +61,10 @@ def _words(folded: str) -> list[str]:
     for run in _WORD.findall(folded):
         words += [run[start : start + 2] for start in range(len(run))] if _IS_UNSPACED(run) else [run]
     return words
+
+
+def _is_phone(term: str) -> bool:
+    return bool(_PHONE.fullmatch(term.strip('"+(')))
 
 
 def _phone_word(number: str) -> str:
@@ -74,16 +88,36 @@ class Query:
     @classmethod
     def parse(cls, typed: str) -> "Query":
         folded = fold(typed[:MAX_QUERY]).strip()
-        if _PHONE.fullmatch(folded.lstrip("+(")):
-            return cls([folded])
+        phone = phone_in(folded)
+        if _is_phone(phone):
+            return cls([folded if _is_phone(folded) else phone])
         return cls([term for term in re.findall(r'["“„][^"“”]+["”“]|\S+', folded) if _words(term)])
 
     def tsquery(self, tenant_id: int) -> str:
         return " & ".join([f"@{tenant_id}", *map(_phrase, self.terms)])
 
+    def tsquery_of_beginnings(self, tenant_id: int) -> str:
+        """Finds words that only begin as these do, for a name that is half typed."""
+        words = [word for term in self.terms for word in _words(term)]
+        beginnings = [
+            f"{word}:*" if len(word) >= SHORTEST_BEGINNING and not word.isdecimal() else word for word in words
+        ]
+        return " & ".join([f"@{tenant_id}", *beginnings])
+
+    def is_misled_by(self, text: str) -> bool:
+        """The index knows a long number by its last digits. This tells whether the text has only others that end so."""
+        for term in filter(_is_phone, self.terms):
+            folded = fold(text[:MAX_INDEXED])
+            numbers = [each for each in _WHOLE_NUMBER.findall(folded) if _phone_word(each) == _phone_word(term)]
+            wanted = clean_phone(term)
+            is_among_them = any(may_be_same_phone(clean_phone(each), wanted) for each in numbers)
+            if numbers and not is_among_them and f" {' '.join(_words(term))} " not in f" {' '.join(_words(folded))} ":
+                return True
+        return False
+
     def snippet(self, text: str) -> list[tuple[str, bool]]:
         """The text around the first hit, in pieces, each with whether it is a hit."""
-        text = " ".join(unicodedata.normalize("NFC", text[:MAX_INDEXED]).split())
+        text = " ".join(_composed(text[:MAX_INDEXED]).split())
         origin = range(len(text)) if text.isascii() else [n for n, sign in enumerate(text) for _ in _FOLDING[ord(sign)]]
         pattern = "|".join(map(_pattern, self.terms))
         hits = [(origin[hit.start()], origin[hit.end() - 1] + 1) for hit in re.finditer(pattern, fold(text)) if hit[0]]
@@ -105,11 +139,11 @@ def _phrase(term: str) -> str:
     if len(words[-1]) == 1 and _IS_UNSPACED(words[-1]):
         words[-1] += ":*"  # In the text, more may follow it.
     phrase = " <-> ".join(words)
-    return f"({phrase} | {_phone_word(term)})" if _PHONE.fullmatch(term.strip('"+(')) else f"({phrase})"
+    return f"({phrase} | {_phone_word(term)})" if _is_phone(term) else f"({phrase})"
 
 
 def _pattern(term: str) -> str:
-    if _PHONE.fullmatch(term.strip('"+(')):
+    if _is_phone(term):
         return r"\D{0,2}".join(_phone_word(term)[1:])
     runs = _WORD.findall(term)
     before, after = ("0-9" if run[0].isdigit() else "a-z" if run.isascii() else "\0" for run in (runs[0], runs[-1]))
@@ -155,14 +189,13 @@ def newest_matches(
     wanted: int,
     among: models.QuerySet,
     is_narrowed: bool,
-    giving: str = "pk",
 ) -> list[tuple[Any, Any]]:
     """Try the newest rows, where a common word is found at once, and only then the index, which finds a rare one.
 
     Left to choose, the planner walks every row for an absent word, or sorts every match of a common one.
     `among` is the tenant's rows that an index lists by time, and `is_narrowed` says that `rows` may be far fewer.
     """
-    keyed = rows.annotate(key=models.F(giving)).values_list("key", by)
+    keyed = rows.values_list("pk", by)
     times, depth = among.order_by(f"-{by}").values_list(by, flat=True), RECENT
     for _ in range(2):
         edge = times[depth : depth + 1].first()

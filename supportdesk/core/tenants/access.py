@@ -29,6 +29,7 @@ class Permission(StrEnum):
     RESOLVE = "resolve deliveries"
     SET_POLICY = "change policies"
     LINK = "link conversations and attach sessions"
+    MERGE = "merge or split customers"
     AUDIT = "read transcripts and the audit trail"
     ERASE = "erase customers or hold their records"
     CONFIGURE = "change the set-up"
@@ -38,7 +39,7 @@ P = Permission
 _READER = frozenset({P.READ, P.READ_DELIVERIES, P.READ_POLICIES})
 _DRAFTER = _READER | {P.WRITE}
 _REVIEWER = _DRAFTER | {P.REVIEW, P.ADDRESS}
-_LEAD = _REVIEWER | {P.RESOLVE, P.SET_POLICY, P.AUDIT, P.REMEMBER, P.LINK, P.ERASE}
+_LEAD = _REVIEWER | {P.RESOLVE, P.SET_POLICY, P.AUDIT, P.REMEMBER, P.LINK, P.MERGE, P.ERASE}
 ROLES: dict[str, frozenset[Permission]] = {
     Role.DRAFTER: _DRAFTER,
     Role.REVIEWER: _REVIEWER,

@@ -1,6 +1,5 @@
-"""Changes that a person or a token makes to a ticket or its customer."""
+"""Changes that a person or a token makes to a ticket."""
 
-from copy import copy
 from typing import Any
 
 from django.db import transaction
@@ -8,20 +7,18 @@ from django.utils import timezone
 
 from approvals.actions.drafts import require_as_shown, require_version
 from approvals.actions.revisions import ask_for_draft, close, forget_failures, raise_revision
-from approvals.queries import channel_of, needs_reply
-from approvals.rules import recipient_for
+from approvals.queries import needs_reply
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
+from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import canonical_name, kept, one_line
-from supportdesk.core.tenants.access import Actor, Permission, one, save
+from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.actions.tenants import team_named
 from supportdesk.desk.queries import colleagues
-from tickets.actions.customers import customer_for, id_is_taken, lock_identity
-from tickets.actions.threads import append_message
+from tickets.actions.threads import append_message, index_subject
 from tickets.models import Author, Message, Status, Ticket
-from tickets.queries import access_ticket, lock_ticket, lockable, reaches_all_of, visible_customers
-from tickets.rules import MAX_MESSAGE, MAX_SUBJECT, MAX_SUMMARY, Identity
+from tickets.queries import lock_ticket
+from tickets.rules import MAX_MESSAGE, MAX_SUBJECT, MAX_SUMMARY
 
 
 def cleaned_details(actor: Actor, details: dict[str, str]) -> dict[str, Any]:
@@ -40,12 +37,14 @@ def apply_details(actor: Actor, ticket: Ticket, details: dict[str, Any]) -> list
     changed = [field for field, value in details.items() if getattr(ticket, field) != value]
     for field in changed:
         setattr(ticket, field, details[field])
+    if {"subject", "summary"} & set(changed):
+        index_subject(ticket)
     if changed:
         audit.record(Event.TICKET_CHANGED, actor=actor, target=ticket, fields=changed, customer=ticket.customer_id)
     return changed
 
 
-def _revise(actor: Actor, ticket: Ticket, cause: str) -> None:
+def revise(actor: Actor, ticket: Ticket, cause: str) -> None:
     raise_revision(actor, ticket, cause)
     save(ticket, by=actor)
     ask_for_draft(ticket, cause)
@@ -56,49 +55,7 @@ def change_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, **detail
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     require_version(ticket, ticket_version)
     if apply_details(actor, ticket, cleaned_details(actor, details)):
-        _revise(actor, ticket, "ticket_changed")
-
-
-@transaction.atomic
-def change_ticket_customer(*, actor: Actor, ticket_id: str, identity: Identity) -> Ticket:
-    """Give the ticket to another customer or, where the id is its own customer's, correct their address."""
-    ticket = access_ticket(actor, need=Permission.ADDRESS, external_id=ticket_id)
-    identity.require_identifier()
-    if identity.is_of(ticket.customer):  # That locks all the customer's tickets in order, so none is locked before.
-        given = {field: value for field, value in vars(identity).items() if value}
-        known = {field: getattr(ticket.customer, field) for field in vars(identity)}
-        change_customer(actor=actor, customer_pk=ticket.customer_id, identity=Identity(**known | given))
-    ticket = lock_ticket(actor, need=Permission.ADDRESS, pk=ticket.pk)
-    if not identity.is_of(ticket.customer) and apply_details(
-        actor, ticket, {"customer": customer_for(actor, identity)}
-    ):
-        _revise(actor, ticket, "recipient_changed")
-    return ticket
-
-
-@transaction.atomic
-def change_customer(*, actor: Actor, customer_pk: int, identity: Identity) -> None:
-    """Every ticket whose recipient this changes loses its draft or unsent reply."""
-    actor.require(Permission.ADDRESS)
-    identity.require_identifier()
-    customer = one(visible_customers(actor), pk=customer_pk)
-    tickets = list(lockable(customer.tickets.order_by("pk")))
-    if not reaches_all_of(actor, customer):
-        raise Forbidden("forbidden", "Only someone with access to every team can change this customer.")
-    lock_identity(actor, identity)
-    before = one(visible_customers(actor).select_for_update(no_key=True), pk=customer_pk)
-    after = copy(before)
-    vars(after).update(vars(identity))
-    if not (fields := [field for field in vars(identity) if getattr(before, field) != getattr(after, field)]):
-        return
-    if "external_id" in fields and identity.external_id and id_is_taken(actor, identity.external_id):
-        raise Conflict("exists", "Another customer has that id, and customers are never merged.")
-    save(after, by=actor)
-    audit.record(Event.CUSTOMER_CHANGED, actor=actor, target=after, fields=fields)
-    for ticket in tickets:
-        channel = channel_of(ticket)
-        if recipient_for(before, ticket.channel, channel) != recipient_for(after, ticket.channel, channel):
-            _revise(actor, ticket, "recipient_changed")
+        revise(actor, ticket, "ticket_changed")
 
 
 @transaction.atomic
@@ -136,7 +93,7 @@ def request_redraft(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
     ticket.rejections = 0
-    _revise(actor, ticket, "requested")
+    revise(actor, ticket, "requested")
     if not needs_reply(ticket):
         raise Conflict("nothing_to_answer", "The agent drafts only for an unanswered message with no reply on its way.")
     audit.record(Event.REDRAFT_REQUESTED, actor=actor, target=ticket)

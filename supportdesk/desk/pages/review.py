@@ -20,7 +20,7 @@ from approvals.queries import access_draft, channel_of, decisions_on, reply_in_f
 from conversations.actions.facts import RECALLED
 from conversations.queries import facts_about
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
-from supportdesk.core.lib.rows import fetch_one
+from supportdesk.core.lib.rows import run
 from supportdesk.core.lib.text import storable, unix_line_ends
 from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.login.views import typed_before_login
@@ -32,7 +32,7 @@ from supportdesk.desk.news import last_event, news_for
 from supportdesk.desk.pages.queues import just_decided, open_next
 from supportdesk.desk.queries import thread_of
 from supportdesk.desk.queues import overdue_before
-from tickets.models import Message
+from tickets.identity import Identity, is_named_by
 from tickets.queries import earlier_tickets, policy_for
 
 
@@ -168,7 +168,9 @@ def _checked(draft: Draft, text: str) -> dict[str, Any]:
 def _obstacles(request: Visit, draft: Draft) -> dict[str, Any]:
     ticket, now = draft.ticket, timezone.now()
     needs_two = gate.approvals_needed(ticket, draft) > 1
-    stranger = fetch_one(Message, "id = ANY(%s::bigint[]) AND sender <> '' ORDER BY id + 0 LIMIT 1", draft.answers)
+    senders = run("SELECT sender FROM tickets_message WHERE id = ANY(%s::bigint[]) AND sender <> ''", draft.answers)
+    main = Identity.of(ticket.customer)
+    is_unusual = not draft.addresses and main.email and not is_named_by(draft.recipient, [main.email])
     return {
         "in_flight": reply_in_flight(ticket),
         "needs_two": needs_two,
@@ -176,7 +178,9 @@ def _obstacles(request: Visit, draft: Draft) -> dict[str, Any]:
         "awaits_me": gate.awaits(ticket, draft, request.actor.id, now),
         "edits_need_another": ticket.tenant.second_reviewer == SecondReviewer.AUTHORED,
         "failed": _last_failure(draft) if draft.version > 1 else None,
-        "stranger": stranger and stranger.sender,
+        "stranger": next((sender for (sender,) in senders if not is_named_by(sender, [draft.recipient])), None),
+        "usual_email": is_unusual and main.email,
+        "waiting_beyond": len(set(ticket.unanswered) - set(draft.answers)),
     }
 
 

@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.actions.drafts import write_reply
 from approvals.delivery.queries import channel_choices, explain
-from approvals.queries import channel_of, current_recipient, unresolved_delivery
+from approvals.queries import channel_of, current_envelope, unresolved_delivery
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.forms import ActionForm, form_page
@@ -22,13 +22,15 @@ from supportdesk.core.tenants.login.views import typed_before_login
 from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.core.tenants.screens import PAGE_SIZE, Screen, choice_filter
 from supportdesk.desk.actions import changes
+from supportdesk.desk.actions.addresses import change_ticket_customer
 from supportdesk.desk.pages.customers import IdentityForm
 from supportdesk.desk.presentation import visible, when
 from supportdesk.desk.queries import colleagues, thread_of, versions_of
+from supportdesk.desk.records import Record
 from tickets.models import UNDELIVERED, Priority, Status, Ticket
+from tickets.people import customers_matching
 from tickets.queries import (
     access_ticket,
-    customers_matching,
     earlier_tickets,
     ids_meant_by,
     tickets_mentioning,
@@ -69,8 +71,8 @@ class Tickets(Screen):
             return queryset, False
         found = list(queryset.filter(external_id__in=ids_meant_by(term)).values_list("pk", flat=True))
         if not found:
-            theirs = Ticket.objects.filter(customer__in=customers_matching(request.actor, term))
-            found = [*theirs.order_by().values_list("pk", flat=True), *tickets_mentioning(request.actor, term)]
+            theirs = Record(request.actor.tenant_id, customers_matching(request.actor, term))
+            found = [*theirs.ticket_pks, *tickets_mentioning(request.actor, term)]
         return queryset.filter(pk__in=found), False
 
     @admin.display(description=_("subject"))
@@ -141,7 +143,7 @@ def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> Htt
         "is_older_page": bool(before) or "message" in request.GET,
         "page": page,
         "versions": versions_of(ticket, list(page)),
-        "recipient": current_recipient(ticket),
+        "recipient": current_envelope(ticket).recipient,
         "unresolved": unresolved,
         "failed": ticket.deliveries.order_by("created_at").last() if ticket.attention in UNDELIVERED else None,
         "explanation": unresolved and explain(unresolved, request.actor.tenant, channel_of(ticket)),
@@ -174,12 +176,23 @@ class TicketForm(ActionForm):
 
 
 class MoveForm(IdentityForm):
+    earlier_wrote = forms.BooleanField(
+        label=_("The earlier customer really wrote the messages so far"),
+        help_text=_("Then those stay in their record too. What they were told always does."),
+        required=False,
+    )
+
     def prepare(self) -> None:
         self.initial = {}
         self.fields["external_id"].help_text = gettext("Name a known or new customer by id, email or phone.")
 
     def perform(self) -> None:
-        changes.change_ticket_customer(actor=self.actor, ticket_id=self.row.external_id, identity=self.identity())
+        change_ticket_customer(
+            actor=self.actor,
+            ticket_id=self.row.external_id,
+            identity=self.identity(),
+            earlier_wrote=self.cleaned_data["earlier_wrote"],
+        )
 
 
 def _form(request: Visit, pk: int, form: type[ActionForm], title: str) -> HttpResponse:

@@ -12,8 +12,10 @@ from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Token
 from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.desk.presentation import when
-from tickets.models import Ticket
-from tickets.queries import customers_known_as, tickets_called, visible_tickets
+from supportdesk.desk.records import Record
+from tickets.models import Customer, Ticket
+from tickets.people import customers_known_as
+from tickets.queries import tickets_called, visible_tickets
 
 PAGES = {"customer": "tickets_customer", "session": "conversations_session", "erasure": "privacy_erasure"}
 
@@ -59,8 +61,10 @@ class Trail(Screen):
         customers = list(customers_known_as(request.actor, term))
         if not (tickets or customers):
             return queryset.filter(_done_by(request.actor, term)), False
-        tickets += visible_tickets(request.actor).filter(customer__in=customers)
-        about = Q(target_type="customer", target_id__in=[str(each.pk) for each in customers])
+        pks = [each.pk for each in customers]
+        tickets += visible_tickets(request.actor).filter(pk__in=Record(request.actor.tenant_id, pks).ticket_pks)
+        pks += Customer.objects.filter(merged_into__in=pks).values_list("pk", flat=True)
+        about = Q(target_type="customer", target_id__in=list(map(str, pks)))
         return queryset.filter(Q(ticket_id__in=[each.pk for each in tickets]) | about), False
 
     @admin.display(description=_("time"))

@@ -19,8 +19,8 @@ from supportdesk.core.tenants.access import Actor
 from supportdesk.desk.actions.changes import add_note, triage_ticket
 from supportdesk.desk.actions.intake import take_in
 from supportdesk.desk.incoming import Incoming, IncomingMessage
+from tickets.identity import Identity
 from tickets.models import Author, Ticket
-from tickets.rules import Identity
 
 USUAL_AGENT: dict[str, Any] = {"agent_version": "13", "cost": Decimal("0.0038")}
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from supportdesk.ops.demo.stage import Story, clock_at
+from tickets.identity import Identity
 from tickets.models import Author, Priority
-from tickets.rules import Identity
 
 POLICIES = {
     "default": "Be brief and warm. Answer only what was asked. Help pages are under https://acme.example/help.",

@@ -4,91 +4,141 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from approvals.actions.revisions import close
-from approvals.erasure import scrub_drafts
+from approvals.delivery.models import IN_FLIGHT, UNSENT, Delivery
 from conversations.actions.sync import sync_source
 from conversations.erasure import bar_names, forget_sessions, syncs_held
-from conversations.models import Conversation, Fact, Session, Source, Turn
-from conversations.rules import names_person
+from conversations.models import Forgotten, Session, Source, Turn
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.addresses import find_email
-from supportdesk.core.lib.db import delete_rows, past_the_triggers
+from supportdesk.core.lib.db import update_rows
 from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission, one, save
-from supportdesk.desk.erasure import forget_copies
-from supportdesk.privacy.actions.holds import held_customers, require_no_hold
-from supportdesk.privacy.actions.reaching import delete_from
-from supportdesk.privacy.ledger import Entry, keep_entry, mark_of
+from supportdesk.desk.records import Record
+from supportdesk.privacy.actions.holds import held_record, require_no_hold
+from supportdesk.privacy.actions.reaching import Outcome, delete_from
+from supportdesk.privacy.actions.scrubbing import forget_tickets
+from supportdesk.privacy.ledger import Entry, keep_entries, mark_of
 from supportdesk.privacy.models import Erasure
-from supportdesk.privacy.subject import Subject
+from supportdesk.privacy.receipt import left_sessions
+from supportdesk.privacy.subject import RememberedRecord, Subject
 from supportdesk.reports.quality.actions import update_figures
-from tickets.erasure import scrub_customer, scrub_messages, scrub_ticket
+from tickets.actions.customers import lock_with_tickets
+from tickets.erasure import scrub_customer
+from tickets.identity import Identity, is_named_by
 from tickets.models import Customer, Message, Ticket
-from tickets.queries import customers_known_as, lockable, visible_customers
+from tickets.people import customers_known_as, namesakes_of, visible_customers
 
 State = Erasure.State
 RETRY_AFTER = timedelta(minutes=5)
 
 
 def preview_erasure(*, actor: Actor, customer_pk: int) -> tuple[dict[str, int], list[Session]]:
-    """What would go, and the shared sessions that would stay."""
+    """What would go, and the doubtful sessions that would stay."""
     actor.require_whole_tenant(Permission.ERASE)
-    subject = Subject.of(one(visible_customers(actor), pk=customer_pk))
-    theirs, shared = subject.memory()
-    memory = {"sessions": theirs.count(), "turns": Turn.objects.filter(session__in=theirs).count()}
-    return subject.counts() | memory, list(shared)
+    customer = one(visible_customers(actor), pk=customer_pk)
+    theirs, doubtful = Record(actor.tenant_id, [customer.pk]).memory()
+    memory = {"sessions": len(theirs), "turns": Turn.objects.filter(session__in=theirs).count()}
+    return _counts(customer) | memory, doubtful
+
+
+def _counts(customer: Customer) -> dict[str, int]:
+    record = Record(customer.tenant_id, [customer.pk])
+    tickets = record.own_tickets()
+    deliveries = Delivery.objects.filter(ticket__in=tickets)
+    elsewhere = [
+        is_held
+        for rows in (record.messages(), record.drafts())
+        for is_held in rows.exclude(ticket__in=tickets).values_list("ticket__customer__legal_hold", flat=True)
+    ]
+    return {
+        "tickets": tickets.count(),
+        "messages": record.messages().filter(ticket__in=tickets).count(),
+        "drafts": record.drafts().filter(ticket__in=tickets).count(),
+        "unsent": deliveries.filter(state__in=UNSENT).count(),
+        "in_flight": deliveries.filter(state__in=IN_FLIGHT).count(),
+        "elsewhere": elsewhere.count(False),
+        "held": elsewhere.count(True),
+        "facts": record.facts().count(),
+        "namesakes": namesakes_of(customer).count(),
+    }
 
 
 @transaction.atomic
 def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = False) -> Erasure:
-    """Cancels unsent replies at once. `run_erasure` does the rest."""
+    """At once, this cancels their unsent replies and blanks the customer. `run_erasure` does the rest."""
     actor.require_whole_tenant(Permission.ERASE)
-    customer = one(visible_customers(actor), pk=customer_pk)
-    tickets = list(lockable(customer.tickets.order_by("pk")))
-    customer.refresh_from_db(from_queryset=Customer.objects.select_for_update(no_key=True))
-    require_no_hold(actor.tenant_id, customer_pk)
-    if begun := Erasure.objects.filter(customer=customer).first():
+    begun = actor.scoped(Erasure.objects.filter(customer_id=customer_pk)).first()
+    if begun:
         return begun
-    subject = Subject.of(customer)
-    erasure = Erasure.objects.create(
+    [customer], tickets = lock_with_tickets(actor, [customer_pk])
+    require_no_hold(actor.tenant_id, customer_pk)
+    erasure = Erasure(
         tenant=actor.tenant,
         customer=customer,
         mark=mark_of(customer),
+        merged_marks={each.pk: mark_of(each) for each in Customer.objects.filter(merged_into=customer)},
         requested_by=actor.name,
         include_shared=include_shared,
-        counts=subject.counts() | {"sessions": 0, "turns": 0},
-        encrypted_subject=subject.encrypted(),
+        counts=_counts(customer) | {"sessions": 0, "turns": 0},
     )
+    _set_apart(actor, erasure, customer, tickets)
     audit.record(Event.ERASURE_STARTED, actor=actor, target=erasure, customer=customer.pk, shared=include_shared)
-    keep_entry(erasure)
+    keep_entries(erasure)
+    return erasure
+
+
+def _set_apart(actor: Actor, erasure: Erasure, customer: Customer, tickets: list[Ticket]) -> None:
+    """Note what is the locked customer's, and take their addresses away. Whoever writes from now on is a new one."""
+    erasure.encrypted_subject = Subject.of(customer).encrypted()
+    erasure.save()
+    elsewhere = Record(customer.tenant_id, [customer.pk]).messages().exclude(ticket__customer=customer)
+    Message.objects.filter(pk__in=list(elsewhere.values_list("pk", flat=True))).update(owner=customer)
     for ticket in tickets:
         close(actor, ticket, "erasure", quietly=True)
+        Identity().put_on(ticket)
         save(ticket, by=actor)
-    return erasure
+    scrub_customer(customer)
 
 
 @transaction.atomic
 def extend_erasure(*, actor: Actor, erasure_pk: int) -> Erasure:
-    """Choose, afterwards, to erase the shared sessions that it left. `run_erasure` then does."""
+    """Choose, afterwards, to erase the doubtful sessions that it left. `run_erasure` then does."""
     actor.require_whole_tenant(Permission.ERASE)
     erasure = one(actor.scoped(Erasure.objects.select_for_update()), pk=erasure_pk)
     require_no_hold(actor.tenant_id)
-    if erasure.state == State.DONE:
-        erasure.state, erasure.finished_at = State.OUTSTANDING, None
-        erasure.encrypted_subject = Subject(actor.tenant_id, erasure.customer_id, [], [], [], []).encrypted()
     for outcome in erasure.sources.values():
         if "deleted" in outcome:
             outcome.update(read=True, earlier=outcome.pop("deleted"), error="Shared sessions are still to be deleted.")
-    erasure.include_shared, erasure.due_at = True, timezone.now()
-    erasure.save()
+    erasure.include_shared = True
+    _reopen(erasure)
     audit.record(Event.ERASURE_STARTED, actor=actor, target=erasure, customer=erasure.customer_id, shared=True)
-    keep_entry(erasure)
+    keep_entries(erasure)
     return erasure
+
+
+def _reopen(erasure: Erasure) -> None:
+    if erasure.state == State.DONE:
+        erasure.state = State.OUTSTANDING
+        erasure.finished_at = None
+        erasure.encrypted_subject = Subject(erasure.tenant_id, erasure.customer_id).encrypted()
+    erasure.due_at = timezone.now()
+    erasure.save()
+
+
+@transaction.atomic
+def reopen_for_returned_sources() -> None:
+    """An erasure that ended while a source was removed goes on when that source is added again."""
+    for source in Source.objects.all():
+        undeleted = Forgotten.objects.filter(source_id=source.pk, erasure_id__isnull=False, until=None)
+        ended = Erasure.objects.filter(pk__in=undeleted.values("erasure_id"), state=State.DONE)
+        for erasure in ended.select_for_update(skip_locked=True):
+            erasure.sources[source.name] = {"error": "It was added again, and their rows are still to be deleted."}
+            _reopen(erasure)
 
 
 def run_erasure(erasure: Erasure) -> None:
@@ -98,6 +148,7 @@ def run_erasure(erasure: Erasure) -> None:
         return
     require_no_hold(erasure.tenant_id, erasure.customer_id)
     actor = Actor.worker(erasure.tenant)
+    _require_set_apart(actor, erasure)
     sources = [
         each for each in actor.scoped(Source.objects.all()) if "deleted" not in erasure.sources.get(each.name, {})
     ]
@@ -105,131 +156,93 @@ def run_erasure(erasure: Erasure) -> None:
     for source in unread:
         sync_source(source, afresh=True)  # So that we know every session that is theirs.
     subject = _forget_memory(erasure, unread)
-    if erasure.state == State.RUNNING:
-        update_figures(erasure.tenant_id)  # The size of an edit can't be measured afterwards.
-        _forget_tickets(actor, subject)
-        subject = _forget_memory(erasure, [])  # Turns may have been pushed until their tickets went.
-    _conclude(
-        actor, erasure, {each.name: delete_from(each, subject, erasure, is_read=each not in unread) for each in sources}
-    )
+    update_figures(erasure.tenant_id)  # The size of an edit can't be measured afterwards.
+    held = forget_tickets(actor, subject)
+    subject = _forget_memory(erasure, [])  # Turns may have been pushed until their tickets went.
+    outcomes = {each.name: delete_from(each, subject, erasure, is_read=each not in unread) for each in sources}
+    _conclude(actor, erasure, outcomes, held)
+
+
+@transaction.atomic
+def _require_set_apart(actor: Actor, erasure: Erasure) -> None:
+    """A stored erasure may have been begun without that step."""
+    if visible_customers(actor).filter(pk=erasure.customer_id).exists():
+        [customer], tickets = lock_with_tickets(actor, [erasure.customer_id])
+        _set_apart(actor, erasure, customer, tickets)
 
 
 def _forget_memory(erasure: Erasure, unread: list[Source]) -> Subject:
-    """The first time, this also blanks the customer, so whoever writes from then on is a new one.
-
-    Later it looks only under our keys, and in sources that couldn't be read before.
-    """
+    """The first run looks everywhere. A later one looks only under our keys, and in sources that couldn't be read."""
     with syncs_held(erasure.tenant_id):
         erasure.refresh_from_db(from_queryset=Erasure.objects.select_for_update())
         if erasure.state == State.DONE:
             raise Conflict("already_erased", "This erasure has just been finished.")
         subject = Subject.decrypted(erasure.encrypted_subject)
-        within = Q(source__in=unread) | Q(key__in=subject.our_keys)
-        if (
-            customer := Customer.objects.select_for_update(no_key=True)
-            .filter(pk=erasure.customer_id, erased_at=None)
-            .first()
-        ):
-            subject, within = _blank(erasure, customer, unread), Q()
-        theirs, shared = subject.memory(Session.objects.filter(within, tenant_id=erasure.tenant_id))
-        going = dict(theirs.values_list("pk", "name"))
-        if erasure.include_shared:
-            shared = Session.objects.filter(pk__in=[*shared.values_list("pk", flat=True), *erasure.shared_left])
-            going |= shared.exclude(customer_ids__overlap=held_customers(erasure.tenant_id)).values_list("pk", "name")
-        erasure.shared_left = sorted({*erasure.shared_left, *shared.values_list("pk", flat=True)} - set(going))
+        sessions = Session.objects.filter(tenant_id=erasure.tenant_id)
+        is_first = erasure.state == State.RUNNING and not subject.is_searched
+        within = Q() if is_first else Q(source__in=unread) | Q(key__in=subject.our_keys)
+        theirs, doubtful = RememberedRecord(subject).memory(sessions.filter(within))
+        _remember_doubt(erasure, doubtful)
+        going = [*theirs, *(left_sessions(erasure) if erasure.include_shared else [])]
+        held = held_record(erasure.tenant_id).memory(sessions.filter(pk__in=[each.pk for each in going])).pks
+        # A hold on someone who only shares a ticket with them doesn't keep a session that is theirs alone.
+        going = [each for each in going if each in theirs or each.pk not in held]
+
+        erasure.shared_left = sorted(set(erasure.shared_left) - {each.pk for each in going})
         erasure.counts["sessions"] += len(going)
-        erasure.counts["turns"] += forget_sessions(going, erasure_id=erasure.pk)
-        subject.sessions = sorted({*subject.sessions, *going.values()})
+        erasure.counts["turns"] += forget_sessions([each.pk for each in going], erasure_id=erasure.pk)
+        subject.sessions = sorted({*subject.sessions, *(each.name for each in going)})
+        if is_first:
+            _bar(erasure, subject, unread)
+            subject.is_searched = True
         erasure.encrypted_subject = subject.encrypted()
         erasure.save()
     return subject
 
 
-def _blank(erasure: Erasure, customer: Customer, sources: list[Source]) -> Subject:
-    require_no_hold(erasure.tenant_id, customer.pk)
-    subject = Subject.of(customer)
-    scrub_customer(customer)
+def _remember_doubt(erasure: Erasure, doubtful: list[Session]) -> None:
+    """Or, once their names are gone, a session that pointed to two people would pass for the other's alone."""
+    update_rows(doubtful, ["customer_ids"])
+    erasure.shared_left = sorted({*erasure.shared_left, *(session.pk for session in doubtful)})
+
+
+def _bar(erasure: Erasure, subject: Subject, unread: list[Source]) -> None:
+    """A source that we couldn't read in full may hold more of theirs. No sync may copy that when it can be read."""
     bar_names(erasure.tenant_id, subject.our_keys)
-    # A source that is down may hold rows of theirs that we haven't seen. No sync may copy them when it comes back.
-    for source in (each for each in sources if each.error):
-        names = {*subject.identifiers, *subject.own_keys, *subject.memory()[0].values_list("name", flat=True)}
-        bar_names(erasure.tenant_id, names - set(subject.shared_keys), source_id=source.pk, erasure_id=erasure.pk)
-    return subject
-
-
-def _forget_tickets(actor: Actor, subject: Subject) -> None:
-    elsewhere = {
-        *subject.messages_elsewhere().values_list("ticket_id", flat=True),
-        *subject.drafts_elsewhere().values_list("ticket_id", flat=True),
-    }
-    for ticket_pk in sorted(elsewhere):
-        _erase_their_part(actor, subject, ticket_pk)
-    while ticket_pk := subject.tickets().values_list("pk", flat=True).first() or 0:
-        _erase_ticket(actor, subject.tickets().filter(pk=ticket_pk))
-    _forget_copied_in(subject)
-    for model in (Conversation, Fact):
-        delete_rows(model._default_manager.filter(customer_id=subject.customer_id))
+    removed = Source._base_manager.filter(tenant_id=erasure.tenant_id, removed_at__isnull=False)
+    names = (subject.own_names | set(subject.sessions)) - set(subject.shared_keys)
+    for source in (*removed, *(each for each in unread if each.warning)):
+        if source.kind != Source.Kind.VECTORS:
+            bar_names(erasure.tenant_id, names, source_id=source.pk, erasure_id=erasure.pk)
 
 
 @transaction.atomic
-def _erase_ticket(actor: Actor, one_ticket: QuerySet[Ticket]) -> None:
-    if ticket := lockable(one_ticket).first():
-        close(actor, ticket, "erasure", quietly=True)
-        scrub_drafts(ticket.drafts.all())
-        forget_copies([ticket.pk])
-        scrub_ticket(ticket)
-        audit.record(Event.ERASED, actor=actor, target=ticket)
-
-
-@transaction.atomic
-def _erase_their_part(actor: Actor, subject: Subject, ticket_pk: int) -> None:
-    """The rest of another customer's ticket stays as it is. A hold on that customer covers all of it."""
-    ticket = lockable(Ticket.objects.filter(pk=ticket_pk)).get()
-    if ticket.customer.legal_hold:
-        return
-    drafts = subject.drafts_elsewhere().filter(ticket=ticket)
-    sent = ticket.messages.filter(delivery_id__in=drafts.values("delivery"))
-    messages = ticket.messages.filter(
-        pk__in=[
-            *sent.values_list("pk", flat=True),
-            *subject.messages_elsewhere().filter(ticket=ticket).values_list("pk", flat=True),
-        ]
-    )
-    for row in (*drafts, *messages):
-        audit.record(Event.ERASED, actor=actor, target=row)
-    scrub_messages(ticket, messages)
-    scrub_drafts(drafts)
-    forget_copies([ticket.pk])
-    Ticket.objects.filter(pk=ticket.pk).update(follows_erasure=True)
-
-
-def _forget_copied_in(subject: Subject) -> None:
-    emails = [each.lower() for each in subject.identifiers if "@" in each]
-    copied = Message.objects.filter(tenant_id=subject.tenant_id, ticket__customer__legal_hold=False).exclude(cc=[])
-    with past_the_triggers("no_update", Message):
-        for email in emails:
-            for pk, cc in copied.filter(cc__icontains=email).values_list("pk", "cc"):
-                Message.objects.filter(pk=pk).update(cc=[each for each in cc if find_email(each).lower() != email])
-
-
-@transaction.atomic
-def _conclude(actor: Actor, erasure: Erasure, outcomes: dict[str, dict[str, object]]) -> None:
+def _conclude(actor: Actor, erasure: Erasure, outcomes: dict[str, Outcome], held: int) -> None:
     erasure.refresh_from_db(from_queryset=Erasure.objects.select_for_update())
     if erasure.state == State.DONE:
         return
     before = erasure.state
-    erasure.sources = outcomes | {name: outcome for name, outcome in erasure.sources.items() if "deleted" in outcome}
-    if any("error" in outcome for outcome in erasure.sources.values()):
-        erasure.state, erasure.due_at = State.OUTSTANDING, timezone.now() + RETRY_AFTER
+    removed = actor.scoped(Source._base_manager.filter(removed_at__isnull=False)).values_list("name", flat=True)
+    finished = {name: outcome for name, outcome in erasure.sources.items() if "deleted" in outcome}
+    erasure.sources = {name: {"removed": True} for name in removed} | outcomes | finished
+    erasure.counts["held"] = held
+    if held or any("error" in outcome for outcome in erasure.sources.values()):
+        erasure.state = State.OUTSTANDING
+        erasure.due_at = timezone.now() + RETRY_AFTER
     else:
-        erasure.state, erasure.finished_at, erasure.encrypted_subject = State.DONE, timezone.now(), ""
+        erasure.state = State.DONE
+        erasure.finished_at = timezone.now()
+        erasure.encrypted_subject = ""
     erasure.save()
     if erasure.state != before:
         audit.record(Event.ERASURE_FINISHED, actor=actor, target=erasure, state=erasure.state, **erasure.counts)
 
 
 def run_due_erasures(*, now: datetime) -> None:
-    due = Erasure.objects.filter(due_at__lte=now, tenant__legal_hold=False).exclude(state=State.DONE)
+    reopen_for_returned_sources()
+    due = Erasure.objects.filter(due_at__lte=max(now, timezone.now()), tenant__legal_hold=False).exclude(
+        state=State.DONE
+    )
     if (erasure := due.first()) and take(due.filter(pk=erasure.pk), until=now + RETRY_AFTER):
         run_erasure(erasure)
 
@@ -238,7 +251,7 @@ def erase_again(entries: Iterable[Entry]) -> tuple[list[Erasure], list[str]]:
     """Begin the listed erasures whose customers a restore has brought back. Returns them, and why any was refused."""
     begun, refused = {}, {}
     for entry in entries:
-        customer = Customer.objects.filter(pk=entry.customer_pk).select_related("tenant").first()
+        customer = Customer.objects.filter(pk=entry.customer_pk, merged_into=None).select_related("tenant").first()
         erasure = Erasure.objects.filter(customer_id=entry.customer_pk).first()
         if not customer or entry.mark != (erasure.mark if erasure else mark_of(customer)):
             continue
@@ -260,6 +273,6 @@ def unfinished_erasure(actor: Actor, name: str) -> Erasure | None:
         return None
     unfinished = actor.scoped(Erasure.objects.exclude(state=State.DONE))
     return next(
-        (each for each in unfinished if names_person(name, Subject.decrypted(each.encrypted_subject).identifiers)),
+        (each for each in unfinished if is_named_by(name, Subject.decrypted(each.encrypted_subject).identifiers)),
         None,
     )

@@ -5,8 +5,9 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.core.tenants.models import Tenant
+from supportdesk.desk.records import Record
 from tickets.models import Customer
-from tickets.queries import visible_customers
+from tickets.people import visible_customers
 
 
 @transaction.atomic
@@ -21,6 +22,11 @@ def set_legal_hold(*, actor: Actor, customer_pk: int, held: bool) -> None:
 
 def held_customers(tenant_id: int) -> list[int]:
     return list(Customer.objects.filter(tenant_id=tenant_id, legal_hold=True).values_list("pk", flat=True))
+
+
+def held_record(tenant_id: int) -> Record:
+    """All that a hold on a customer keeps."""
+    return Record(tenant_id, held_customers(tenant_id))
 
 
 def require_no_hold(tenant_id: int, customer_pk: int | None = None) -> None:

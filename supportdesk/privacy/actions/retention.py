@@ -14,22 +14,28 @@ from approvals.delivery.models import UNRESOLVED, Delivery
 from approvals.erasure import delete_replies
 from approvals.models import Draft
 from conversations.actions.purging import old_sessions, purge_session
+from conversations.actions.sessions import reattach
 from conversations.actions.sync import open_source
-from conversations.models import HUSK, Conversation, Fact, Session, Source, Turn
+from conversations.models import HUSK, Conversation, Fact, OverruledFact, Session, Source, Turn
+from conversations.rules import handle_of
 from conversations.sources.base import SourceError
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.db import delete_rows, in_batches
+from supportdesk.core.audit.models import AuditEvent
+from supportdesk.core.lib.db import delete_rows, in_batches, validate
 from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.actions.tenants import RETENTION
 from supportdesk.core.tenants.models import Tenant
-from supportdesk.desk.erasure import forget_copies
-from supportdesk.privacy.actions.holds import held_customers, require_no_hold
+from supportdesk.desk.erasure import forget_calls, forget_copies
+from supportdesk.desk.records import Record, all_claims_on
+from supportdesk.privacy.actions.holds import held_record, require_no_hold
 from supportdesk.privacy.models import Purge
 from supportdesk.reports.models import Score
 from supportdesk.reports.quality.actions import update_figures
-from tickets.erasure import delete_tickets
+from tickets.erasure import delete_customers, delete_tickets
 from tickets.models import Customer, Message, Status, Ticket
+from tickets.people import with_whose
 from tickets.queries import lockable
 
 BATCH = 100
@@ -43,36 +49,40 @@ def _cutoffs(tenant: Tenant, now: datetime) -> tuple[datetime | None, datetime |
 
 
 def expired_tickets(tenant: Tenant, before: datetime) -> QuerySet[Ticket]:
-    """Closed or answered, with nothing said since, and with no reply whose fate is open."""
-    messages, this = Message.objects.filter(ticket=OuterRef("pk")), {"ticket": OuterRef("pk")}
+    """Closed or answered, with nothing said since, and with no reply whose fate is open.
+
+    A message counts from when we got it, whatever its sender's clock said. Only an imported one goes by its own date.
+    """
+    this = {"ticket": OuterRef("pk")}
+    messages = Message.objects.filter(**this)
+    arrivals = AuditEvent.objects.filter(ticket_id=OuterRef("pk"), event=Event.MESSAGE_ADDED)
     is_open = Q(state__in=UNRESOLVED, ticket__erased_at=None) | Q(needs_person=True)
+    held = held_record(tenant.pk)
     return Ticket.objects.filter(
         Q(created_at__lt=before) | Exists(messages),
         ~Exists(messages.filter(position__gte=before)),
+        ~Exists(arrivals.filter(at__gte=before).exclude(data__has_key="imported")),
         ~Exists(Draft.objects.filter(**this, created_at__gte=before)),
         ~Exists(Fact.objects.filter(**this, confirmed_at__gte=before)),
         ~Exists(Delivery.objects.filter(is_open, **this)),
         tenant=tenant,
         status__in=[Status.SENT, Status.CLOSED],
-    ).exclude(customer__in=held_customers(tenant.pk))
+    ).exclude(pk__in=held.ticket_pks)
 
 
 def preview_purge(*, actor: Actor, tenant: Tenant) -> dict[str, int]:
     """What would go under the periods of `tenant`, which need not be saved. The count of turns is an upper bound."""
     actor.require_whole_tenant(Permission.AUDIT)
+    validate(tenant, *RETENTION)
     tickets_before, turns_before = _cutoffs(tenant, timezone.now())
-    sessions = (
-        old_sessions(tenant.pk, turns_before, sparing=held_customers(tenant.pk))
-        if turns_before
-        else Session.objects.none()
-    )
-    return {
-        "tickets": expired_tickets(tenant, tickets_before).count() if tickets_before else 0,
-        "sessions": sessions.count(),
-        "turns": Turn.objects.filter(session__in=sessions, at__lt=turns_before).exclude(role=HUSK).count()
-        if turns_before
-        else 0,
-    }
+    counts = {"tickets": 0, "sessions": 0, "turns": 0}
+    if tickets_before:
+        counts["tickets"] = expired_tickets(tenant, tickets_before).count()
+    if turns_before:
+        sessions = old_sessions(tenant.pk, turns_before).exclude(pk__in=held_record(tenant.pk).memory().pks)
+        counts["sessions"] = sessions.count()
+        counts["turns"] = Turn.objects.filter(session__in=sessions, at__lt=turns_before).exclude(role=HUSK).count()
+    return counts
 
 
 def purge(*, actor: Actor, now: datetime, seconds: float | None = None) -> tuple[Counter[str], bool]:
@@ -104,34 +114,55 @@ def _delete_batch(actor: Actor, candidates: list[int], now: datetime) -> Counter
     locked = list(lockable(Ticket.objects.filter(pk__in=candidates), skip_locked=True).values_list("pk", flat=True))
     if not (before := _current(actor, now)[0]):
         return Counter()
-    tickets = list(expired_tickets(actor.tenant, before).filter(pk__in=locked).only("customer_id"))
+    tickets = list(expired_tickets(actor.tenant, before).filter(pk__in=locked).only("external_id"))
     pks = [ticket.pk for ticket in tickets]
     for ticket in tickets:
         audit.record(Event.TICKET_PURGED, actor=actor, target=ticket)
+    customers = _everyone_on(pks)
+    _keep_what_tickets_say_of_sessions(actor, tickets)
     Session.objects.filter(ticket__in=pks).update(ticket=None)
     for model in (Conversation, Fact, Score):
         delete_rows(model._default_manager.filter(ticket_id__in=pks))
     forget_copies(pks)
+    forget_calls(pks)
     delete_replies(pks)
     delete_tickets(pks)
-    return Counter(tickets=len(pks), customers=_delete_customers({ticket.customer_id for ticket in tickets}))
+    return Counter(tickets=len(pks), customers=_delete_customers(actor, customers))
+
+
+def _everyone_on(ticket_pks: list[int]) -> set[int | None]:
+    """Their customers, present and past, and whoever else wrote on them."""
+    of_others = Message.objects.filter(ticket__in=ticket_pks).exclude(sender_key="", owner=None)
+    return {
+        *Ticket.objects.filter(pk__in=ticket_pks).values_list("customer_id", flat=True),
+        *Ticket.history.filter(id__in=ticket_pks).values_list("customer_id", flat=True),
+        *with_whose(of_others).values_list("whose", flat=True),
+    }
+
+
+def _keep_what_tickets_say_of_sessions(actor: Actor, tickets: list[Ticket]) -> None:
+    """A transcript may be kept for longer than the ticket whose id or drafts say whose it is."""
+    keys = Draft.objects.filter(ticket__in=tickets).values_list("conversation_key", flat=True)
+    names = {*keys, *(ticket.external_id for ticket in tickets)} - {""}
+    reattach(actor.tenant_id, Q(handle__in=map(handle_of, names)), all_claims_on)
 
 
 @transaction.atomic
-def _delete_customers(candidates: Collection[int | None]) -> int:
+def _delete_customers(actor: Actor, candidates: Collection[int | None]) -> int:
     """Those of whom nothing else is left. One whose new ticket is being stored is locked, and so is passed over."""
-    locked = Customer.objects.filter(pk__in=list(filter(None, candidates)), legal_hold=False).select_for_update(
-        skip_locked=True
-    )
-    unused = [
-        ~Exists(model._default_manager.filter(customer=OuterRef("pk")))
-        for model in (Ticket, Session, Conversation, Fact)
+    free = Customer.objects.filter(pk__in=list(filter(None, candidates)), legal_hold=False, merged_into=None)
+    locked = list(free.select_for_update(skip_locked=True).values_list("pk", flat=True))
+    keys = [(model, "customer") for model in (Ticket, Session, Conversation, Fact)] + [
+        (Message, "owner"),
+        (Draft, "owner"),
     ]
-    pks = list(
-        Customer.objects.filter(*unused, pk__in=list(locked.values_list("pk", flat=True))).values_list("pk", flat=True)
-    )
-    delete_rows(Customer.history.filter(id__in=pks))
-    return delete_rows(Customer.objects.filter(pk__in=pks))
+    unused = [~Exists(model._default_manager.filter(**{key: OuterRef("pk")})) for model, key in keys]
+    bare = list(Customer.objects.filter(*unused, pk__in=locked).values_list("pk", flat=True))
+    record = Record(actor.tenant_id, bare)
+    still_meant = {pk for sessions in record.memory() for session in sessions for pk in session.customer_ids}
+    pks = list(set(bare) - still_meant - record.customers_with_messages())
+    delete_rows(OverruledFact.objects.filter(customer__in=pks))
+    return delete_customers(pks)
 
 
 def _purge_turns(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
@@ -142,7 +173,7 @@ def _purge_turns(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
             store = None
             with suppress(SourceError):
                 store = stack.enter_context(open_source(source)) if source and not source.removed_at else None
-            sessions = old_sessions(actor.tenant_id, before, sparing=[]).filter(source=source)
+            sessions = old_sessions(actor.tenant_id, before).filter(source=source)
             for batch in in_batches(sessions.only("customer_id", "customer_ids"), BATCH):
                 yield _purge_sessions(actor, batch, now, store)
 
@@ -150,10 +181,10 @@ def _purge_turns(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
 def _purge_sessions(actor: Actor, sessions: list[Session], now: datetime, store: object) -> Counter[str]:
     if not (before := _current(actor, now)[1]):
         return Counter()
-    held = set(held_customers(actor.tenant_id))
-    free = [each for each in sessions if held.isdisjoint(each.customer_ids)]
+    held = held_record(actor.tenant_id).memory(Session.objects.filter(pk__in=[each.pk for each in sessions])).pks
+    free = [each for each in sessions if each.pk not in held]
     turns = sum(purge_session(actor, each.pk, before, store) for each in free)
-    return Counter(turns=turns, customers=_delete_customers({each.customer_id for each in free}))
+    return Counter(turns=turns, customers=_delete_customers(actor, {pk for each in free for pk in each.customer_ids}))
 
 
 def run_due_purges(*, now: datetime) -> None:

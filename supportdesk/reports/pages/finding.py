@@ -15,7 +15,7 @@ from supportdesk.core.tenants.forms import Days
 from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.reports.search import MAX_PAGES, Filters, Outcome, search
 from supportdesk.reports.timeline import Timeline
-from tickets.queries import visible_customers
+from tickets.people import visible_customers
 
 MAX_TIMELINE_PAGES = 1000
 

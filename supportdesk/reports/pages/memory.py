@@ -11,26 +11,29 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Draft
-from approvals.queries import visible_drafts
 from conversations.actions.keys import link_conversation, reset_conversation
-from conversations.actions.sessions import attach_session
+from conversations.claims import weigh_claims
 from conversations.models import HUSK, Role, Session, Source, Turn
-from conversations.queries import following, visible_conversations, visible_sessions
+from conversations.queries import following, sessions_called, visible_conversations, visible_sessions
 from conversations.reading import read
 from conversations.rules import key_of
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import one_line
-from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.core.tenants.screens import Screen, choice_filter
+from supportdesk.desk.actions.settling import settle_session, unsettle_session
 from supportdesk.desk.presentation import visible, when
+from supportdesk.desk.records import Record, all_claims_on
 from supportdesk.reports.health import problems
 from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, outcome_of
-from tickets.queries import access_ticket, customers_known_as, tickets_called
+from tickets.people import customers_matching, visible_customers, whom_it_names
+from tickets.queries import access_ticket, tickets_called
 
 TURNS_PAGE, OUTCOMES_SHOWN = 100, 3
+CLAIMANTS_SHOWN = 10
 
 
 class WhoseFilter(admin.SimpleListFilter):
@@ -60,7 +63,7 @@ class Transcripts(Screen):
         "rows": "turn_count",
         "last seen": "last_at",
     }
-    search_fields, search_help_text = ("name",), _("Session id, ticket, email or phone")
+    search_fields, search_help_text = ("name",), _("Session id, ticket or customer")
     list_filter = (
         WhoseFilter,
         choice_filter(
@@ -76,9 +79,11 @@ class Transcripts(Screen):
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
         if not (term := search_term.strip()):
             return queryset, False
-        tickets = list(tickets_called(request.actor, term))
-        customers = list(customers_known_as(request.actor, term))
-        return queryset.filter(Q(key=key_of(term)) | Q(ticket__in=tickets) | Q(customer__in=customers)), False
+        actor = request.actor
+        tickets = tickets_called(actor, term).values_list("pk", flat=True)
+        theirs = Record(actor.tenant_id, customers_matching(actor, term)).memory().pks
+        named = queryset.filter(Q(key=key_of(term)) | Q(ticket__in=list(tickets)) | Q(pk__in=theirs))
+        return named if named.exists() else queryset & sessions_called(actor, term), False
 
     @admin.display(description=_("session id"))
     def session(self, session: Session) -> str:
@@ -88,7 +93,10 @@ class Transcripts(Screen):
     def whose(self, session: Session) -> str:
         if session.is_shared:
             return format_html('<b class="flag">{}</b>', gettext("Shared by %d customers") % len(session.customer_ids))
-        return format_html("<bdi>{}</bdi>", visible(session.customer or gettext("Unattached")))
+        return format_html(
+            "<bdi>{}</bdi>",
+            visible(session.customer or (gettext("Nobody's") if session.attached else gettext("Unattached"))),
+        )
 
     @admin.display(description=_("source"))
     def kept_in(self, session: Session) -> str:
@@ -102,24 +110,47 @@ class Transcripts(Screen):
         actor, session, refusal = request.actor, self.row(request, pk), None
         if request.method == "POST":
             try:
-                attach_session(actor=actor, session_pk=pk, to=one_line(request.POST.get("to", ""), 254))
+                _settle(request, session)
                 return redirect(session)
-            except Invalid as error:
+            except (Invalid, Conflict) as error:
                 refusal = error
         audit.record(Event.TRANSCRIPT_OPENED, actor=actor, target=session)
-        context = {"session": session, "refusal": refusal, "section": self.section, **_transcript(request, session)}
+        weigh_claims(actor.tenant_id, [session], all_claims_on)
+        context = {
+            "session": session,
+            "claimants": visible_customers(actor).filter(pk__in=session.customer_ids).order_by("pk")[:CLAIMANTS_SHOWN],
+            "refusal": refusal,
+            "section": self.section,
+            **_transcript(request, session),
+        }
         return render(request, "reports/transcript.html", context, status=refusal.status if refusal else 200)
+
+
+def _settle(request: Visit, session: Session) -> None:
+    actor, posted = request.actor, request.POST
+    actor.require(Permission.LINK)
+    ticket, customer = None, None
+    if posted.get("do") == "unsettle":
+        unsettle_session(actor=actor, session_pk=session.pk)
+        return
+    if "customer" in posted:
+        customer = one(visible_customers(actor), pk=whole_number(posted["customer"]))
+    elif posted.get("do") != "detach":
+        ticket, customer = whom_it_names(actor, one_line(posted.get("to", ""), 254))
+    settle_session(actor=actor, session_pk=session.pk, ticket=ticket, customer=customer)
 
 
 def _transcript(request: Visit, session: Session) -> dict[str, Any]:
     """A page that starts at `?turn`, ends before `?before`, or with `?last` ends the session."""
     turns = session.turns.exclude(role=HUSK).order_by("position", "id")
-    start, end = (turns.filter(pk=whole_number(request.GET.get(name))).first() for name in ("turn", "before"))
+    start = turns.filter(pk=whole_number(request.GET["turn"])).first() if "turn" in request.GET else None
+    end = turns.filter(pk=whole_number(request.GET["before"])).first() if "before" in request.GET else None
     if end or "last" in request.GET:
         page = list((turns.exclude(following(end)).exclude(pk=end.pk) if end else turns).reverse()[:TURNS_PAGE])[::-1]
     else:
         page = [start, *turns.filter(following(start))[: TURNS_PAGE - 1]] if start else list(turns[:TURNS_PAGE])
-    drafts = drafts_by_text(visible_drafts(request.actor).filter(ticket__customer__in=session.customer_ids))
+    theirs = Record(session.tenant_id, session.customer_ids).drafts()
+    drafts = drafts_by_text(request.actor.scoped(theirs, team="ticket__team_id"))
     return {
         "entries": [_entry(session, turn, drafts) for turn in page],
         "earlier_than": page[0].pk if page and page[0] != turns.only("pk").first() else None,

@@ -9,6 +9,7 @@ from supportdesk.privacy import receipt
 from supportdesk.privacy.actions.erasing import (
     extend_erasure,
     preview_erasure,
+    reopen_for_returned_sources,
     run_erasure,
     start_erasure,
     unfinished_erasure,
@@ -34,6 +35,7 @@ class Command(DeskCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         actor, name, include_shared = acting_on(options["tenant"]), options["customer"], options["include_shared"]
         if options["resume"]:
+            reopen_for_returned_sources()
             erasure = one(actor.scoped(Erasure.objects.all()), pk=options["resume"])
         elif not options["yes"]:
             self._preview(actor, find_customer(actor, name).pk)
@@ -50,7 +52,7 @@ class Command(DeskCommand):
         self.stdout.write(f"{erasure}: {erasure.get_state_display()}")
         self._report(
             erasure.counts,
-            Session.objects.filter(pk__in=erasure.shared_left),
+            receipt.left_sessions(erasure),
             f"--resume {erasure.pk} --include-shared",
         )
         for source, outcome, _ in receipt.in_n8n(erasure):

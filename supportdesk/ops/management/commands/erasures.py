@@ -6,7 +6,7 @@ from typing import Any
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops.commands import DeskCommand
 from supportdesk.privacy.actions.erasing import erase_again, run_erasure
-from supportdesk.privacy.ledger import entries_in, entry_of
+from supportdesk.privacy.ledger import entries_in, entries_of
 from supportdesk.privacy.models import Erasure
 
 
@@ -21,7 +21,7 @@ class Command(DeskCommand):
 
     def list(self, **_: Any) -> None:
         for erasure in Erasure.objects.order_by("pk"):
-            self.stdout.write(str(entry_of(erasure)))
+            self.stdout.write("\n".join(map(str, entries_of(erasure))))
 
     def apply(self, files: Sequence[Path], **_: Any) -> None:
         begun, refused = erase_again([entry for path in files for entry in entries_in(Path(path))])

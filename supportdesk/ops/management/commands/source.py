@@ -45,8 +45,8 @@ class Command(DeskCommand):
     def add(self, tenant: str, name: str, **options: Any) -> None:
         values = {key: options[key] for key in ("url", "kind", "table", "metadata_key") if options.get(key) is not None}
         save_source(actor=acting_on(tenant), name=name, new=options["verb"] == "add", **values)
-        if error := check_source(actor=acting_on(tenant), name=name).error:
-            self.tell(f"It is saved, but can't be read yet. {error}")
+        if error := check_source(actor=acting_on(tenant), name=name).warning:
+            self.tell(f"It is saved, but can't be read in full yet. {error}")
         else:
             self.tell("It is saved, and can be read.")
 
@@ -57,8 +57,8 @@ class Command(DeskCommand):
 
     def test(self, tenant: str, name: str, **_: Any) -> None:
         source = check_source(actor=acting_on(tenant), name=name)
-        if source.error:
-            raise Refusal("unreadable", source.error)
+        if source.warning:
+            raise Refusal("unreadable", source.warning)
         self.tell(f"{source} can be read.")
         if source.kind == Source.Kind.POSTGRES and (sql := improvements(source)):
             self.tell("This adds the timestamp or index that its table lacks:")
@@ -75,7 +75,7 @@ class Command(DeskCommand):
         for source in sources:
             sync_source(source, afresh=True, tell=self._progress)
             if not source.error:
-                self.stdout.write(f"{source} is up to date.")
+                self.stdout.write(f"{source} is up to date. {source.warning}".strip())
         if failed := [f"{source}: {source.error}" for source in sources if source.error]:
             raise Refusal("unreadable", "\n".join(failed))
 

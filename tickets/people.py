@@ -1,0 +1,145 @@
+"""Queries about customers: who may see them, and whom a name means."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce, Right
+
+from supportdesk.core.lib import phones
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.rows import fetch
+from supportdesk.core.lib.words import Query
+from supportdesk.core.tenants.access import Actor
+from tickets.identity import Identity, addresses_in, choose_holder, identifies, key_of, may_be_same
+from tickets.models import Address, Customer, Kind, Message, Standing, Ticket
+from tickets.queries import newest_with_words, visible_tickets
+
+MAX_MATCHING = 200
+
+
+def living_customers() -> QuerySet[Customer]:
+    return Customer.objects.filter(erased_at=None, merged_into=None)
+
+
+def visible_customers(actor: Actor) -> QuerySet[Customer]:
+    customers = actor.scoped(living_customers())
+    if actor.team_ids:
+        return customers.filter(Exists(visible_tickets(actor).filter(customer=OuterRef("pk"))))
+    return customers
+
+
+def reaches_all_of(actor: Actor, customer: Customer) -> bool:
+    """An address serves all of a customer's tickets, so only someone who sees them all may set it."""
+    return not actor.team_ids or not customer.tickets.exclude(team_id__in=actor.team_ids).exists()
+
+
+def customer_as_told_to(actor: Actor, ticket: Ticket) -> Identity:
+    """A team's token learns nothing of a customer whom other teams serve too, beyond what this ticket came with."""
+    return Identity.of(ticket.customer) if reaches_all_of(actor, ticket.customer) else Identity.given_on(ticket)
+
+
+def may_know_address(actor: Actor, ticket: Ticket, address: str) -> bool:
+    return reaches_all_of(actor, ticket.customer) or address in Identity.given_on(ticket).addresses.values()
+
+
+def held_addresses() -> QuerySet[Address]:
+    """Those that are or once were their customer's."""
+    return Address.objects.exclude(standing=Standing.DISOWNED)
+
+
+def addresses_of(customer: Customer) -> list[Address]:
+    """Disowned ones too."""
+    return fetch(Address, "customer_id = %s ORDER BY id + 0", customer.pk).all()
+
+
+def is_customer_of(ticket: Ticket, identity: Identity, known: list[Address]) -> bool:
+    """`known` are its customer's addresses. A helpdesk may go on sending one that has since been corrected here."""
+    given = [Address(kind=kind, value=value) for kind, value in Identity.given_on(ticket).addresses.items()]
+    return identity.is_among([*known, *given])
+
+
+def find_customer(tenant_id: int, identity: Identity) -> Customer | None:
+    for kind, value in identity.addresses.items():
+        holders = _holders(tenant_id, key_of(kind, value)) if identifies(kind, value) else []
+        customer = choose_holder(identity, kind, holders)
+        if customer:
+            return customer
+    return None
+
+
+def _holders(tenant_id: int, key: str) -> list[Customer]:
+    """Those who use the address or, if nobody does, those who once did. Two are enough to tell, the barest first."""
+    where = f"""
+        it.tenant_id = %s AND it.key = %s AND it.standing <> {Standing.DISOWNED}
+        ORDER BY it.standing, customer.external_id <> '', customer.email <> '', customer.id LIMIT 2
+    """
+    found = fetch(Address, where, tenant_id, key, joining="customer").all()
+    return [address.customer for address in found if address.standing == found[0].standing]
+
+
+def id_is_taken(customer: Customer, external_id: str) -> bool:
+    in_use = Address.objects.filter(tenant_id=customer.tenant_id, standing=Standing.IN_USE)
+    return in_use.filter(key=key_of(Kind.ID, external_id)).exclude(customer=customer).exists()
+
+
+def customers_named(tenant_id: int, names: Collection[str]) -> dict[str, set[int]]:
+    """For each name, everyone who has or had it as their id, email or phone, in any usual spelling."""
+    readings = [(name, kind, value) for name in names for kind, value in addresses_in(name).items()]
+    near = defaultdict(list)
+    keys = [key_of(kind, value) for _, kind, value in readings if kind != Kind.PHONE]
+    endings = [value[-phones.ENDING :] for _, kind, value in readings if kind == Kind.PHONE]
+    for address in _by_key_or_ending(tenant_id, keys, endings):
+        near[address.key[-phones.ENDING :] if address.kind == Kind.PHONE else address.key].append(address)
+
+    named: dict[str, set[int]] = {name: set() for name in names}
+    for name, kind, value in readings:
+        for address in near[value[-phones.ENDING :] if kind == Kind.PHONE else key_of(kind, value)]:
+            if identifies(address.kind, address.value) and may_be_same(kind, value, address.value):
+                named[name].add(address.customer_id)
+    return named
+
+
+def _by_key_or_ending(tenant_id: int, keys: list[str], endings: list[str]) -> QuerySet[Address]:
+    addresses = held_addresses().filter(tenant_id=tenant_id).alias(ending=Right("key", phones.ENDING))
+    return addresses.filter(Q(key__in=keys) | Q(kind=Kind.PHONE, ending__in=endings))
+
+
+def customers_known_as(actor: Actor, typed: str) -> QuerySet[Customer]:
+    """By id, email or phone, as a person would type it. A phone that identifies nobody is found as it was stored."""
+    pks = customers_named(actor.tenant_id, [typed])[typed]
+    if not pks and not any(map(str.isalpha, typed)):
+        as_stored = actor.scoped(held_addresses()).filter(key=key_of(Kind.PHONE, phones.clean_phone(typed)))
+        pks = set(as_stored.values_list("customer_id", flat=True))
+    return visible_customers(actor).filter(pk__in=pks)
+
+
+def customers_matching(actor: Actor, typed: str) -> list[int]:
+    """The customers whom it identifies or, failing that, the newest with words in their name that begin so."""
+    known = list(customers_known_as(actor, typed).values_list("pk", flat=True)[:MAX_MATCHING])
+    return known or newest_with_words(actor, visible_customers(actor), Query.parse(typed), as_beginnings=True)
+
+
+def whom_it_names(actor: Actor, typed: str) -> tuple[Ticket | None, Customer]:
+    """A ticket's id, or a customer's id, email or phone."""
+    ticket = visible_tickets(actor).filter(external_id=typed, customer__erased_at=None).first()
+    customers = {*customers_known_as(actor, typed)[:2], *([ticket.customer] if ticket else [])}
+    if not customers:
+        raise Invalid("No ticket or customer has that.")
+    if len(customers) > 1:
+        raise Invalid("That could be several customers. Give another of their addresses, or another ticket's id.")
+    return ticket, customers.pop()
+
+
+def namesakes_of(customer: Customer) -> QuerySet[Customer]:
+    """The other customers who have one of this one's addresses. They may be the same person, or share a mailbox."""
+    keys = [each.key for each in held_addresses().filter(customer=customer) if identifies(each.kind, each.value)]
+    holders = held_addresses().filter(tenant_id=customer.tenant_id, key__in=keys).exclude(customer=customer)
+    return Customer.objects.filter(pk__in=holders.values("customer_id")).order_by("pk")
+
+
+def with_whose(messages: QuerySet[Message]) -> QuerySet:
+    """Adds `whose`: its owner if it has one, else the one customer who has its sender's address, else its ticket's."""
+    holders = held_addresses().filter(tenant_id=OuterRef("tenant_id"), key=OuterRef("sender_key")).values("key")
+    sole_holder = holders.annotate(count=Count("pk"), first=Min("customer_id")).filter(count=1).values("first")
+    return messages.annotate(whose=Coalesce("owner_id", Subquery(sole_holder), "ticket__customer_id"))

@@ -21,6 +21,8 @@ class Claim(NamedTuple):
 
     customer_id: int
     ticket_id: int | None = None
+    # An unsure claim makes a session doubtful, and never attaches it.
+    is_sure: bool = True
 
 
 Claims = dict[str, set[Claim]]
@@ -33,7 +35,7 @@ def claims_on(tenant_id: int, names: Collection[str]) -> Claims:
     if not names:
         return claims
     for name, customers in customers_named(tenant_id, names).items():
-        claims[name].update(map(Claim, customers))
+        claims[name].update(Claim(pk, is_sure=is_sure) for pk, is_sure in customers.items())
     tickets = Ticket.objects.filter(tenant_id=tenant_id, external_id__in=list(names))
     for name, pk, customer_id in tickets.values_list("external_id", "pk", "customer_id"):
         claims[name].add(Claim(customer_id, pk))
@@ -91,7 +93,7 @@ def _attach_by_name(session: Session, claims: Claims) -> None:
         return
     customers = {claim.customer_id for claim in named}
     session.customer_ids = [*session.customer_ids, *customers]
-    if len(customers) > 1:
+    if len(customers) > 1 or not any(claim.is_sure for claim in named):
         detach(session)
         return
     [session.customer_id] = customers

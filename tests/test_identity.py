@@ -296,3 +296,55 @@ def test_tickets_that_arrive_during_a_merge_all_reach_the_one_record(acme):
     arrivals = [lambda n=n: acme.says(ticket=f"new-{n}", customer=[DANA, {"id": "other"}][n % 2]) for n in range(4)]
     at_once(lambda: lead.post(url, other=other), *arrivals)
     assert acme.ticket().customer.tickets.count() == 6
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"id": "-1", "email": "a@example.com"}, {"id": "-1", "email": "b@example.com"}),
+        ({"id": "{{ $json.id }}", "email": "a@example.com"}, {"id": "{{ $json.id }}", "email": "b@example.com"}),
+        ({"id": "a", "email": "N/A"}, {"id": "undefined", "email": "b@example.com"}),
+        ({"email": "no-reply@forms.example"}, {"email": "no-reply@forms.example"}),
+        ({"phone": "1" * 138 + "x1"}, {"phone": "1" * 138 + "x1"}),
+    ],
+)
+def test_more_that_forms_and_workflows_leave_in_a_field_joins_nobody(acme, first, second):
+    assert not are_one(acme, first, second)
+
+
+def test_a_match_by_phone_under_another_name_is_pointed_out(acme):
+    assert are_one(acme, {"phone": SWITCHBOARD, "name": "Pat"}, {"phone": SWITCHBOARD, "name": "Quinn"})
+    assert "1 customer may be two people" in acme.lead.open("/admin/customers/").text
+
+
+@pytest.mark.parametrize("method", ["PATCH", "POST"])
+def test_naming_one_switchboard_caller_says_nothing_of_the_others(acme, method):
+    for name in ("alice", "bob"):
+        acme.says(ticket=name, customer={"email": f"{name}@example.com", "phone": SWITCHBOARD})
+    assert are_one(acme, {"phone": SWITCHBOARD}, {"phone": SWITCHBOARD})
+    bob = {"email": "bob@example.com", "phone": SWITCHBOARD}
+    acme.patch("second", customer=bob) if method == "PATCH" else acme.says("It's Bob", "second", customer=bob)
+    assert recipient(acme, "second") == "bob@example.com"
+    assert recipient(acme, "first") == ""
+
+
+def test_a_customer_with_no_id_is_corrected_by_the_api_too(acme):
+    acme.says(customer={"email": "typo@example.com"})
+    acme.patch(customer={"email": "dana@example.com"}, neverTheirs=True)
+    assert acme.says("Hello?", customer={"email": "typo@example.com"})["customer"]["email"] == "dana@example.com"
+    assert Customer.objects.count() == 1
+
+
+def test_a_split_takes_along_the_addresses_that_only_its_tickets_came_with(acme):
+    for name in ("kay", "kim"):
+        acme.says(f"From {name}", name, customer={"id": "k", "email": f"{name}@example.com"})
+    acme.lead.post(f"{acme.customer_url('kay')}split/", tickets=acme.ticket("kim").pk)
+    assert recipient(acme, "kim") == "kim@example.com"
+    assert "From kim" not in exported(acme, "k")
+
+
+def test_search_tells_a_teams_token_nothing_of_another_teams_customer(acme):
+    acme.says(team="legal", customer={"id": "c-77", "email": "secret@example.com", "name": "Secret"})
+    billing = acme.token("draft", "audit", teams=["billing"])
+    billing.post("/tickets", {"ticketId": "T-1", "customer": {"id": "c-77"}})
+    assert b"secret" not in billing.get("/search?q=c-77").content.lower()

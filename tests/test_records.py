@@ -382,3 +382,64 @@ def test_retention_takes_a_customer_with_the_last_thing_that_they_wrote(acme):
     acme.api.post("/tickets", {"ticketId": "T-42", "status": "closed"})
     purge_everything(acme)
     assert Customer.objects.count() == 0
+
+
+@pytest.mark.parametrize("sender", [{}, {"from": "bob@example.com"}])
+def test_what_she_wrote_from_an_address_that_another_has_too_goes_with_her(acme, sender):
+    acme.says(ticket="his", customer=BOB)
+    acme.says(ticket="first")
+    acme.says("Dana's words", customer={"id": "c-9", "email": "bob@example.com"}, message=sender)
+    erase("c-9")
+    assert "Dana's words" not in stored()
+
+
+def test_a_helpdesk_that_goes_on_sending_a_disowned_address_gives_its_owner_nothing(acme):
+    wrong = {"id": "c-9", "email": "bob@example.com"}
+    acme.says(ticket="his", customer=BOB)
+    acme.says(customer=wrong)
+    acme.patch(customer=DANA, neverTheirs=True)
+    acme.says("Dana's words", customer=wrong)
+    assert "Dana's words" in exported(acme, "c-9")
+    assert "Dana's words" not in exported(acme, "bob")
+
+
+def test_her_message_stays_hers_when_another_record_gets_her_address(acme):
+    acme.says(ticket="hers")
+    acme.says("Dana's words", customer=BOB, message={"from": "dana@example.com"})
+    acme.says(ticket="other", customer={"id": "c-10", "email": "dana@example.com"})
+    assert "Dana's words" in exported(acme, "c-9")
+
+
+def test_an_address_from_a_teams_token_is_in_her_record_but_matches_no_ticket(acme):
+    acme.says(team="legal")
+    call = {"ticketId": "T-1", "customer": {"id": "c-9", "email": "second@example.com"}}
+    acme.token(teams=["billing"]).post("/tickets", call)
+    acme.says("Dana's words", "his", customer=BOB, message={"from": "second@example.com"})
+    assert "Dana's words" in exported(acme, "c-9")
+    assert acme.says(ticket="new", customer={"email": "second@example.com"})["earlierTickets"] == []
+
+
+def test_a_session_that_is_hers_only_by_a_guess_stays(acme, table):
+    acme.says(customer={"id": "20270001", "phone": "612 345 679"})
+    for name in ("+33612345679", "2027-0001", "612345679"):
+        table.write(name, chat("Hi"))
+    assert "'+33612345679' may be shared" in erase("20270001")
+    assert table.sessions() == {"+33612345679", "2027-0001"}
+
+
+def test_another_store_under_a_removed_sources_name_does_not_pass_for_it(acme, table):
+    acme.says()
+    table.sql(f"CREATE TABLE {table.table}_2 (LIKE {table.table})")
+    command("source remove postgres --tenant acme")
+    command(f"source add postgres {database_url()} --tenant acme --table {table.table}_2")
+    assert "postgres (earlier): Not reached" in erase("c-9")
+
+
+def test_an_old_preview_erases_nobody_who_was_merged_in_since(acme):
+    acme.says()
+    acme.says(ticket="his", customer=BOB)
+    preview, bobs_page = acme.lead.open(f"{url_of('c-9')}erase/"), url_of("bob")
+    acme.lead.post(f"{url_of('c-9')}merge/", other=acme.ticket("his").customer_id)
+    assert "has changed since" in preview.submit(confirm="erase").text
+    assert "merged into that of Dana" in acme.lead.post(f"{bobs_page}hold/", held="on").text
+    assert not Erasure.objects.exists()

@@ -169,3 +169,10 @@ def test_a_flood_of_auto_replies_does_not_shut_the_customer_out(acme, monkeypatc
     statuses = [post(acme, message={"author": "auto", "body": f"Away {n}"}).status_code for n in range(4)]
     assert statuses == [200, 200, 200, 413]
     assert bodies(acme.says("Hello?"))[-1] == "Hello?"
+
+
+def test_a_call_that_names_the_version_says_the_same_thing_anew(acme):
+    acme.says()
+    post(acme, team="billing")
+    version = post(acme, team="legal").json()["ticketVersion"]
+    assert post(acme, team="billing", ticketVersion=version).json()["team"] == "billing"

@@ -41,7 +41,7 @@ def test_the_hot_paths_take_few_statements_however_much_came_before(acme):
     reviewer, lead = acme.reviewer, acme.lead
     *_, fourth, _, _, seventh = (costs(f"T-{n}") for n in range(7))
     writes = {"intake": 23, "proposal": 9, "approval": 41, "sending": 26}  # An approval's include the next page's.
-    assert fourth == seventh == writes | {"review screen": 19, "ticket page": 21, "search": 25}
+    assert fourth == seventh == writes | {"review screen": 19, "ticket page": 21, "search": 26}
 
 
 @settings(max_examples=60)

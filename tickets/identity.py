@@ -4,6 +4,7 @@ An id is stronger than an email, and an email than a phone. The strongest kind t
 never joins two people who each have a stronger one. A value that tells nobody apart, such as `N/A`, decides nothing.
 """
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from supportdesk.core.lib import phones
 from supportdesk.core.lib.addresses import clean_email, find_email
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import one_line
+from supportdesk.core.lib.words import fold
 from tickets.models import Address, Customer, Kind, Ticket
 from tickets.rules import clean_id
 
@@ -20,11 +22,20 @@ PLACEHOLDERS = {
     *("", "na", "none", "null", "nil", "nan", "undefined", "false", "empty", "objectobject", "tbd"),
     *("unknown", "anonymous", "guest", "notprovided", "notavailable", "private", "withheld", "restricted"),
 }
+NOBODYS_MAILBOXES = {"noreply", "donotreply", "noemail", "nomail", "none", "null", "unknown", "anonymous"}
+
+
+def is_placeholder(value: str) -> bool:
+    return _plain(value) in PLACEHOLDERS or value == "-1" or "{{" in value
+
+
+def _plain(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
 
 
 def key_of(kind: str, value: str) -> str:
     """The same for every spelling of a cleaned address. A placeholder has none."""
-    if "".join(filter(str.isalnum, value.lower())) in PLACEHOLDERS:
+    if is_placeholder(value):
         return ""
     if kind == Kind.EMAIL:
         return f"email:{value.lower()}"
@@ -35,7 +46,11 @@ def key_of(kind: str, value: str) -> str:
 
 def identifies(kind: str, value: str) -> bool:
     """Whether this address may match a customer. One that may not can still take a reply, as a short code can."""
-    return bool(key_of(kind, value)) and (kind != Kind.PHONE or phones.is_real_phone(value))
+    if is_placeholder(value):
+        return False
+    if kind == Kind.EMAIL:
+        return _plain(value.rpartition("@")[0]) not in NOBODYS_MAILBOXES
+    return kind == Kind.ID or phones.is_real_phone(value)
 
 
 def stronger_than(kind: str) -> tuple[str, ...]:
@@ -52,7 +67,8 @@ def addresses_in(name: str) -> dict[str, str]:
 
 def sender_key_of(sender: str) -> str:
     """By the likeliest reading of a message's `from`."""
-    return next((key_of(kind, value) for kind, value in addresses_in(sender).items()), "")
+    kind, value = next(iter(addresses_in(sender).items()), (Kind.ID, ""))
+    return key_of(kind, value) if identifies(kind, value) else ""
 
 
 def may_be_same(kind: str, one: str, other: str) -> bool:
@@ -60,6 +76,12 @@ def may_be_same(kind: str, one: str, other: str) -> bool:
     if kind == Kind.PHONE:
         return phones.may_be_same_phone(one, other)
     return key_of(kind, one) == key_of(kind, other)
+
+
+def surely_means(kind: str, meant: str, address: str) -> bool:
+    """A name may leave out the country that a phone has. If it adds a country to one that has none, that is a guess."""
+    adds_a_country = kind == Kind.PHONE and len(phones.phone_key(meant)) > len(phones.phone_key(address))
+    return may_be_same(kind, meant, address) and not adds_a_country
 
 
 def is_named_by(name: str, values: Collection[str]) -> bool:
@@ -79,9 +101,12 @@ class Identity:
     @classmethod
     def clean(cls, *, external_id: str = "", email: str = "", phone: str = "", name: str = "") -> "Identity":
         # A shop such as WooCommerce gives every guest the id 0.
-        is_guest = external_id.strip() == "0" and bool(email or phone)
+        if (email or phone) and (external_id.strip() == "0" or is_placeholder(external_id)):
+            external_id = ""
+        if (external_id or phone) and is_placeholder(email):
+            email = ""
         return cls(
-            external_id=clean_id(external_id, "customer.id") if external_id and not is_guest else "",
+            external_id=external_id and clean_id(external_id, "customer.id"),
             email=email and clean_email(email, "customer.email"),
             phone=phone and phones.clean_phone(phone),
             name=one_line(name or email.rpartition("<")[0].strip().strip('"'), 200),
@@ -107,6 +132,10 @@ class Identity:
         """By kind, strongest first, and without placeholders."""
         given = {kind: getattr(self, kind) for kind in KINDS}
         return {kind: value for kind, value in given.items() if key_of(kind, value)}
+
+    @property
+    def identifying(self) -> dict[str, str]:
+        return {kind: value for kind, value in self.addresses.items() if identifies(kind, value)}
 
     @property
     def keys(self) -> dict[str, str]:
@@ -142,8 +171,15 @@ def choose_holder(identity: Identity, kind: str, holders: list[Customer]) -> Cus
     Whoever gives nothing stronger than a shared address, such as a switchboard's, gets a record with nothing stronger.
     """
     stronger = set(stronger_than(kind))
-    has_stronger = bool(stronger & set(identity.addresses))
-    weak = [each for each in holders if not stronger & set(Identity.of(each).addresses)]
+    has_stronger = bool(stronger & set(identity.identifying))
+    weak = [each for each in holders if not stronger & set(Identity.of(each).identifying)]
     if len(holders) == 1:
         return holders[0] if weak or not has_stronger else None
     return weak[0] if weak and not has_stronger else None
+
+
+def seem_two_people(one: Identity, other: Identity) -> bool:
+    """Only a phone ties them, and their names have no word in common."""
+    common = set(one.identifying) & set(other.identifying)
+    names = [set(re.findall(r"\w+", fold(each.name))) for each in (one, other)]
+    return common == {Kind.PHONE} and all(names) and names[0].isdisjoint(names[1])

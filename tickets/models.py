@@ -34,7 +34,7 @@ class Customer(models.Model):
     words = WordsField(of="name", default="")
     # A merged record stays, empty, so that a restore which brings it back can repeat the erasure of the whole person.
     merged_into = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="+")
-    # It may be two people, joined by an address that identifies nobody. A lead splits it, or says that it is one.
+    # It may be two people, joined by a shared or meaningless address. A lead splits it, or says that it is one.
     maybe_joined = models.BooleanField(default=False, db_default=False)
 
     history = change_history(without=["erased_at", "words", "merged_into", "maybe_joined"])
@@ -78,7 +78,9 @@ class Kind(models.TextChoices):
 class Standing(models.IntegerChoices):
     IN_USE = 0, _("In use")
     REPLACED = 1, _("Replaced")
-    DISOWNED = 2, _("Never theirs")
+    # A team's token gave it for a customer whom other teams serve too. It is in their record, but matches no ticket.
+    UNCONFIRMED = 2, _("Given by one team")
+    DISOWNED = 3, _("Never theirs")
 
 
 class Address(models.Model):

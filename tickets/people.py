@@ -7,15 +7,17 @@ from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce, Right
 
 from supportdesk.core.lib import phones
-from supportdesk.core.lib.errors import Invalid
-from supportdesk.core.lib.rows import fetch
-from supportdesk.core.lib.words import Query
-from supportdesk.core.tenants.access import Actor
-from tickets.identity import Identity, addresses_in, choose_holder, identifies, key_of, may_be_same
+from supportdesk.core.lib.addresses import find_email
+from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.rows import fetch, run
+from supportdesk.core.lib.words import RECENT, Query
+from supportdesk.core.tenants.access import Actor, one
+from tickets.identity import Identity, addresses_in, choose_holder, identifies, key_of, may_be_same, surely_means
 from tickets.models import Address, Customer, Kind, Message, Standing, Ticket
 from tickets.queries import newest_with_words, visible_tickets
 
 MAX_MATCHING = 200
+SHORTEST_PART = 4
 
 
 def living_customers() -> QuerySet[Customer]:
@@ -27,6 +29,13 @@ def visible_customers(actor: Actor) -> QuerySet[Customer]:
     if actor.team_ids:
         return customers.filter(Exists(visible_tickets(actor).filter(customer=OuterRef("pk"))))
     return customers
+
+
+def access_customer(actor: Actor, pk: int) -> Customer:
+    merged = actor.scoped(Customer.objects.filter(pk=pk, merged_into__in=visible_customers(actor))).first()
+    if merged:
+        raise Conflict("merged", f"This record has been merged into that of {merged.merged_into}. Go on from there.")
+    return one(visible_customers(actor), pk=pk)
 
 
 def reaches_all_of(actor: Actor, customer: Customer) -> bool:
@@ -71,11 +80,23 @@ def find_customer(tenant_id: int, identity: Identity) -> Customer | None:
 def _holders(tenant_id: int, key: str) -> list[Customer]:
     """Those who use the address or, if nobody does, those who once did. Two are enough to tell, the barest first."""
     where = f"""
-        it.tenant_id = %s AND it.key = %s AND it.standing <> {Standing.DISOWNED}
+        it.tenant_id = %s AND it.key = %s AND it.standing <= {Standing.REPLACED}
         ORDER BY it.standing, customer.external_id <> '', customer.email <> '', customer.id LIMIT 2
     """
     found = fetch(Address, where, tenant_id, key, joining="customer").all()
     return [address.customer for address in found if address.standing == found[0].standing]
+
+
+def may_be_someone_elses(customer: Customer, identity: Identity) -> bool:
+    """Whether the customer lacks the identity's strongest address, while another customer has one of its addresses."""
+    strongest = next(iter(identity.keys.values()), "")
+    holders = held_addresses().filter(tenant_id=customer.tenant_id, key__in=identity.keys.values())
+    return holders.exclude(customer=customer).exists() and not holders.filter(customer=customer, key=strongest).exists()
+
+
+def anyone_wrote_from(tenant_id: int, keys: Collection[str]) -> bool:
+    query = "SELECT 1 FROM tickets_message WHERE tenant_id = %s AND sender_key = ANY(%s::text[]) AND sender_key <> ''"
+    return bool(run(f"{query} LIMIT 1", tenant_id, list(keys)))
 
 
 def id_is_taken(customer: Customer, external_id: str) -> bool:
@@ -83,8 +104,8 @@ def id_is_taken(customer: Customer, external_id: str) -> bool:
     return in_use.filter(key=key_of(Kind.ID, external_id)).exclude(customer=customer).exists()
 
 
-def customers_named(tenant_id: int, names: Collection[str]) -> dict[str, set[int]]:
-    """For each name, everyone who has or had it as their id, email or phone, in any usual spelling."""
+def customers_named(tenant_id: int, names: Collection[str]) -> dict[str, dict[int, bool]]:
+    """For each name, everyone who may have or have had it as their id, email or phone, and whether that is sure."""
     readings = [(name, kind, value) for name in names for kind, value in addresses_in(name).items()]
     near = defaultdict(list)
     keys = [key_of(kind, value) for _, kind, value in readings if kind != Kind.PHONE]
@@ -92,11 +113,12 @@ def customers_named(tenant_id: int, names: Collection[str]) -> dict[str, set[int
     for address in _by_key_or_ending(tenant_id, keys, endings):
         near[address.key[-phones.ENDING :] if address.kind == Kind.PHONE else address.key].append(address)
 
-    named: dict[str, set[int]] = {name: set() for name in names}
+    named: dict[str, dict[int, bool]] = {name: {} for name in names}
     for name, kind, value in readings:
         for address in near[value[-phones.ENDING :] if kind == Kind.PHONE else key_of(kind, value)]:
             if identifies(address.kind, address.value) and may_be_same(kind, value, address.value):
-                named[name].add(address.customer_id)
+                was_sure = named[name].get(address.customer_id, False)
+                named[name][address.customer_id] = was_sure or surely_means(kind, value, address.value)
     return named
 
 
@@ -106,18 +128,25 @@ def _by_key_or_ending(tenant_id: int, keys: list[str], endings: list[str]) -> Qu
 
 
 def customers_known_as(actor: Actor, typed: str) -> QuerySet[Customer]:
-    """By id, email or phone, as a person would type it. A phone that identifies nobody is found as it was stored."""
-    pks = customers_named(actor.tenant_id, [typed])[typed]
-    if not pks and not any(map(str.isalpha, typed)):
-        as_stored = actor.scoped(held_addresses()).filter(key=key_of(Kind.PHONE, phones.clean_phone(typed)))
+    """By id, email or phone, as a person would type it. An address that identifies nobody is found as it was stored."""
+    pks = set(customers_named(actor.tenant_id, [typed])[typed])
+    if not pks and ("@" in typed or not any(map(str.isalpha, typed))):
+        key = key_of(Kind.EMAIL, find_email(typed)) or key_of(Kind.PHONE, phones.clean_phone(typed))
+        as_stored = actor.scoped(held_addresses()).filter(key=key)
         pks = set(as_stored.values_list("customer_id", flat=True))
     return visible_customers(actor).filter(pk__in=pks)
 
 
 def customers_matching(actor: Actor, typed: str) -> list[int]:
-    """The customers whom it identifies or, failing that, the newest with words in their name that begin so."""
+    """The customers whom it identifies or, failing that, the newest whose name holds it."""
     known = list(customers_known_as(actor, typed).values_list("pk", flat=True)[:MAX_MATCHING])
-    return known or newest_with_words(actor, visible_customers(actor), Query.parse(typed), as_beginnings=True)
+    found = known or newest_with_words(actor, visible_customers(actor), Query.parse(typed), as_beginnings=True)
+    if found or not typed.isalpha() or len(typed) < SHORTEST_PART:
+        return found
+    # No index finds the middle of a name, so only the newest customers are looked through.
+    newest = actor.scoped(Customer.objects.order_by("-pk")).values("pk")[:RECENT]
+    holding_it = visible_customers(actor).filter(pk__in=newest, name__icontains=typed)
+    return list(holding_it.values_list("pk", flat=True)[:MAX_MATCHING])
 
 
 def whom_it_names(actor: Actor, typed: str) -> tuple[Ticket | None, Customer]:

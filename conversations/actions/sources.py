@@ -1,6 +1,7 @@
 """Setting up, testing and provisioning memory sources."""
 
 import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +16,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import validate
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.vault import new_password
+from supportdesk.core.lib.vault import Unreadable, decrypt, new_password
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.core.tenants.actions.tenants import require_operator
 from supportdesk.core.webhooks import destinations
@@ -71,15 +72,23 @@ def _carry_on_from_earlier(actor: Actor, source: Source) -> None:
 
 
 def _likeness(removed: Source, added: Source) -> tuple[bool, bool]:
-    """Whether they are in the same place, and whether they have the same name."""
-    return _place_of(removed) == _place_of(added), removed.name == added.name
+    """For the same database and table: whether they have the same server, and whether they have the same name."""
+    database = _database_of(added)
+    is_redis = added.kind == Source.Kind.REDIS
+    is_same_table = is_redis or postgres.table_name(removed.table) == postgres.table_name(added.table)
+    if not is_same_table or removed.traits.get("database", database) != database:
+        return False, False
+    return _server_of(removed) == _server_of(added), removed.name == added.name
 
 
-def _place_of(source: Source) -> tuple[object, ...]:
+def _server_of(source: Source) -> tuple[str | None, int]:
     address = urlsplit(source.origin)
-    if source.kind == Source.Kind.REDIS:
-        return address.hostname, address.port or 6379
-    return address.hostname, address.port or 5432, postgres.table_name(source.table)
+    return address.hostname, address.port or (6379 if source.kind == Source.Kind.REDIS else 5432)
+
+
+def _database_of(source: Source) -> str:
+    usual = "0" if source.kind == Source.Kind.REDIS else "postgres"
+    return urlsplit(decrypt(source.encrypted_url)).path.strip("/") or usual
 
 
 @transaction.atomic
@@ -87,6 +96,8 @@ def remove_source(*, actor: Actor, name: str) -> None:
     """Our copy stays. Erasure and retention no longer reach the store, until it is added again."""
     actor.require(Permission.CONFIGURE)
     source = one(actor.scoped(Source.objects.select_for_update(no_key=True)), name=name.strip().lower())
+    with suppress(Unreadable):
+        source.traits = {"database": _database_of(source)}
     source.removed_at, source.encrypted_url = timezone.now(), ""
     save(source, by=actor)
     Turn.objects.filter(source=source, removed_at=None).update(removed_at=source.removed_at)

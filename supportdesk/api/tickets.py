@@ -67,7 +67,7 @@ class TicketIn(Input):
     customer: CustomerIn = CustomerIn()
     message: MessageIn | None = None
     status: Annotated[Literal["closed", "open"], Word] = Field("open", description="Only `closed` changes anything.")
-    ticket_version: Count | None = Field(None, description="With `closed`: refuse if the ticket has changed since.")
+    ticket_version: Count | None = Field(None, description="The version that you saw. A stale close is refused.")
     is_import: Annotated[bool, Word] = Field(
         False, alias="import", description="History: no events, no call for a draft."
     )
@@ -83,7 +83,7 @@ class TicketIn(Input):
             customer=self.customer.identity(),
             message=self.message.incoming() if self.message and self.message.model_fields_set else None,
             close=self.status == "closed",
-            ticket_version=self.ticket_version if self.status == "closed" else None,
+            ticket_version=self.ticket_version,
             is_import=self.is_import,
         )
 

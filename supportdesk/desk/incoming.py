@@ -31,6 +31,8 @@ class IncomingMessage:
     external_id: str = ""
     sent_at: datetime | None = None
     sender: str = ""
+    # Set by intake, where the sender may be someone other than the ticket's customer.
+    sender_key: str = ""
     cc: list[str] = field(default_factory=list)
     attachments: list[dict[str, str]] = field(default_factory=list)
     email_message_id: str = ""
@@ -78,7 +80,7 @@ class Incoming:
     customer: Identity = field(default_factory=Identity)
     message: IncomingMessage | None = None
     close: bool = False
-    # The revision that the caller saw when it decided to close.
+    # The revision that the caller saw. It guards a close, and tells a new call from an old one that said the same.
     ticket_version: int | None = None
     is_import: bool = False
 

@@ -22,14 +22,14 @@ from supportdesk.core.tenants.pages import BOTH, POSTS, Visit, page
 from supportdesk.core.tenants.screens import Screen
 from supportdesk.core.tenants.site import add_pages
 from supportdesk.privacy import receipt
-from supportdesk.privacy.actions.erasing import extend_erasure, preview_erasure, start_erasure
+from supportdesk.privacy.actions.erasing import extend_erasure, extent_of, preview_erasure, start_erasure
 from supportdesk.privacy.actions.holds import set_legal_hold
 from supportdesk.privacy.actions.retention import preview_purge
 from supportdesk.privacy.exporting import export_record
 from supportdesk.privacy.models import Erasure, Purge
 from supportdesk.privacy.verifying import verify_trail
 from tickets.models import Customer, Ticket
-from tickets.people import namesakes_of, visible_customers
+from tickets.people import access_customer, namesakes_of
 from tickets.queries import visible_tickets
 
 CONFIRMATION = "erase"
@@ -40,15 +40,20 @@ class Erasures(Screen):
     slug = section = "erasures"
     need, buttons = Permission.AUDIT, ("extend",)
     when_empty = _("To erase someone, open their page under Customers. The receipt is kept here.")
-    list_display = ("__str__", "state", "requested_by", "created_at", "finished_at")
+    list_display = ("__str__", "standing", "requested_by", "created_at", "finished_at")
 
     def rows(self, actor: Actor) -> Any:
         return Erasure.objects.none() if actor.team_ids else super().rows(actor)
+
+    @admin.display(description=_("state"), ordering="state")
+    def standing(self, erasure: Erasure) -> str:
+        return receipt.standing(erasure)
 
     def row_page(self, request: Visit, pk: int) -> HttpResponse:
         erasure = self.row(request, pk)
         context = {
             "erasure": erasure,
+            "standing": receipt.standing(erasure),
             "counted": receipt.counted(erasure.counts),
             "in_n8n": receipt.in_n8n(erasure),
             "shared": receipt.left_sessions(erasure),
@@ -65,12 +70,14 @@ def erase(request: Visit, pk: int) -> HttpResponse:
     begun = actor.scoped(Erasure.objects.filter(customer_id=pk)).first()
     if begun and not actor.team_ids:
         return redirect(begun)
-    customer = one(visible_customers(actor), pk=pk)
+    customer = access_customer(actor, pk)
     if request.method == "POST":
         try:
             if request.POST.get("confirm", "").strip().lower() != CONFIRMATION:
                 raise Invalid(gettext("Type “%s” to confirm.") % CONFIRMATION)
-            return redirect(start_erasure(actor=actor, customer_pk=pk, include_shared="include_shared" in request.POST))
+            include_shared = "include_shared" in request.POST
+            seen = request.POST.get("seen", "")
+            return redirect(start_erasure(actor=actor, customer_pk=pk, include_shared=include_shared, seen=seen))
         except (Conflict, Invalid) as error:
             refusal = error
     counts, shared = preview_erasure(actor=actor, customer_pk=pk)
@@ -78,6 +85,7 @@ def erase(request: Visit, pk: int) -> HttpResponse:
         "customer": customer,
         "counted": receipt.counted(counts),
         "shared": shared,
+        "extent": extent_of(customer),
         "namesakes": namesakes_of(customer)[:20],
         "sources": actor.scoped(Source.objects.order_by("name")),
         "beyond_us": receipt.beyond_us(),
@@ -88,7 +96,7 @@ def erase(request: Visit, pk: int) -> HttpResponse:
 
 
 def hold(request: Visit, pk: int) -> HttpResponse:
-    one(visible_customers(request.actor), pk=pk)
+    access_customer(request.actor, pk)
     set_legal_hold(actor=request.actor, customer_pk=pk, held=request.POST.get("held") == "on")
     return redirect("admin:tickets_customer_change", pk)
 
@@ -101,7 +109,7 @@ def _download(request: Visit, about: Customer | Ticket) -> Any:
 
 
 def export_customer(request: Visit, pk: int) -> HttpResponse:
-    return _download(request, one(visible_customers(request.actor), pk=pk))
+    return _download(request, access_customer(request.actor, pk))
 
 
 def export_ticket(request: Visit, pk: int) -> HttpResponse:

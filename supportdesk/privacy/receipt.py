@@ -13,7 +13,7 @@ COUNTED = {
     "drafts": gettext_lazy("Draft versions"),
     "unsent": gettext_lazy("Unsent replies, cancelled first"),
     "in_flight": gettext_lazy("Replies already on their way, which can't be recalled"),
-    "elsewhere": gettext_lazy("Their messages and drafts on other customers' tickets"),
+    "elsewhere": gettext_lazy("Their messages and draft versions on other customers' tickets"),
     "facts": gettext_lazy("Facts"),
     "sessions": gettext_lazy("Sessions of the agent's memory"),
     "turns": gettext_lazy("Turns in them"),
@@ -33,6 +33,12 @@ def left_sessions(erasure: Erasure) -> QuerySet[Session]:
     someone_elses = Q(attached=Session.Attached.PERSON, customer__isnull=False)
     someone_elses &= ~Q(customer_ids__contains=[erasure.customer_id])
     return Session.objects.filter(pk__in=erasure.shared_left).exclude(someone_elses).order_by("pk")
+
+
+def standing(erasure: Erasure) -> str:
+    left = left_sessions(erasure).count() if erasure.shared_left else 0
+    state = erasure.get_state_display()
+    return _("%(state)s. Sessions left for a lead: %(left)d") % {"state": state, "left": left} if left else state
 
 
 def in_n8n(erasure: Erasure) -> list[tuple[str, str, bool]]:

@@ -14,8 +14,8 @@ from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import decrypt, encrypt
 from supportdesk.core.tenants.access import Actor
 from supportdesk.desk.records import Record, all_claims_on
-from tickets.identity import Identity, is_named_by
-from tickets.models import Customer
+from tickets.identity import Identity, addresses_in, is_named_by, surely_means
+from tickets.models import Customer, Kind
 from tickets.people import customers_known_as, customers_named
 
 
@@ -28,8 +28,8 @@ def find_customer(actor: Actor, name: str) -> Customer:
             raise NotFound("customer")
         case [customer]:
             return customer
-    ids = ", ".join(next(iter(Identity.of(each).addresses.values()), "?") for each in found)
-    raise Invalid(f"Several customers have that: {ids}. Name one by another address, or use their page.")
+    each_one = "; ".join(", ".join(Identity.of(each).addresses.values()) for each in found)
+    raise Invalid(f"Several customers have that ({each_one}). Give an address that only one has, or use their page.")
 
 
 @dataclass
@@ -40,6 +40,8 @@ class Subject:
     customer_id: int
     # Their ids, emails and phones, present and past, except any that another customer has too.
     identifiers: list[str] = field(default_factory=list)
+    # Those of them that are ids, and so have no other spelling.
+    ids: list[str] = field(default_factory=list)
     our_keys: list[str] = field(default_factory=list)
     # Other keys that their drafts were written under, and their tickets' ids, where those mean only them.
     own_keys: list[str] = field(default_factory=list)
@@ -62,7 +64,8 @@ class Subject:
         return cls(
             tenant_id=customer.tenant_id,
             customer_id=customer.pk,
-            identifiers=sorted(value for value, pks in holders.items() if pks == {customer.pk}),
+            identifiers=sorted(value for value, pks in holders.items() if set(pks) == {customer.pk}),
+            ids=[each.value for each in record.addresses if each.kind == Kind.ID],
             our_keys=sorted(record.our_keys()),
             own_keys=sorted(record.draft_keys() - record.our_keys() - shared),
             ticket_ids=sorted(record.ticket_ids() - shared),
@@ -89,7 +92,16 @@ class Subject:
 
     def is_called(self, name: str) -> bool:
         is_key = name in self.our_keys or name in self.own_keys or name in self.ticket_ids
-        return is_key or is_named_by(name, self.identifiers)
+        return is_key or self.has_address(name)
+
+    def has_address(self, name: str) -> bool:
+        meant = addresses_in(name).items()
+        is_spelled_so = any(surely_means(kind, value, each) for kind, value in meant for each in self.emails_and_phones)
+        return name in self.identifiers or is_spelled_so
+
+    @property
+    def emails_and_phones(self) -> list[str]:
+        return [each for each in self.identifiers if each not in self.ids]
 
     def is_later(self, customer_pk: int | None) -> bool:
         return bool(customer_pk and self.newest_customer_id and customer_pk > self.newest_customer_id)
@@ -120,4 +132,6 @@ class RememberedRecord(Record):
             claims[name] = {claim for claim in claims[name] if not self.subject.is_later(claim.customer_id)}
             if self.subject.is_called(name) or is_named_by(name, self.subject.shared_keys):
                 claims[name].add(Claim(self.subject.customer_id))
+            elif is_named_by(name, self.subject.emails_and_phones):
+                claims[name].add(Claim(self.subject.customer_id, is_sure=False))
         return claims

@@ -22,7 +22,7 @@ from supportdesk.core.tenants.forms import within
 from supportdesk.desk.records import Record
 from supportdesk.reports.outcomes import Outcome, having, in_a_state_of, outcome_of
 from tickets.models import Customer, Message, Ticket
-from tickets.people import customers_matching
+from tickets.people import customers_matching, reaches_all_of
 from tickets.queries import newest_with_words, tickets_called, visible_tickets
 
 __all__ = ["MAX_PAGES", "Filters", "Hit", "Outcome", "search"]
@@ -161,7 +161,9 @@ def _named(actor: Actor, typed: str, query: Query, customer_pks: list[int]) -> l
     if len(customers) == 1:
         theirs = visible_tickets(actor).filter(pk__in=Record(actor.tenant_id, customer_pks).ticket_pks)
         tickets += theirs.order_by("-pk")[: 2 * NAMED]
-    hits = [_customer_hit(query, each) for each in customers] + [
+    # A team's token learns nothing of a customer whom other teams serve too.
+    shown = [each for each in customers if actor.user or reaches_all_of(actor, each)]
+    hits = [_customer_hit(query, each) for each in shown] + [
         _ticket_hit(query, each) for each in dict.fromkeys(tickets)
     ]
     if not hits and _SESSION_ID.fullmatch(typed):

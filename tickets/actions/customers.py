@@ -11,9 +11,18 @@ from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.rows import fetch_one, write
 from supportdesk.core.tenants.access import Actor, save
-from tickets.identity import Identity, key_of
-from tickets.models import Address, Customer, Kind, Standing, Ticket
-from tickets.people import addresses_of, find_customer, id_is_taken, reaches_all_of, visible_customers
+from tickets.identity import Identity, key_of, seem_two_people
+from tickets.models import Address, Customer, Kind, Message, Standing, Ticket
+from tickets.people import (
+    addresses_of,
+    anyone_wrote_from,
+    find_customer,
+    id_is_taken,
+    may_be_someone_elses,
+    reaches_all_of,
+    visible_customers,
+    with_whose,
+)
 from tickets.queries import lockable
 
 
@@ -23,8 +32,13 @@ def assign_customer(actor: Actor, ticket: Ticket, identity: Identity) -> None:
     lock_identity(actor, identity)
     customer, known = _find_and_lock(actor, identity)
     if customer:
+        if seem_two_people(identity, Identity.of(customer)):
+            customer.maybe_joined = True
+            Customer.objects.filter(pk=customer.pk).update(maybe_joined=True)
         learn_addresses(actor, customer, identity, known)
     else:
+        if len(identity.addresses) > 1:  # With one, whoever else has it would have matched, or shares it already.
+            settle_messages_from(actor.tenant_id, identity.keys.values())
         customer = create_customer(actor, identity)
     ticket.customer = customer
     identity.without([each.key for each in known if each.standing == Standing.DISOWNED]).put_on(ticket)
@@ -89,25 +103,48 @@ def add_address(customer: Customer, kind: str, value: str) -> None:
     write(address, needs_id=False)
 
 
+def settle_messages_from(tenant_id: int, keys: Collection[str]) -> None:
+    """Before an address gets a second holder: what its only holder wrote on others' tickets stays theirs."""
+    if not anyone_wrote_from(tenant_id, keys):
+        return
+    unsettled = Message.objects.filter(tenant_id=tenant_id, sender_key__in=keys, owner=None).exclude(sender_key="")
+    for pk, whose, on_ticket_of in with_whose(unsettled).values_list("pk", "whose", "ticket__customer_id"):
+        if whose != on_ticket_of:
+            Message.objects.filter(pk=pk).update(owner=whose)
+
+
+def _news(customer: Customer, identity: Identity, known: list[Address]) -> Identity:
+    new = identity.without([each.key for each in known if each.standing != Standing.UNCONFIRMED])
+    return replace(new, name="" if customer.name else new.name)
+
+
 def has_news(customer: Customer, identity: Identity, known: list[Address]) -> bool:
     """Whether the identity has an address or a name that the customer lacks."""
-    has_address = bool(identity.without([each.key for each in known]).addresses)
-    return has_address or bool(identity.name and not customer.name)
+    new = _news(customer, identity, known)
+    return bool(new.addresses or new.name)
 
 
 def learn_addresses(actor: Actor, customer: Customer, identity: Identity, known: list[Address]) -> None:
     """Keep what is new of a locked customer, and fill their blanks. Nothing is overwritten."""
-    if not has_news(customer, identity, known) or not reaches_all_of(actor, customer):
+    new = _news(customer, identity, known)
+    if not has_news(customer, identity, known) or (new.addresses and may_be_someone_elses(customer, identity)):
         return
-    new = identity.without([each.key for each in known])
     if new.external_id and id_is_taken(customer, new.external_id):
         new = replace(new, external_id="")
+    is_trusted = reaches_all_of(actor, customer)
+    settle_messages_from(actor.tenant_id, new.keys.values())
     for kind, value in new.addresses.items():
-        add_address(customer, kind, value)
-    fields = [*new.addresses, *(["name"] if new.name and not customer.name else [])]
-    if fields:
+        keep_address(customer, kind, value, Standing.IN_USE if is_trusted else Standing.UNCONFIRMED)
+    fields = [*new.addresses, *(["name"] if new.name else [])]
+    if fields and is_trusted:
         set_main(actor, customer, Identity.of(customer).filled_from(new))
         audit.record(Event.CUSTOMER_CHANGED, actor=actor, target=customer, fields=fields)
+
+
+def keep_address(customer: Customer, kind: str, value: str, standing: Standing) -> None:
+    """Add it, or change the spelling and standing that it has."""
+    values = {"tenant_id": customer.tenant_id, "kind": kind, "value": value, "standing": standing}
+    customer.addresses.update_or_create(key=key_of(kind, value), defaults=values)
 
 
 def set_main(actor: Actor, customer: Customer, identity: Identity) -> None:

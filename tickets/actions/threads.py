@@ -13,8 +13,7 @@ from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks import actions as webhooks
 from supportdesk.core.webhooks.models import Kind
-from tickets.identity import sender_key_of
-from tickets.models import Author, Message, Status, Ticket
+from tickets.models import Message, Status, Ticket
 from tickets.rules import MAX_THREAD, message_digest, words_of
 
 
@@ -25,8 +24,6 @@ def append_message(
     message = Message(
         tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at or now, position=min(sent_at or now, now), **fields
     )
-    if message.author in (Author.CUSTOMER, Author.AUTO):
-        message.sender_key = sender_key_of(message.sender)
     if not message.delivery_id:
         is_first = ticket._state.adding
         message.words = words_of(message, *([ticket.subject, ticket.summary] if is_first else []))

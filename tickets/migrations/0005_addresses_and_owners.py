@@ -26,7 +26,7 @@ class Migration(migrations.Migration):
                 ('kind', models.CharField(choices=[('external_id', 'Id'), ('email', 'Email'), ('phone', 'Phone')], max_length=12)),
                 ('value', models.CharField(max_length=254)),
                 ('key', models.TextField()),
-                ('standing', models.SmallIntegerField(choices=[(0, 'In use'), (1, 'Replaced'), (2, 'Never theirs')], default=0)),
+                ('standing', models.SmallIntegerField(choices=[(0, 'In use'), (1, 'Replaced'), (2, 'Given by one team'), (3, 'Never theirs')], default=0)),
             ],
             options={
                 'verbose_name': 'address',

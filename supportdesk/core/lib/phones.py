@@ -35,7 +35,7 @@ def clean_phone(text: str) -> str:
         return number
     extension = _EXTENSION.search(number)
     if extension:
-        return f"{_clean_number(number[: extension.start()])} x{extension[1]}"
+        return f"{_clean_number(number[: extension.start()])} x{extension[1]}"[:MAX_PHONE]
     return _clean_number(number) or text
 
 
@@ -83,7 +83,9 @@ def is_real_phone(phone: str) -> bool:
 
 
 def may_be_same_phone(one: str, other: str) -> bool:
-    """Also where one lacks its country. That is enough to look someone up by, but not to join two people."""
+    """Also where one lacks its country or extension. That is enough for a search, but not to join two people."""
+    if (" x" in one) != (" x" in other):  # Only one names an extension.
+        return may_be_same_phone(one.partition(" x")[0], other.partition(" x")[0])
     return phone_key(one) == phone_key(other) or _is_short_for(one, other) or _is_short_for(other, one)
 
 

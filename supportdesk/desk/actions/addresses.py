@@ -16,10 +16,10 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid, NotFound
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.desk.actions.changes import revise
-from tickets.actions.customers import assign_customer, lock_with_tickets, set_main
+from tickets.actions.customers import assign_customer, keep_address, lock_with_tickets, set_main, settle_messages_from
 from tickets.identity import KINDS, Identity, key_of
 from tickets.models import Address, Author, Customer, Kind, Standing, Ticket
-from tickets.people import addresses_of, id_is_taken, is_customer_of, reaches_all_of, with_whose
+from tickets.people import addresses_of, id_is_taken, is_customer_of, may_be_someone_elses, reaches_all_of, with_whose
 from tickets.queries import access_ticket, lock_ticket
 
 
@@ -81,8 +81,8 @@ def _replace_address(
         if getattr(given, kind) and key_of(kind, getattr(given, kind)) == key_of(kind, old):
             replace(given, **{kind: new}).put_on(ticket)
     if key_of(kind, new):
-        values = {"tenant_id": customer.tenant_id, "kind": kind, "value": new, "standing": Standing.IN_USE}
-        customer.addresses.update_or_create(key=key_of(kind, new), defaults=values)
+        settle_messages_from(customer.tenant_id, [key_of(kind, new)])
+        keep_address(customer, kind, new, Standing.IN_USE)
     if key_of(kind, old) not in ("", key_of(kind, new)):
         standing = Standing.DISOWNED if never_theirs else Standing.REPLACED
         customer.addresses.filter(key=key_of(kind, old)).update(standing=standing)
@@ -130,8 +130,14 @@ def change_ticket_customer(
     if ticket.customer.erased_at:
         raise NotFound("ticket")
     held = [each for each in addresses_of(ticket.customer) if each.standing != Standing.DISOWNED]
-    if identity.addresses and is_customer_of(ticket, identity, held):
+    fits = bool(identity.addresses) and is_customer_of(ticket, identity, held)
+    is_another = may_be_someone_elses(ticket.customer, identity)
+    if (fits or never_theirs) and not is_another:
         _correct_through(actor, ticket, identity, never_theirs)
+    elif never_theirs:
+        raise Invalid(
+            "neverTheirs is for a correction, but another customer has that address. Leave it out to move the ticket."
+        )
     else:
         _hand_over(actor, lock_ticket(actor, need=Permission.ADDRESS, pk=ticket.pk), identity, earlier_wrote)
     return lock_ticket(actor, need=Permission.ADDRESS, pk=ticket.pk)

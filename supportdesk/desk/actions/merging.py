@@ -18,7 +18,7 @@ from supportdesk.desk.actions.addresses import disown, redirecting
 from tickets.actions.customers import create_customer, lock_with_tickets, set_main
 from tickets.identity import Identity, is_named_by
 from tickets.models import Address, Customer, Kind, Message, Ticket
-from tickets.people import held_addresses, visible_customers
+from tickets.people import held_addresses, id_is_taken, visible_customers
 
 
 @transaction.atomic
@@ -84,6 +84,8 @@ def split_customer(
         raise Invalid("Choose the tickets or the addresses that are the other person's.")
     if any(address.kind == Kind.ID and address.pk in shared_pks for address in taken):
         raise Invalid("An id is one person's. Choose whose it is.")
+    if any(address.kind == Kind.ID and id_is_taken(old, address.value) for address in taken):
+        raise Conflict("exists", "Another customer now has an id that you chose. Leave that id here.")
     left_behind = set(old.address_keys) - {address.key for address in taken}
 
     with redirecting(actor, tickets):

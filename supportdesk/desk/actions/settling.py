@@ -15,11 +15,16 @@ from tickets.people import visible_customers
 
 
 @transaction.atomic
-def settle_session(*, actor: Actor, session_pk: int, ticket: Ticket | None, customer: Customer | None) -> None:
+def settle_session(
+    *, actor: Actor, session_pk: int, ticket: Ticket | None, customer: Customer | None, only_if_unsettled: bool = False
+) -> None:
     """Say whose it is, or that it is nobody's. Everyone else to whom it points so far is ruled out."""
-    session = _lock_session(actor, session_pk)
+    actor.require(Permission.LINK)
     if customer and not visible_customers(actor).select_for_update(no_key=True).filter(pk=customer.pk).exists():
         raise Conflict("changed", "That customer has just been merged or erased.")
+    session = _lock_session(actor, session_pk)
+    if only_if_unsettled and session.attached == Attached.PERSON:
+        raise Conflict("changed", "A lead has settled this since the page was opened. Look at it again.")
     weigh_claims(actor.tenant_id, [session], all_claims_on)
     if actor.team_ids and (session.is_shared or not ticket):
         actor.require_whole_tenant(Permission.LINK)

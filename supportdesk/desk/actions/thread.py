@@ -18,12 +18,12 @@ def with_sender(ticket: Ticket, message: IncomingMessage, claimed: Identity, *, 
     """`sender` is kept where it isn't a main address of the ticket's customer."""
     if message.author not in (Author.CUSTOMER, Author.AUTO):
         return message
-    if not message.sender:
-        of_stranger = "" if is_customer else claimed.phone or claimed.external_id
-        message = replace(message, sender=claimed.email or of_stranger)
-    if message.sender and message.is_from(Identity.of(ticket.customer)):
+    sender = message.sender or claimed.email or ("" if is_customer else claimed.phone or claimed.external_id)
+    if not sender or replace(message, sender=sender).is_from(Identity.of(ticket.customer)):
         return replace(message, sender="")
-    return message
+    # The caller has said that the customer wrote it, whoever else has the address that it gave for them.
+    is_vouched_for = is_customer and not message.sender
+    return replace(message, sender=sender, sender_key="" if is_vouched_for else sender_key_of(sender))
 
 
 def original_of(ticket: Ticket, message: IncomingMessage) -> Message | None:
@@ -59,7 +59,7 @@ def _says_the_same(ticket: Ticket, stored: Message, message: IncomingMessage) ->
     if author not in (Author.CUSTOMER, Author.AUTO):
         return True
     # Two people may both write “+1”. All of the customer's own addresses are one sender.
-    senders = {stored.sender_key, sender_key_of(message.sender)}
+    senders = {stored.sender_key, message.sender_key}
     return len(senders) == 1 or senders - {""} <= ticket.customer.address_keys
 
 

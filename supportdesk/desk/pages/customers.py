@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from conversations.queries import facts_about
 from supportdesk.core.lib.errors import Invalid
-from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.forms import ActionForm
 from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.core.tenants.screens import Screen, choice_filter
@@ -22,7 +22,7 @@ from supportdesk.desk.presentation import visible
 from supportdesk.desk.records import Record
 from tickets.identity import Identity
 from tickets.models import Customer
-from tickets.people import customers_matching, namesakes_of, visible_customers
+from tickets.people import access_customer, customers_matching, namesakes_of, visible_customers
 from tickets.queries import tickets_of, visible_tickets
 
 LISTED = 50
@@ -56,7 +56,7 @@ class Customers(Screen):
     list_display = ("who", "email", "phone", "external_id")
     columns = {"id": "external_id", "name": "name", "email": "email", "phone": "phone"}
     search_fields, search_help_text = ("email",), _("Id, email, phone or name")
-    list_filter = (choice_filter("maybe_joined", _("Needs a look"), lambda actor: [(1, _("May be two people"))]),)
+    list_filter = (choice_filter("maybe_joined", _("Doubt"), lambda actor: [(1, _("May be two people"))]),)
 
     def rows(self, actor: Actor) -> QuerySet[Customer]:
         return visible_customers(actor)
@@ -98,10 +98,16 @@ class Customers(Screen):
 
 
 def address(request: Visit, pk: int) -> HttpResponse:
-    one(visible_customers(request.actor), pk=pk)
+    access_customer(request.actor, pk)
     is_theirs = "theirs" in request.POST
     address_pk = whole_number(request.POST.get("theirs" if is_theirs else "never_theirs"))
     if not address_pk:
         raise Invalid("Use the button beside an address.")
     set_address_standing(actor=request.actor, customer_pk=pk, address_pk=address_pk, is_theirs=is_theirs)
+    if is_theirs:
+        messages.success(request, gettext("The address finds this customer again."))
+    else:
+        messages.success(
+            request, gettext("The address no longer finds this customer, and no reply of theirs goes there.")
+        )
     return redirect("admin:tickets_customer_change", pk)

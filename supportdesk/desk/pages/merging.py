@@ -4,25 +4,27 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import one_line
-from supportdesk.core.tenants.access import Permission, one
+from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.forms import ActionForm, form_page
 from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.desk.actions.merging import confirm_one_person, merge_customers, split_customer
+from supportdesk.desk.presentation import visible
 from tickets.identity import Identity
-from tickets.models import Customer, Kind, Ticket
-from tickets.people import customers_matching, held_addresses, namesakes_of, visible_customers
+from tickets.models import Address, Customer, Kind, Ticket
+from tickets.people import access_customer, customers_matching, held_addresses, namesakes_of
 
 CANDIDATES = 10
 STAYS, MOVES, BOTH = "stays", "moves", "both"
 
 
 def _customer(request: Visit, pk: int) -> Customer:
-    customer = one(visible_customers(request.actor), pk=pk)
+    customer = access_customer(request.actor, pk)
     request.actor.require_whole_tenant(Permission.MERGE)
     return customer
 
@@ -58,7 +60,6 @@ class TicketChoices(forms.ModelMultipleChoiceField):
 
 class SplitForm(ActionForm):
     button = _("Split")
-    saved = _("The other person now has a record of their own.")
     name = forms.CharField(label=_("The other person's name"), max_length=200, required=False)
     tickets = TicketChoices(
         Ticket.objects.none(),
@@ -72,20 +73,36 @@ class SplitForm(ActionForm):
         self.fields["tickets"].queryset = self.row.tickets.order_by("-pk")  # type: ignore[attr-defined]
         self.addresses = list(held_addresses().filter(customer=self.row).order_by("pk"))
         for address in self.addresses:
-            choices = [(STAYS, _("This customer's")), (MOVES, _("The other person's")), (BOTH, _("Both use it"))]
+            choices = [
+                ("", _("Whoever's tickets came with it")),
+                (STAYS, _("This customer's")),
+                (MOVES, _("The other person's")),
+                (BOTH, _("Both use it")),
+            ]
             self.fields[f"address_{address.pk}"] = forms.ChoiceField(
                 label=f"{address.get_kind_display()}: {address.value}",
-                choices=choices[:2] if address.kind == Kind.ID else choices,
-                initial=STAYS,
+                choices=choices[:3] if address.kind == Kind.ID else choices,
                 required=False,
-                widget=forms.RadioSelect,
             )
 
     def chosen(self, choice: str) -> list[int]:
-        return [each.pk for each in self.addresses if self.cleaned_data[f"address_{each.pk}"] == choice]
+        return [
+            each.pk
+            for each in self.addresses
+            if (self.cleaned_data[f"address_{each.pk}"] or self.usual(each)) == choice
+        ]
+
+    def usual(self, address: Address) -> str:
+        """An address goes with the tickets that came with it."""
+        leaving = self.cleaned_data["tickets"]
+        using = [each for each in self.row.tickets.all() if address.key in Identity.given_on(each).keys.values()]
+        sides = {ticket in leaving for ticket in using}
+        if sides == {True}:
+            return MOVES
+        return BOTH if len(sides) == 2 and address.kind != Kind.ID else STAYS
 
     def perform(self) -> None:
-        split_customer(
+        new = split_customer(
             actor=self.actor,
             customer_pk=self.row.pk,
             ticket_pks=[ticket.pk for ticket in self.cleaned_data["tickets"]],
@@ -93,6 +110,8 @@ class SplitForm(ActionForm):
             shared_pks=self.chosen(BOTH),
             name=self.cleaned_data["name"],
         )
+        link = format_html('<a href="{}"><bdi>{}</bdi></a>', new.get_absolute_url(), visible(new))
+        self.saved = format_html(gettext("{} now has a record of their own."), link)
 
 
 def split(request: Visit, pk: int) -> HttpResponse:

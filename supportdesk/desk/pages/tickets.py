@@ -176,23 +176,31 @@ class TicketForm(ActionForm):
 
 
 class MoveForm(IdentityForm):
+    button = _("Give the ticket to them")
+    seen = forms.IntegerField(widget=forms.HiddenInput, required=False)
     earlier_wrote = forms.BooleanField(
         label=_("The earlier customer really wrote the messages so far"),
-        help_text=_("Then those stay in their record too. What they were told always does."),
+        help_text=_("Then those stay theirs, and the ticket's facts are deleted. Else both go to the new customer."),
         required=False,
     )
 
     def prepare(self) -> None:
-        self.initial = {}
-        self.fields["external_id"].help_text = gettext("Name a known or new customer by id, email or phone.")
+        self.initial = {"seen": self.row.customer_id}
+        self.fields["external_id"].help_text = (
+            gettext("It is now %s's. Name a known or new customer by id, email or phone.") % self.row.customer
+        )
 
     def perform(self) -> None:
-        change_ticket_customer(
+        if self.cleaned_data["seen"] not in (None, self.row.customer_id):
+            raise Conflict("changed", gettext("It has passed to %s since this page was opened.") % self.row.customer)
+        ticket = change_ticket_customer(
             actor=self.actor,
             ticket_id=self.row.external_id,
             identity=self.identity(),
             earlier_wrote=self.cleaned_data["earlier_wrote"],
         )
+        if ticket.customer_id != self.row.customer_id and ticket.replied_at and not ticket.is_waiting:
+            self.saved = gettext("Saved. The replies so far went to someone else, so reopen it if they need one.")
 
 
 def _form(request: Visit, pk: int, form: type[ActionForm], title: str) -> HttpResponse:

@@ -16,6 +16,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import update_rows
 from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.desk.records import Record
@@ -29,7 +30,7 @@ from supportdesk.privacy.subject import RememberedRecord, Subject
 from supportdesk.reports.quality.actions import update_figures
 from tickets.actions.customers import lock_with_tickets
 from tickets.erasure import scrub_customer
-from tickets.identity import Identity, is_named_by
+from tickets.identity import Identity
 from tickets.models import Customer, Message, Ticket
 from tickets.people import customers_known_as, namesakes_of, visible_customers
 
@@ -44,6 +45,12 @@ def preview_erasure(*, actor: Actor, customer_pk: int) -> tuple[dict[str, int], 
     theirs, doubtful = Record(actor.tenant_id, [customer.pk]).memory()
     memory = {"sessions": len(theirs), "turns": Turn.objects.filter(session__in=theirs).count()}
     return _counts(customer) | memory, doubtful
+
+
+def extent_of(customer: Customer) -> str:
+    """Changes when the customer gains or loses a ticket or an address."""
+    rows = (customer.tickets.all(), customer.addresses.all())
+    return fingerprint(repr([sorted(each.values_list("pk", flat=True)) for each in rows]))[:16]
 
 
 def _counts(customer: Customer) -> dict[str, int]:
@@ -69,14 +76,19 @@ def _counts(customer: Customer) -> dict[str, int]:
 
 
 @transaction.atomic
-def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = False) -> Erasure:
-    """At once, this cancels their unsent replies and blanks the customer. `run_erasure` does the rest."""
+def start_erasure(*, actor: Actor, customer_pk: int, include_shared: bool = False, seen: str = "") -> Erasure:
+    """At once, this cancels their unsent replies and blanks the customer. `run_erasure` does the rest.
+
+    `seen` is the `extent_of` the customer that a preview showed.
+    """
     actor.require_whole_tenant(Permission.ERASE)
     begun = actor.scoped(Erasure.objects.filter(customer_id=customer_pk)).first()
     if begun:
         return begun
     [customer], tickets = lock_with_tickets(actor, [customer_pk])
     require_no_hold(actor.tenant_id, customer_pk)
+    if seen and seen != extent_of(customer):
+        raise Conflict("changed", "Their record has changed since this preview was made. Look at it again.")
     erasure = Erasure(
         tenant=actor.tenant,
         customer=customer,
@@ -96,8 +108,8 @@ def _set_apart(actor: Actor, erasure: Erasure, customer: Customer, tickets: list
     """Note what is the locked customer's, and take their addresses away. Whoever writes from now on is a new one."""
     erasure.encrypted_subject = Subject.of(customer).encrypted()
     erasure.save()
-    elsewhere = Record(customer.tenant_id, [customer.pk]).messages().exclude(ticket__customer=customer)
-    Message.objects.filter(pk__in=list(elsewhere.values_list("pk", flat=True))).update(owner=customer)
+    by_address = Record(customer.tenant_id, [customer.pk]).messages().exclude(sender_key="")
+    Message.objects.filter(pk__in=list(by_address.values_list("pk", flat=True))).update(owner=customer)
     for ticket in tickets:
         close(actor, ticket, "erasure", quietly=True)
         Identity().put_on(ticket)
@@ -224,7 +236,10 @@ def _conclude(actor: Actor, erasure: Erasure, outcomes: dict[str, Outcome], held
     before = erasure.state
     removed = actor.scoped(Source._base_manager.filter(removed_at__isnull=False)).values_list("name", flat=True)
     finished = {name: outcome for name, outcome in erasure.sources.items() if "deleted" in outcome}
-    erasure.sources = {name: {"removed": True} for name in removed} | outcomes | finished
+    reached = outcomes | finished
+    erasure.sources = reached | {
+        f"{name} (earlier)" if name in reached else name: {"removed": True} for name in removed
+    }
     erasure.counts["held"] = held
     if held or any("error" in outcome for outcome in erasure.sources.values()):
         erasure.state = State.OUTSTANDING
@@ -273,6 +288,6 @@ def unfinished_erasure(actor: Actor, name: str) -> Erasure | None:
         return None
     unfinished = actor.scoped(Erasure.objects.exclude(state=State.DONE))
     return next(
-        (each for each in unfinished if is_named_by(name, Subject.decrypted(each.encrypted_subject).identifiers)),
+        (each for each in unfinished if Subject.decrypted(each.encrypted_subject).has_address(name)),
         None,
     )

@@ -10,12 +10,11 @@ from django.utils.translation import gettext_lazy as _
 from approvals.delivery.queries import channel_choices
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.tenants.access import one
 from supportdesk.core.tenants.forms import Days
 from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.reports.search import MAX_PAGES, Filters, Outcome, search
 from supportdesk.reports.timeline import Timeline
-from tickets.people import visible_customers
+from tickets.people import access_customer
 
 MAX_TIMELINE_PAGES = 1000
 
@@ -55,7 +54,7 @@ class TimelineForm(Days):
 
 
 def timeline_page(request: Visit, pk: int) -> HttpResponse:
-    customer, form = one(visible_customers(request.actor), pk=pk), TimelineForm(request.GET)
+    customer, form = access_customer(request.actor, pk), TimelineForm(request.GET)
     context: dict[str, Any] = {"customer": customer, "form": form, "section": "customers"}
     audit.record(Event.TIMELINE_OPENED, actor=request.actor, target=customer)
     if form.is_valid():

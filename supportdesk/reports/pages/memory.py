@@ -137,7 +137,9 @@ def _settle(request: Visit, session: Session) -> None:
         customer = one(visible_customers(actor), pk=whole_number(posted["customer"]))
     elif posted.get("do") != "detach":
         ticket, customer = whom_it_names(actor, one_line(posted.get("to", ""), 254))
-    settle_session(actor=actor, session_pk=session.pk, ticket=ticket, customer=customer)
+    settle_session(
+        actor=actor, session_pk=session.pk, ticket=ticket, customer=customer, only_if_unsettled="unsettled" in posted
+    )
 
 
 def _transcript(request: Visit, session: Session) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class Command(DeskCommand):
         if include_shared and not erasure.include_shared:
             extend_erasure(actor=actor, erasure_pk=erasure.pk)
         run_erasure(erasure)
-        self.stdout.write(f"{erasure}: {erasure.get_state_display()}")
+        self.stdout.write(f"{erasure}: {receipt.standing(erasure)}")
         self._report(
             erasure.counts,
             receipt.left_sessions(erasure),

@@ -334,7 +334,7 @@ def test_a_draft_assigned_to_someone_who_cannot_approve_is_offered_to_reviewers(
 
 
 def test_the_reviewer_is_told_when_the_reply_goes_to_another_address(acme):
-    acme.says()
+    acme.says("Hello")
     page = acme.reviewer.open(acme.drafted(customer={"id": "c-9", "email": "new@example.com"}))
     assert "came from new@example.com, but this reply goes to dana@example.com" in page.text
 

@@ -6,6 +6,7 @@ from django.utils import timezone
 from approvals.delivery.models import Attempt, Delivery, State
 from approvals.models import Decision, Draft
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
+from supportdesk.core.lib.personal import emptied
 
 
 def scrub_drafts(drafts: QuerySet[Draft]) -> None:
@@ -13,21 +14,11 @@ def scrub_drafts(drafts: QuerySet[Draft]) -> None:
     pks = list(drafts.values_list("pk", flat=True))
     deliveries = Delivery.objects.filter(draft__in=pks)
     deliveries.filter(state=State.SENDING).update(state=State.UNKNOWN, waiting_for="", settled_at=timezone.now())
-    deliveries.update(detail="", provider_id="", email_message_id="", echo="", needs_person=False)
+    deliveries.update(**emptied(Delivery), needs_person=False)
     with past_the_triggers("no_update", Draft, Decision, Attempt):
-        Attempt.objects.filter(delivery__in=deliveries).update(detail="")
-        Decision.objects.filter(draft__in=pks).update(note="")
-        Draft.objects.filter(pk__in=pks).update(
-            recipient="",
-            addresses={},
-            subject="",
-            body="",
-            signature="",
-            words="",
-            conversation_key="",
-            sources=[],
-            warnings=[],
-        )
+        Attempt.objects.filter(delivery__in=deliveries).update(**emptied(Attempt))
+        Decision.objects.filter(draft__in=pks).update(**emptied(Decision))
+        Draft.objects.filter(pk__in=pks).update(**emptied(Draft))
 
 
 def delete_replies(ticket_pks: list[int]) -> None:

@@ -6,19 +6,21 @@ It runs under the ticket's lock, at approval and again at every claim, and works
 from collections.abc import Sequence
 from datetime import datetime
 
+from approvals.digests import digest_of
 from approvals.models import Decision, Draft, Stop, Verdict
 from approvals.queries import current_envelope, decisions_on
-from approvals.rules import Envelope, digest_of
-from supportdesk.core.lib.rows import fetch
+from approvals.rules import Envelope
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.core.tenants.models import Membership, SecondReviewer
+from supportdesk.core.tenants.models import SecondReviewer
+from supportdesk.core.tenants.queries import members_among
 from tickets.models import Ticket
 from tickets.queries import policy_for
 
 
 def why_stopped(ticket: Ticket, draft: Draft, decisions: Sequence[Decision], now: datetime) -> Stop | None:
     """None if these decisions let the draft go out now."""
-    if stop := why_outdated(ticket, draft):
+    stop = why_outdated(ticket, draft)
+    if stop:
         return stop
     faults = approval_faults(ticket, draft, decisions, now)
     approvers = {approval.reviewer_id for approval, fault in faults if not fault}
@@ -90,6 +92,5 @@ def approvals_needed(ticket: Ticket, draft: Draft) -> int:
 
 
 def _entitled(ticket: Ticket, user_ids: list[int]) -> set[int]:
-    where = "tenant_id = %s AND user_id = ANY(%s::bigint[])"
-    actors = map(Actor.member, fetch(Membership, where, ticket.tenant_id, user_ids, joining="user tenant"))
+    actors = map(Actor.member, members_among(ticket.tenant_id, user_ids))
     return {actor.id for actor in actors if actor.may(Permission.REVIEW, ticket.team_id)}

@@ -1,6 +1,5 @@
 from uuid import uuid4
 
-from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
@@ -10,8 +9,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.db import append_only, one_of
-from supportdesk.core.lib.links import link_to
-from supportdesk.core.lib.rows import load_quickly
+from supportdesk.core.lib.links import link_to, public_link_to
+from supportdesk.core.lib.personal import personal
 from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Role, Tenant, User
 from tickets.models import Customer, Policy, Ticket
@@ -53,8 +52,7 @@ class Draft(models.Model):
     """One version of a reply. Only its state and its owner ever change, and the gate relies on neither."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
-    # Unchecked, as its ticket's key vouches for it, so that writers don't all lock the tenant's row.
-    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, db_constraint=False, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="drafts")
     # Whom it was written to, once its ticket has passed to someone else.
     owner = models.ForeignKey(Customer, models.PROTECT, null=True, db_index=False, related_name="+")
@@ -63,21 +61,23 @@ class Draft(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     channel = models.CharField(max_length=100)
-    recipient = models.CharField(max_length=254, blank=True)
+    recipient = personal(models.CharField(max_length=254, blank=True))
     # For a webhook, which may send to any of them: the customer's id, email and phone as the reviewer saw them.
-    addresses = models.JSONField(default=dict, db_default={})
-    subject = models.TextField()
-    body = models.TextField()
+    addresses = personal(models.JSONField(default=dict, db_default={}))
+    subject = personal(models.TextField())
+    body = personal(models.TextField())
     digest = models.CharField(max_length=64)
+    # See `approvals.digests`.
+    digest_version = models.PositiveSmallIntegerField(default=1, db_default=1)
 
     # What it was written against: the ticket's revision, the customer's messages that it answers, the policy.
     ticket_revision = models.PositiveIntegerField()
     answers = ArrayField(models.BigIntegerField(), default=list)
     policy = models.ForeignKey(Policy, models.PROTECT, null=True, db_index=False, related_name="+")
     # The end of the body that we added to a proposal.
-    signature = models.TextField(blank=True)
-    warnings = models.JSONField(default=list)
-    words = WordsField(default="")
+    signature = personal(models.TextField(blank=True), exported=False)
+    warnings = personal(models.JSONField(default=list))
+    words = personal(WordsField(default=""), exported=False)
 
     origin = models.CharField(max_length=10, choices=Origin)
     previous = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="+")
@@ -91,8 +91,8 @@ class Draft(models.Model):
     runtime = models.CharField(max_length=200, blank=True)
     model = models.CharField(max_length=200, blank=True)
     execution_id = models.CharField(max_length=200, blank=True)
-    conversation_key = models.CharField(max_length=255, blank=True)
-    sources = models.JSONField(default=list)
+    conversation_key = personal(models.CharField(max_length=255, blank=True), exported=False)
+    sources = personal(models.JSONField(default=list))
     prompt_tokens = models.PositiveIntegerField(null=True)
     completion_tokens = models.PositiveIntegerField(null=True)
     cost = models.DecimalField(max_digits=16, decimal_places=9, null=True)
@@ -135,14 +135,11 @@ class Draft(models.Model):
 
     @property
     def url(self) -> str:
-        return settings.SUPPORTDESK_URL + self.get_absolute_url()
+        return public_link_to("review", self.pk)
 
     @property
     def has_serious_warning(self) -> bool:
         return any(warning["serious"] for warning in self.warnings)
-
-
-load_quickly(Draft, "ticket", "policy")
 
 
 class Verdict(models.TextChoices):
@@ -181,7 +178,7 @@ class Decision(models.Model):
     ticket_revision = models.PositiveIntegerField()
     policy = models.ForeignKey(Policy, models.PROTECT, null=True, db_index=False, related_name="+")
     reason = models.CharField(max_length=20, choices=Reason, blank=True)
-    note = models.TextField(blank=True)
+    note = personal(models.TextField(blank=True))
     then = models.CharField(max_length=10, choices=Then, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)

@@ -9,11 +9,11 @@ from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery
 from approvals.models import Decision, Draft, Verdict
 from approvals.rules import Envelope, envelope_for
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.rows import fetch, fetch_one, run
+from supportdesk.core.lib.prepared import fetch, fetch_one, run
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.models import UNDELIVERED, Attention, Policy, Status, Ticket
-from tickets.queries import lock_ticket, messages_to_answer
+from tickets.queries import lock_ticket, messages_to_answer, with_customer
 
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
@@ -28,14 +28,11 @@ def access_draft(actor: Actor, draft_id: UUID | str, *, need: Permission) -> Dra
     """With its ticket."""
     actor.require(need)
     try:
-        [draft] = fetch(
-            Draft, "it.id = %s AND it.tenant_id = %s", UUID(str(draft_id)), actor.tenant_id, joining="ticket"
-        )
+        [draft] = actor.fetch(Draft, "it.id = %s", UUID(str(draft_id)), team="ticket__team_id", joining=["ticket"])
     except ValueError:
         raise NotFound("draft") from None
-    if not actor.reaches(draft.ticket.team_id):
-        raise NotFound("draft")
     draft.ticket.tenant = actor.tenant
+    with_customer(draft.ticket)
     return draft
 
 
@@ -86,13 +83,15 @@ def unresolved_delivery(ticket: Ticket) -> Delivery | None:
     """There is at most one. It comes with its draft and decision."""
     if not ticket.draft_count:
         return None
-    if delivery := fetch_one(Delivery, _UNRESOLVED, ticket.pk, joining="draft decision"):
+    delivery = fetch_one(Delivery, _UNRESOLVED, ticket.pk, joining=["draft", "decision"])
+    if delivery:
         delivery.ticket = ticket
     return delivery
 
 
 def reply_in_flight(ticket: Ticket) -> bool:
-    return bool((delivery := unresolved_delivery(ticket)) and delivery.state in IN_FLIGHT)
+    delivery = unresolved_delivery(ticket)
+    return bool(delivery and delivery.state in IN_FLIGHT)
 
 
 def needs_reply(ticket: Ticket) -> bool:

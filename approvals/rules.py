@@ -1,25 +1,15 @@
-"""How a reply is put together and digested."""
+"""How a reply is put together."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 
 from approvals.delivery.models import Channel
+from approvals.delivery.transports import transport_expected_for, transport_of
 from approvals.models import Draft
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import require_storable, unix_line_ends
 from supportdesk.core.lib.vault import fingerprint
-from tickets.identity import Identity, identifies
-from tickets.models import Kind, Ticket
-
-
-def digest_of(draft: Draft, salt: str) -> str:
-    """SHA-256 of a JSON array, so that no text can move from one field to the next.
-
-    The ticket's salt keeps a short reply from being guessed from its digest.
-    """
-    parts = [salt, draft.channel, draft.recipient, draft.subject, draft.body]
-    return hashlib.sha256(json.dumps(parts, ensure_ascii=False, separators=(",", ":")).encode()).hexdigest()
+from tickets.identity import Identity
+from tickets.models import Ticket
 
 
 def provenance_of(draft: Draft) -> str:
@@ -31,9 +21,9 @@ def clean_body(text: str, *, limit: int) -> str:
     """Only line ends change: browsers post CRLF."""
     body = unix_line_ends(require_storable(text, "body"))
     if not body.strip():
-        raise Invalid("body is blank. A reply needs some text.")
+        raise Invalid("body is blank. A reply needs some text.", field="body")
     if len(body) > limit:
-        raise Invalid(f"body has {len(body):,} characters, and the limit is {limit:,}. Shorten it.")
+        raise Invalid(f"body has {len(body):,} characters, and the limit is {limit:,}. Shorten it.", field="body")
     return body
 
 
@@ -65,22 +55,8 @@ class Envelope:
 
 
 def envelope_for(ticket: Ticket, channel: Channel | None) -> Envelope:
-    """To the address that the ticket came from, else to the customer's main one.
-
-    A channel that isn't set up yet counts as mail if it is called `email`, and else as a webhook.
-    """
+    """To the address that the ticket came from, else to the customer's main one."""
+    transport = transport_of(channel) if channel else transport_expected_for(ticket.channel)
     given = Identity.given_on(ticket)
     known = given.filled_from(Identity.of(ticket.customer))
-    by_mail = not channel.is_http if channel else ticket.channel == Channel.DEFAULT
-    if by_mail:
-        return Envelope(known.email, {})
-    addresses = {"id" if kind == Kind.ID else kind: value for kind, value in known.addresses.items()}
-    return Envelope(_webhook_recipient(given) or _webhook_recipient(known), addresses)
-
-
-def _webhook_recipient(identity: Identity) -> str:
-    """The id, else the phone, else the email. A phone that is no real number comes last."""
-    addresses = identity.addresses
-    if identifies(Kind.PHONE, identity.phone):
-        return addresses.get(Kind.ID) or identity.phone
-    return next(iter(addresses.values()), "")
+    return Envelope(transport.recipient(given, known), transport.addresses(known))

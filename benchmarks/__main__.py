@@ -38,9 +38,12 @@ def main() -> None:
         if not Ticket.objects.exists():
             history.load(options.tickets)
         tell("django-helpdesk")
-        peer_server = (peer := Peer(desk, options.tickets)).serve(options.workers)
-        (browser := Browser()).force_login(User.objects.get())
-        token, csrf = desk.run("token", "add", "bench", "--tenant=acme", "--scope=draft", "--scope=audit"), "x" * 32
+        peer = Peer(desk, options.tickets)
+        peer_server = peer.serve(options.workers)
+        browser = Browser()
+        browser.force_login(User.objects.get())
+        token = desk.run("token", "add", "bench", "--tenant=acme", "--scope=draft", "--scope=audit")
+        csrf = "x" * 32
         cookie = f"supportdesk={browser.cookies['supportdesk'].value}; csrftoken={csrf}"
         ours = Client(desk.port, {"Authorization": f"Bearer {token}", "Cookie": cookie, "X-CSRFToken": csrf})
         server = desk.serve(f"--workers={options.workers}")

@@ -11,7 +11,8 @@ from pathlib import Path
 from approvals.checks import Context, run_checks
 
 LABELLED = Path(__file__).resolve().parent.parent / "tests" / "checks" / "labelled.jsonl"
-LONGEST_DRAFT, LONGEST_CONTEXT = 20_000, 500_000
+LONGEST_DRAFT = 20_000
+LONGEST_CONTEXT = 500_000
 
 THREAD = "Hello, I ordered a desk lamp on 12 March (order ORD-7731, 49,00 EUR) and it still hasn't come. Any news? "
 POLICY = "Parcels take 3 to 5 working days. Returns are free within 30 days. Only a lead may promise a refund. "
@@ -56,7 +57,8 @@ def context_with(thread: str, policy: str) -> Context:
 
 
 def report_accuracy() -> None:
-    caught, flagged = [], []
+    caught = []
+    flagged = []
     for case in map(json.loads, LABELLED.read_text(encoding="utf-8").splitlines()):
         fields = {name: tuple(value) if isinstance(value, list) else value for name, value in case["context"].items()}
         codes = {finding.code for finding in run_checks(case["text"], Context(**fields))}

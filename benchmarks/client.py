@@ -12,11 +12,12 @@ from urllib.parse import urlencode
 CONNECTIONS = 8
 
 
-class Line:
+class Connection:
     """One connection, opened again whenever the server closes it."""
 
     def __init__(self, port: int) -> None:
-        self.port, self.stream = port, None
+        self.port = port
+        self.stream = None
 
     def send(self, request: bytes) -> bytes:
         if not self.stream:
@@ -30,14 +31,16 @@ class Line:
         if b"connection: close" in head or not length:
             self.stream.close()
             self.stream = None
-        # A redirect answers a form. Anywhere else it is the login page, which would be timed in place of the real one.
-        assert head[9:10] == b"2" or (head[9:12] == b"302" and b"/login/" not in head), (request[:90], head, body[:300])
+        # A redirect answers a form. Anywhere else it would be timed in place of the page.
+        answers_a_form = request.startswith(b"POST") and head[9:12] == b"302" and b"/login/" not in head
+        assert head[9:10] == b"2" or answers_a_form, (request[:90], head, body[:300])
         return body
 
 
 class Client:
     def __init__(self, port: int, headers: dict[str, str]) -> None:
-        self.port, self.headers = port, {"Host": "127.0.0.1"} | headers
+        self.port = port
+        self.headers = {"Host": "127.0.0.1"} | headers
 
     def request(self, path: str, body: Any = None, *, form: Any = None, **more: str) -> bytes:
         content = (urlencode(form) if form else json.dumps(body) if body else "").encode()
@@ -50,16 +53,17 @@ class Client:
         return "\r\n".join([*lines, "", ""]).encode() + content
 
     def call(self, path: str, body: Any = None, **options: Any) -> bytes:
-        return Line(self.port).send(self.request(path, body, **options, Connection="close"))
+        return Connection(self.port).send(self.request(path, body, **options, Connection="close"))
 
     def flood(self, requests: Iterable[bytes]) -> tuple[float, list[bytes]]:
         """Requests a second over eight connections, and the answers in order."""
-        waiting, answers = iter(list(enumerate(requests))), {}
+        waiting = iter(list(enumerate(requests)))
+        answers = {}
 
         def drain(_: int) -> None:
-            line = Line(self.port)
+            connection = Connection(self.port)
             for number, request in waiting:
-                answers[number] = line.send(request)
+                answers[number] = connection.send(request)
 
         began = time.perf_counter()
         with ThreadPoolExecutor(CONNECTIONS) as pool:

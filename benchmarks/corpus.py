@@ -4,8 +4,12 @@ import random
 from functools import cache
 from itertools import accumulate
 
-COMMON, RARE, ABSENT = "order", "zeppelin", "xylophone"
-TEXTS, VOCABULARY, ONE_RARE_IN = 100_000, 50_000, 20_000
+COMMON = "order"
+RARE = "zeppelin"
+ABSENT = "xylophone"
+TEXTS = 100_000
+VOCABULARY = 50_000
+ONE_RARE_IN = 20_000
 _USUAL = f"the i to my you a is {COMMON} and for it not please your we have with refund was invoice account parcel"
 
 
@@ -16,7 +20,8 @@ def word(rank: int) -> str:
 @cache
 def texts() -> list[str]:
     """Of 15 to 60 words. One in ten names an order, such as ORD-17731."""
-    dice, usual = random.Random(1), _USUAL.split()
+    dice = random.Random(1)
+    usual = _USUAL.split()
     words = [*usual, *map(word, range(len(usual), VOCABULARY))]
     weights = list(accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
     return [

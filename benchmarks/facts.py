@@ -5,7 +5,9 @@ from itertools import count
 from benchmarks.client import Client
 from benchmarks.rig import installation, spread, timed
 
-FACTS, WARM_UP, SAMPLES = 1000, 20, 40
+FACTS = 1000
+WARM_UP = 20
+SAMPLES = 40
 
 
 def main() -> None:

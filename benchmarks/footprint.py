@@ -7,7 +7,8 @@ from django.db import connection
 
 from benchmarks.rig import Bench, family, measured, row
 
-USUAL_TICKETS_OF_A_CUSTOMER, USUAL_PURGE = 100, 3000
+USUAL_TICKETS_OF_A_CUSTOMER = 100
+USUAL_PURGE = 3000
 
 
 def _peaks_below(pid: int) -> list[int]:
@@ -17,9 +18,10 @@ def _peaks_below(pid: int) -> list[int]:
 
 
 def run(bench: Bench) -> None:
-    desk, cursor = bench.desk, connection.cursor()
+    desk = bench.desk
+    cursor = connection.cursor()
     row("Peak memory", "MB", "Seconds", heading=True)
-    bench.ours.call("/admin/deliveries/?format=csv&tenant=small-2")
+    bench.ours.call("/admin/t/small-2/deliveries/?format=csv")
     row("The largest web process", max(_peaks_below(bench.server.pid)), "")
     bench.server.terminate()  # Or its worker would do the purge.
     bench.server.wait()

@@ -24,7 +24,9 @@ from supportdesk.reports.quality.scoring import MEASURES
 from tickets.models import Address, Customer, Message, Policy, Ticket
 
 SMALL_TENANTS = 100
-DRAFT_ID, DELIVERY_ID, KEY = "md5('draft' || n)::uuid", "md5('delivery' || n)::uuid", "'sd-' || md5('key' || n)"
+DRAFT_ID = "md5('draft' || n)::uuid"
+DELIVERY_ID = "md5('delivery' || n)::uuid"
+KEY = "'sd-' || md5('key' || n)"
 DIGEST = "encode(sha256(convert_to(array_to_json(ARRAY[md5(n::text), 'email', email, 'Re: ' || subject, body])::text, 'UTF8')), 'hex')"
 WORDS = "('@' || tenant)::tsvector || words"
 OURS = {"tenant_id": "tenant", "ticket_id": "n"}
@@ -35,7 +37,8 @@ POLICY = "Be brief and kind. Never promise a refund or a date. Ask for the order
 def _insert(model: type[models.Model], rows: str, /, **given: str) -> None:
     """Columns that aren't given take the model's defaults."""
     fields = [each for each in model._meta.concrete_fields if each.column in given or not each.auto_created]
-    blank, rest = model(), [each for each in fields if each.column not in given]
+    blank = model()
+    rest = [each for each in fields if each.column not in given]
     values: list[Any] = [each.get_db_prep_save(getattr(blank, each.attname), connection) for each in rest]
     columns = ", ".join(f'"{each.column}"' for each in fields)
     chosen = ", ".join(given.get(each.column, "").replace("%", "%%") or "%s" for each in fields)
@@ -69,7 +72,8 @@ def _unindexed(*tables: type[models.Model]) -> Iterator[None]:
 
 def load(tickets: int, *, with_memory_and_events: bool = True) -> None:
     """Into an installation whose only tenant and user have the id 1. The events are unsigned."""
-    customers, cursor = customer_count(tickets), connection.cursor()
+    customers = customer_count(tickets)
+    cursor = connection.cursor()
     cursor.execute("CREATE TEMP TABLE texts (id int PRIMARY KEY, body text, words tsvector)")
     with cursor.copy("COPY texts FROM STDIN") as copy:
         for n, text in enumerate(texts()):
@@ -176,7 +180,8 @@ def _figures() -> None:
     adds = {"proposals": "1", "costed": "1", "nano_cost": "3000000", "decided": "(state <> 'pending')::int"}
     adds |= {name: f"(state = '{state}')::int" for name, state in (("unedited", "approved"), ("pending", "pending"))}
     adds |= dict.fromkeys(["rejected", "rejected_wrong"], "(state = 'rejected')::int")
-    values, kind = [adds.get(measure, "0") for measure in MEASURES], "tenant, at::date, team, version, model"
+    values = [adds.get(measure, "0") for measure in MEASURES]
+    kind = "tenant, at::date, team, version, model"
     _insert(
         Tally, f"plan GROUP BY {kind}", id="min(n)", tenant_id="tenant", day="at::date", team_id="team", agent_name="'drafter'",
         agent_version="version", model="model", sums=f"ARRAY[{', '.join(f'sum({value})' for value in values)}]",

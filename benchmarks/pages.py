@@ -12,7 +12,9 @@ from benchmarks.peer.server import listing
 from benchmarks.rig import Bench, customer_count, p95, row, tell, timed
 from conversations.models import Session
 
-WARM_UP, SAMPLES, ROUNDS = 4, 20, 4
+WARM_UP = 4
+SAMPLES = 20
+ROUNDS = 4
 Path = str | Callable[[], str]
 WORDS = {"a rare word": RARE, "a common word": COMMON, "an absent word": ABSENT}
 SMALL = "tenant=small-2"
@@ -32,10 +34,11 @@ def _old(bench: Bench) -> list[int]:
 
 
 def _own(path: Path) -> Path:
-    """The tenant is named each time, or a visit to a small one would last."""
-    if callable(path) or "tenant=" in path or not path.startswith("/admin"):
+    """In the large tenant, unless it ends with the `tenant=` of a small one."""
+    if callable(path) or not path.startswith("/admin/"):
         return path
-    return f"{path}{'&' if '?' in path else '?'}tenant=acme"
+    page, _, slug = path.removeprefix("/admin/").partition("tenant=")
+    return f"/admin/t/{slug or 'acme'}/{page}"
 
 
 def compare(bench: Bench) -> None:
@@ -55,7 +58,8 @@ def compare(bench: Bench) -> None:
     }
     row("Median ms", "supportdesk", "Its p95", "django-helpdesk", "Ratio", heading=True)
     for their_path, paths in contests.items():
-        theirs, ours = [], {name: [] for name in paths}
+        theirs = []
+        ours = {name: [] for name in paths}
         is_quick = their_path is ticket
         for turn in range(ROUNDS + 1):  # The first warms both up.
             if turn < 4 or sum(theirs) < 10_000:
@@ -63,7 +67,8 @@ def compare(bench: Bench) -> None:
             for name, path in paths.items():
                 ours[name] += _time(bench.ours.call, _own(path), 10) * bool(turn)
         for name, samples in ours.items():
-            mine, other = statistics.median(samples), statistics.median(theirs)
+            mine = statistics.median(samples)
+            other = statistics.median(theirs)
             row(name, f"{mine:.0f}", f"{p95(samples):.0f}", f"{other:,.0f}", f"{other / mine:.1f}x")
 
 
@@ -85,6 +90,7 @@ def _others(bench: Bench) -> dict[str, Path]:
         ],
         "tickets/?": [
             *("status=open", "status=closed&team=3", "status=drafted&team=3", "p=200", "p=10000", SMALL),
+            *("o=1", "o=4", "o=-5", "o=9"),
             *("q=T-77", "q=c78@example.com", f"q={ABSENT}", f"q={COMMON}", f"q={RARE}&status=sent"),
         ],
         "customers/?": ["", "p=200", "q=c78@example.com", "q=customer", f"q={ABSENT}"],

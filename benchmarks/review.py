@@ -6,7 +6,8 @@ from benchmarks.rig import installation, spread
 from tests.support.browser import QUIET, find_chromium, log_in
 from tests.support.receivers import MailServer
 
-DRAFTS, APPROVALS = 300, 40
+DRAFTS = 300
+APPROVALS = 40
 # From the key's own timestamp to just after the frame that shows the next page.
 PRESS_TO_PAINT = """() => void (window.took = new Promise((done) => addEventListener("keydown", (key) => {
     const painted = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - key.timeStamp)));

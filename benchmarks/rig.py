@@ -124,7 +124,8 @@ class Bench:
         """Fills the list with the processor's ms for each of `count` things: in these programs, and in PostgreSQL."""
         with psycopg.connect(self.desk.database_url) as database:
             postmaster = int(_stat(database.info.backend_pid)[1])
-        groups, costs = ([each.pid for each in programs], [postmaster]), []
+        groups = ([each.pid for each in programs], [postmaster])
+        costs = []
         before = list(map(_processor_ms, groups))
         yield costs
         self.settle()

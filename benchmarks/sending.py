@@ -11,7 +11,9 @@ from benchmarks import writes
 from benchmarks.rig import Bench, row, spread, tell
 from tests.support.installation import until
 
-BACKLOG, SINGLES, HOLD = 1500, 20, 1
+BACKLOG = 1500
+SINGLES = 20
+HOLD = 1
 
 
 class Sink(socketserver.ThreadingTCPServer):
@@ -40,7 +42,8 @@ class Talk(socketserver.StreamRequestHandler):
 
 
 def _approvals(bench: Bench, count: int) -> list[bytes]:
-    client, names = bench.ours, writes.fresh_names(count)
+    client = bench.ours
+    names = writes.fresh_names(count)
     client.flood(writes.new_tickets(client, names, bench.tickets))
     form = {"decision": "approve", "acknowledge": "on", "ticketVersion": 2}
     return [
@@ -71,7 +74,8 @@ def run(bench: Bench) -> None:
 def _delays(bench: Bench, sink: Sink) -> str:
     delays = []
     for approval in _approvals(bench, SINGLES):
-        before, began = len(sink.arrivals), time.perf_counter()
+        before = len(sink.arrivals)
+        began = time.perf_counter()
         bench.ours.flood([approval])
         until(lambda before=before: len(sink.arrivals) > before)
         delays.append(1000 * (sink.arrivals[-1] - began - HOLD))

@@ -10,7 +10,9 @@ from benchmarks.client import Client
 from benchmarks.corpus import texts
 from benchmarks.rig import Bench, customer_count, row, tell
 
-ROUNDS, OURS, THEIRS = 5, 2500, 500
+ROUNDS = 5
+OURS = 2500
+THEIRS = 500
 TEAMS = ("billing", "shipping", "legal", "sales", "repairs")
 AGENT = {"name": "drafter", "version": "12", "model": "model-1", "promptTokens": 900, "completionTokens": 60}
 
@@ -37,7 +39,9 @@ def fresh_names(count: int) -> list[str]:
 
 def _round(bench: Bench, share: float) -> Iterator[list[float]]:
     """For each of four floods: its rate, and what a request cost."""
-    ours, peer, names = bench.ours, bench.peer, fresh_names(int(OURS * share))
+    ours = bench.ours
+    peer = bench.peer
+    names = fresh_names(int(OURS * share))
     theirs = [(random.randint(1, bench.tickets), random.choice(texts())) for _ in range(int(THEIRS * share))]
     tickets = (
         {"queue": 1, "priority": 3, "title": "Help", "description": text, "submitter_email": f"c{n}@example.com"}

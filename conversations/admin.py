@@ -12,12 +12,15 @@ from django.utils.translation import gettext_lazy as _
 from conversations.actions.sources import check_source, remove_source, save_source
 from conversations.models import Source
 from conversations.sources.postgres import improvements
-from supportdesk.core.tenants.pages import Visit
+from supportdesk.core.admin.forms import ActionForm
+from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.webhooks.screens import RemoteForm, RemoteScreen
 
 
 class SourceForm(RemoteForm):
-    model, borrowed, save = Source, ("kind", "table", "metadata_key"), staticmethod(save_source)
+    model = Source
+    model_fields = ("kind", "table", "metadata_key")
+    save = staticmethod(save_source)
 
     def prepare(self) -> None:
         self.fields["url"].help_text = gettext(
@@ -30,10 +33,26 @@ class SourceForm(RemoteForm):
             del self.fields[name]
 
 
+class RemovalForm(ActionForm):
+    title = _("Remove %s?")
+    explanation = _("Our copy stays. Erasure and retention will no longer reach the source itself.")
+    button = _("Remove this source")
+    is_destructive = True
+
+    def perform(self) -> None:
+        remove_source(actor=self.actor, name=self.row.name)
+        self.saved = gettext("The source %s was removed.") % self.row
+
+
 @admin.register(Source)
 class Sources(RemoteScreen):
-    slug, add_form, edit_form, edit_template = "sources", SourceForm, SourceForm, "conversations/source.html"
-    buttons = (*RemoteScreen.buttons, "test", "remove")
+    slug = "sources"
+    add_form = SourceForm
+    edit_form = SourceForm
+    edit_template = "conversations/source.html"
+    buttons = (*RemoteScreen.buttons, "test")
+    row_forms = {"remove": RemovalForm}
+    position = 20
     intro = _("We copy n8n's chat memory, so that leads can read and search it after n8n has changed or lost it.")
     when_empty = _("Add the database behind your Postgres or Redis Chat Memory node.")
     list_display = ("name", "kind", "origin", "status", "synced_at", "switch", "try_it")
@@ -50,7 +69,7 @@ class Sources(RemoteScreen):
     def try_it(self, source: Source) -> str:
         return self.row_button("test", source, gettext("Test the connection"))
 
-    def test(self, request: Visit, pk: int) -> HttpResponse:
+    def test(self, request: AdminRequest, pk: int) -> HttpResponse:
         source = check_source(actor=request.actor, name=self.row(request, pk).name)
         if source.warning:
             messages.error(request, source.warning)
@@ -58,9 +77,5 @@ class Sources(RemoteScreen):
             messages.success(request, gettext("%s can be read.") % source)
         return redirect(self.url("changelist"))
 
-    def remove(self, request: Visit, pk: int) -> HttpResponse:
-        remove_source(actor=request.actor, name=self.row(request, pk).name)
-        return redirect(self.url("changelist"))
-
-    def beside_form(self, request: Visit, row: Source) -> dict[str, Any]:
+    def beside_form(self, request: AdminRequest, row: Source) -> dict[str, Any]:
         return {"improvements": row.kind == Source.Kind.POSTGRES and improvements(row)}

@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.links import link_to
+from supportdesk.core.lib.personal import personal
 from supportdesk.core.lib.words import WithoutWords, WordsField
 from supportdesk.core.tenants.models import Tenant, change_history
 from supportdesk.core.webhooks.models import Remote
@@ -30,16 +31,15 @@ def new_key() -> str:
 class Conversation(models.Model):
     """The opaque key that n8n uses as its session key. A reset or a link adds a row with the next epoch."""
 
-    # Unchecked, as its ticket's key vouches for it, so that writers don't all lock the tenant's row.
-    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, db_constraint=False, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="+")
     # The ticket's customer when the key was made. If the ticket passes to someone else, their memory doesn't.
     customer = models.ForeignKey(Customer, models.PROTECT, related_name="+")
     # Who is talking, where it isn't the customer.
-    principal = models.CharField(max_length=200, blank=True)
+    principal = personal(models.CharField(max_length=200, blank=True))
     channel = models.CharField(max_length=100)
     epoch = models.PositiveIntegerField(default=1)
-    key = models.CharField(max_length=74, default=new_key)
+    key = personal(models.CharField(max_length=74, default=new_key))
     is_link = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -134,16 +134,16 @@ class Session(models.Model):
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     source = models.ForeignKey(Source, models.PROTECT, null=True, db_index=False, related_name="+")
-    name = models.TextField(_("session id"))
+    name = personal(models.TextField(_("session id")))
     # The name without the `__Node_name` that n8n may add.
-    key = models.TextField()
+    key = personal(models.TextField(), exported=False)
     # What every spelling of its name has in common, to find the sessions that an address may name. See `handle_of`.
-    handle = models.TextField(default="", db_default="")
+    handle = personal(models.TextField(default="", db_default=""), exported=False)
     ticket = models.ForeignKey(Ticket, models.PROTECT, null=True, related_name="+")
     customer = models.ForeignKey(Customer, models.PROTECT, null=True, related_name="+")
     attached = models.CharField(max_length=10, choices=Attached, blank=True)
     # Emails and ticket ids in its prompts, and every customer whom they or its name point to.
-    mentions = ArrayField(models.TextField(), default=list)
+    mentions = personal(ArrayField(models.TextField(), default=list), exported=False)
     customer_ids = ArrayField(models.BigIntegerField(), default=list)
     # The customers of whom a lead has said that it isn't theirs.
     ruled_out = ArrayField(models.BigIntegerField(), default=list, db_default=[])
@@ -212,9 +212,9 @@ class Turn(models.Model):
     row_id = models.BigIntegerField(null=True)
     checksum = models.BigIntegerField()
     role = models.CharField(max_length=10, choices=Role)
-    text = models.TextField(blank=True)
-    raw = models.TextField(blank=True)
-    words = WordsField()
+    text = personal(models.TextField(blank=True))
+    raw = personal(models.TextField(blank=True))
+    words = personal(WordsField(), exported=False)
     # When it was written, if the source says; else when we first saw it.
     at = models.DateTimeField()
     is_dated = models.BooleanField()
@@ -278,15 +278,15 @@ class Fact(models.Model):
     customer = models.ForeignKey(Customer, models.PROTECT, related_name="+")
     # Where it was last learned. It is seen only by those who may see this ticket.
     ticket = models.ForeignKey(Ticket, models.PROTECT, related_name="+")
-    text = models.TextField(_("fact"))
+    text = personal(models.TextField(_("fact")))
     # The words that carry its meaning. An equivalent fact has the same.
-    gist = models.TextField()
+    gist = personal(models.TextField(), exported=False)
     author = models.CharField(max_length=254)
     corrected_by = models.CharField(max_length=254, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     confirmed_at = models.DateTimeField(default=timezone.now)
     # A unit vector in half precision, and the model that made it.
-    vector = models.BinaryField(default=b"")
+    vector = personal(models.BinaryField(default=b""), exported=False)
     embedded_by = models.CharField(max_length=200, blank=True)
 
     class Meta:
@@ -304,7 +304,7 @@ class OverruledFact(models.Model):
     customer = models.ForeignKey(Customer, models.PROTECT, related_name="+")
     # Where the fact was learned. The decision outlives that ticket, but follows it to another customer.
     ticket_id = models.BigIntegerField()
-    mark = models.CharField(max_length=64)
+    mark = personal(models.CharField(max_length=64), exported=False)
 
     def __str__(self) -> str:
         return self.mark

@@ -3,11 +3,18 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from conversations.models import Conversation, Fact, Session, Turn
 from conversations.rules import key_of, keys_of
 from supportdesk.core.lib.errors import NotFound
+from supportdesk.core.lib.prepared import fetch_one
 from supportdesk.core.tenants.access import Actor, Permission
+from tickets.models import Ticket
 
 
 def visible_conversations(actor: Actor) -> QuerySet[Conversation]:
     return actor.scoped(Conversation.objects.all(), team="ticket__team_id")
+
+
+def latest_conversation(ticket: Ticket, principal: str, channel: str) -> Conversation | None:
+    where = "ticket_id = %s AND customer_id = %s AND principal = %s AND channel = %s ORDER BY epoch DESC LIMIT 1"
+    return fetch_one(Conversation, where, ticket.pk, ticket.customer_id, principal, channel)
 
 
 def visible_sessions(actor: Actor) -> QuerySet[Session]:

@@ -34,7 +34,8 @@ def read(raw: str) -> Reading:
     reading.text = "\n".join(filter(None, parts))
     if reading.role == Role.AI:
         _fold_away(reading, fields)
-    reading.text, reading.asides = storable(reading.text), [(kind, storable(text)) for kind, text in reading.asides]
+    reading.text = storable(reading.text)
+    reading.asides = [(kind, storable(text)) for kind, text in reading.asides]
     return reading
 
 
@@ -46,7 +47,8 @@ def _kind_and_fields(row: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         case {"type": str(kind), "data": dict(fields)}:  # Redis nests them.
             pass
         case _:
-            kind, fields = str(row.get("type")), row
+            kind = str(row.get("type"))
+            fields = row
     kind = kind.lower().removesuffix("chunk").removesuffix("message")
     return str(fields.get("role")) if kind in ("chat", "generic") else kind, fields
 
@@ -84,7 +86,9 @@ def _call(call: Any) -> str:
 
 
 def _fold_away(reading: Reading, fields: dict[str, Any]) -> None:
-    extra, calls, text = fields.get("additional_kwargs"), fields.get("tool_calls"), reading.text
+    extra = fields.get("additional_kwargs")
+    calls = fields.get("tool_calls")
+    text = reading.text
     if isinstance(extra, dict) and extra.get("reasoning_content"):
         reading.asides.append(("reasoning", str(extra["reasoning_content"])))
     if isinstance(calls, list) and calls:
@@ -93,7 +97,8 @@ def _fold_away(reading: Reading, fields: dict[str, Any]) -> None:
     if text.startswith("[Used tools:") and (end := _closing_bracket(text)):
         reading.asides.append(("tool", text[1:end]))
         text = text[end + 1 :].lstrip()
-    if (tag := _THINKING.match(text)) and f"</{tag[1]}>" in text:
+    tag = _THINKING.match(text)
+    if tag and f"</{tag[1]}>" in text:
         thought, _, text = text[tag.end() :].partition(f"</{tag[1]}>")
         reading.asides.append(("reasoning", thought.strip()))
         text = text.lstrip()

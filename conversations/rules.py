@@ -50,5 +50,6 @@ def survivors(before: Sequence[int], after: Sequence[int]) -> dict[int, int]:
         is_said_again = block.size == 1 and bool(same) and block.b > new_end and block.a == old_end
         if not is_said_again:
             same |= {block.b + n: block.a + n for n in range(block.size)}
-            old_end, new_end = block.a + block.size, block.b + block.size
+            old_end = block.a + block.size
+            new_end = block.b + block.size
     return same

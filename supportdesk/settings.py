@@ -20,13 +20,15 @@ PACKAGE = Path(__file__).resolve().parent
 
 def read(name: str, default: Any, parse: Callable[[str], Any], wanted: str) -> Any:
     try:
-        return parse(given) if (given := env.ENVIRON.get(name, "").strip()) else default
+        given = env.ENVIRON.get(name, "").strip()
+        return parse(given) if given else default
     except (ValueError, KeyError, ImproperlyConfigured):
         raise ImproperlyConfigured(f"{name} must be {wanted}.") from None
 
 
 def positive(text: str) -> float:
-    if not 0 < (number := float(text)) < math.inf:
+    number = float(text)
+    if not 0 < number < math.inf:
         raise ValueError(text)
     return number
 
@@ -59,7 +61,8 @@ TRUSTED_PROXIES = read(
     "SUPPORTDESK_TRUSTED_PROXIES", [], each(partial(ipaddress.ip_network, strict=False)), "IP addresses or networks"
 )
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
-SECURE_SSL_HOST, SECURE_REDIRECT_EXEMPT = _public.netloc, ["^healthz$", "^metrics$"]
+SECURE_SSL_HOST = _public.netloc
+SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 SESSION_COOKIE_NAME = env.str("SUPPORTDESK_COOKIE", "supportdesk")
@@ -76,8 +79,8 @@ ERASURE_LIST = Path(env.str("SUPPORTDESK_ERASURE_LIST", "") or data_dir() / "era
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///supportdesk")}
 DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True, "DISABLE_SERVER_SIDE_CURSORS": True}
-DATABASES["default"]["ENGINE"] = "supportdesk.core.lib.postgres"
-DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+DATABASES["default"]["OPTIONS"] = {"connect_timeout": 5, **DATABASES["default"].get("OPTIONS", {})}
+DATABASES["default"]["OPTIONS"]["server_side_binding"] = True
 CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
@@ -120,7 +123,8 @@ INSTALLED_APPS = [
     "supportdesk.privacy",
     "supportdesk.n8n",
     "supportdesk.ops",
-    "supportdesk.core.tenants.config.DeskAdminConfig",
+    *read("SUPPORTDESK_APPS", [], each(str), "names of Django apps"),
+    "supportdesk.apps.DeskAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -189,9 +193,12 @@ LOGIN_REDIRECT_URL = "admin:index"
 LOGOUT_REDIRECT_URL = "account_login"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 ACCOUNT_ADAPTER = "supportdesk.core.tenants.login.adapters.Accounts"
-ACCOUNT_LOGIN_METHODS, ACCOUNT_SIGNUP_FIELDS = {"email"}, ["email*", "password1*"]
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
-ACCOUNT_EMAIL_VERIFICATION, ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS, ACCOUNT_EMAIL_SUBJECT_PREFIX = "none", False, ""
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]
 # By account and never by address, which a whole office may share.
@@ -203,10 +210,14 @@ ACCOUNT_RATE_LIMITS = {
 }
 PASSWORD_RESET_TIMEOUT = 3600
 MFA_ADAPTER = "supportdesk.core.tenants.login.adapters.TwoFactor"
-MFA_TOTP_ISSUER, MFA_TOTP_TOLERANCE, MFA_ALLOW_UNVERIFIED_EMAIL = "supportdesk", 1, True
+MFA_FORMS = {"activate_totp": "supportdesk.core.tenants.login.forms.ActivateTOTPForm"}
+MFA_TOTP_ISSUER = "supportdesk"
+MFA_TOTP_TOLERANCE = 1
+MFA_ALLOW_UNVERIFIED_EMAIL = True
 SOCIALACCOUNT_ADAPTER = "supportdesk.core.tenants.login.adapters.SingleSignOn"
 SOCIALACCOUNT_LOGIN_ON_GET = True
-if _issuer := env.str("SUPPORTDESK_OIDC_ISSUER", ""):
+_issuer = env.str("SUPPORTDESK_OIDC_ISSUER", "")
+if _issuer:
     _provider = {
         "provider_id": "sso",
         "name": env.str("SUPPORTDESK_OIDC_NAME", "") or "single sign-on",

@@ -9,6 +9,8 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", include("supportdesk.core.tenants.login.urls")),
+    path("admin/t/<slug:tenant>/", include((admin.site.get_urls(), "in_tenant"))),
+    # Links from outside, such as a proposal's `reviewUrl`, name no tenant. `pages.page` finds it.
     path("admin/", admin.site.urls),
     path("healthz", health),
     path("metrics", metrics),

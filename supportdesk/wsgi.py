@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
-from supportdesk.core.lib.postgres.base import limit_statements
+from supportdesk.core.lib.connections import limit_statements
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "supportdesk.settings")
 django_application = get_wsgi_application()

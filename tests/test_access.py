@@ -145,7 +145,9 @@ def is_about_a_row(route):
 
 def test_the_walk_knows_every_url():
     calls = {f"api/v1/{call.split()[1]}" for call in SCOPES_OF}
-    assert set(routes()) == {f"admin/{route}" for route in WHO_MAY} | calls | set(OUTSIDE)
+    assert set(routes()) == {f"{at}{route}" for route in WHO_MAY for at in ("admin/", "admin/t/{}/")} | calls | set(
+        OUTSIDE
+    )
 
 
 def test_pages_outside_a_tenant_show_nobody_anything(urls, client):
@@ -268,7 +270,8 @@ def test_only_reviewers_decide(acme, role):
     page = getattr(acme, role).open(acme.drafted())
     before = everything_stored()
     answers = [page.approve(), page.reject(), page.submit(do="redraft"), page.submit(do="undo")]
-    assert ([each.status for each in answers], everything_stored()) == ([403] * 4, before)
+    assert [each.status for each in answers] == [403] * 4
+    assert everything_stored() == before
 
 
 def test_an_auditor_writes_nothing(acme):
@@ -286,7 +289,8 @@ def test_a_token_cannot_approve(acme, client):
     page = acme.reviewer.open(proposal := acme.drafted())
     client.post(page.url, page.fields | {"decision": "approve"}, headers={"Authorization": f"Bearer {acme.api.token}"})
     release = acme.api.post("/deliveries", {name: proposal[name] for name in ("ticketId", "ticketVersion", "digest")})
-    assert (release.json()["code"], acme.deliveries()) == ("not_approved", [])
+    assert release.json()["code"] == "not_approved"
+    assert acme.deliveries() == []
 
 
 @pytest.mark.parametrize("outsider", ["another tenant", "another team"])

@@ -157,14 +157,17 @@ def test_a_proposal_takes_what_n8n_sends(acme, text):
         "agent": {"version": 12, "cost": ""},
     }
     outcome = acme.outcome(acme.api.post("/proposals/", habits | text).json())
-    assert (outcome["body"], outcome["agent"]["version"], outcome["ticketVersion"]) == (" Hi\n", "12", 2)
+    assert outcome["body"] == " Hi\n"
+    assert outcome["agent"]["version"] == "12"
+    assert outcome["ticketVersion"] == 2
 
 
 def test_only_the_draft_that_saw_both_messages_is_stored(acme):
     first, second = acme.says("Need my invoice"), acme.says("order 7731")
     acme.propose("Both", ticketVersion=second["ticketVersion"])
     response = acme.try_proposing("One", ticketVersion=first["ticketVersion"])
-    assert (refusal(response), response.json()["ticketVersion"]) == ((409, "stale_ticket"), 3)
+    assert refusal(response) == (409, "stale_ticket")
+    assert response.json()["ticketVersion"] == 3
 
 
 def test_a_repeated_proposal_changes_nothing_even_after_it_was_sent(acme):
@@ -172,7 +175,9 @@ def test_a_repeated_proposal_changes_nothing_even_after_it_was_sent(acme):
     work()
     before = everything_stored()
     again = acme.try_proposing("Hi", ticketVersion=1)
-    assert (again.status_code, again.json()["draftId"], everything_stored()) == (200, proposal["draftId"], before)
+    assert again.status_code == 200
+    assert again.json()["draftId"] == proposal["draftId"]
+    assert everything_stored() == before
 
 
 def test_a_key_names_one_request(acme):
@@ -180,7 +185,8 @@ def test_a_key_names_one_request(acme):
     first = acme.api.post("/proposals", PROPOSAL | {"body": "Hi"}, Idempotency_Key="k")
     acme.says("More")
     again = acme.api.post("/proposals/", {"body": "Hi"} | PROPOSAL, Idempotency_Key="k")
-    assert (again.status_code, again.json()) == (201, first.json())
+    assert again.status_code == 201
+    assert again.json() == first.json()
     other = acme.api.post("/proposals", PROPOSAL | {"body": "Bye"}, Idempotency_Key="k")
     assert refusal(other) == (422, "idempotency_key_reused")
 
@@ -224,10 +230,8 @@ def test_deliveries_come_in_pages(acme, monkeypatch):
         acme.approved(ticket=f"T-{n}")
     first = acme.api.get("/deliveries").json()
     last = acme.api.get(f"/deliveries?cursor={first['next']}").json()
-    assert ([each["ticketId"] for each in first["items"] + last["items"]], last["next"]) == (
-        ["T-2", "T-1", "T-0"],
-        None,
-    )
+    assert [each["ticketId"] for each in first["items"] + last["items"]] == ["T-2", "T-1", "T-0"]
+    assert last["next"] is None
 
 
 def test_answers_have_the_documented_shape(acme):

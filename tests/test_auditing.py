@@ -92,7 +92,8 @@ def test_the_lists_are_searched_by_id_name_and_words(acme):
     acme.says(ticket="T-43")
     for typed in ("t-42", "F@example.com", "muller", "grinder", "rattles"):
         text = acme.drafter.open(f"/admin/tickets/?q={typed}").text
-        assert ("Noisy grinder" in text, "T-43" in text) == (True, False)
+        assert "Noisy grinder" in text
+        assert "T-43" not in text
     assert "f@example.com" in acme.drafter.open("/admin/customers/?q=muller").text
 
 
@@ -109,11 +110,9 @@ def test_search_tells_what_was_sent_from_what_wasnt_and_filters(acme):
 
     assert found() == ["elsewhere", "remembered", "sent", "rejected", "question"]
     assert found(outcome="delivered") == found(agent="drafter v13") == found(reviewer=acme.reviewer.email) == ["sent"]
-    assert (found(outcome="rejected"), found(channel="Chat"), found(to="2026-01-04")) == (
-        ["rejected"],
-        ["elsewhere"],
-        ["question"],
-    )
+    assert found(outcome="rejected") == ["rejected"]
+    assert found(channel="Chat") == ["elsewhere"]
+    assert found(to="2026-01-04") == ["question"]
     assert "question" not in found(**{"from": "2026-01-05"})
     assert found(api=acme.token("audit", teams=["legal"])) == ["elsewhere"]
     for hit in find(acme, "parcel"):
@@ -127,7 +126,8 @@ def test_search_pages_through_old_and_recent_rows(acme, monkeypatch, recent):
     for n in range(5):
         acme.says(f"word {n}")
     pages = [[hit["snippet"][-1] for hit in find(acme, "word", cursor=cursor)] for cursor in ("", 2, 3)]
-    assert (pages, acme.api.get("/search?q=word&cursor=3").json()["next"]) == ([["4", "3"], ["2", "1"], ["0"]], None)
+    assert pages == [["4", "3"], ["2", "1"], ["0"]]
+    assert acme.api.get("/search?q=word&cursor=3").json()["next"] is None
 
 
 def test_the_timeline_keeps_apart_delivered_unsent_and_remembered(acme):
@@ -149,7 +149,8 @@ def test_the_timeline_keeps_apart_delivered_unsent_and_remembered(acme):
         False,
     ]
     old = acme.auditor.open(f"{url}?since=2026-01-01&until=2026-01-04").text
-    assert ("Last year's" in old, "Sent text" in old) == (True, False)
+    assert "Last year's" in old
+    assert "Sent text" not in old
     delivered = acme.auditor.open(f"{url}?only_delivered=on").text
     assert [text in delivered for text in ("Sent text", "Rejected text", "Remembered")] == [True, False, False]
     assert "Enter a valid date" in acme.auditor.open(f"{url}?since=01/02/2026").text
@@ -170,7 +171,8 @@ def test_a_transcript_tells_apart_drafts_with_the_same_text(acme):
         push(acme, "Any news?", "We are on it.", ticket=ticket)
     acme.reviewer.open(acme.approve(acme.propose("We are on it.", "T-1"))["reviewUrl"]).submit(do="undo").approve()
     work()
-    assert (outcomes("T-1"), outcomes("T-2")) == (["Rejected", "Delivered"], ["Rejected"])
+    assert outcomes("T-1") == ["Rejected", "Delivered"]
+    assert outcomes("T-2") == ["Rejected"]
     for _ in range(4):
         acme.propose("We are on it.", "T-2")
     assert outcomes("T-2") == ["Superseded", "Superseded", "Waiting", "and 2 more"]
@@ -181,7 +183,8 @@ def test_a_teams_lead_sees_only_their_part_of_a_timeline(acme):
         acme.drafted(f"For {team}", team, team=team)
         push(acme, "Hi", f"Remembered for {team}", ticket=team)
     page = acme.person("lead", teams=["billing"]).open(f"/admin/customers/{acme.ticket('legal').customer_id}/timeline/")
-    assert ("Remembered for billing" in page.text, "legal" in page.text) == (True, False)
+    assert "Remembered for billing" in page.text
+    assert "legal" not in page.text
 
 
 def test_looking_is_audited_without_the_search_text(acme):
@@ -223,9 +226,11 @@ def test_memory_health_spots_a_key_that_customers_share(acme, table):
         table.write("by-prompt", chat(f"From: {name}@example.com"))
     table.sync()
     text = health(acme)
-    assert ("by-prompt" in text, "2 customers were written under the key “constant”" in text) == (True, True)
+    assert "by-prompt" in text
+    assert "2 customers were written under the key “constant”" in text
     timeline = acme.lead.open(f"/admin/customers/{acme.ticket('dana').customer_id}/timeline/").text
-    assert ("Shared with other customers" in timeline, "sam@" in timeline) == (True, False)
+    assert "Shared with other customers" in timeline
+    assert "sam@" not in timeline
 
 
 def test_memory_health_spots_new_keys_and_a_table_with_no_index_or_purge(acme, table, lists):

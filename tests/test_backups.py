@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from approvals.delivery.models import Channel
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.vault import Unreadable
-from supportdesk.ops.aftermath import UNFINISHED
+from supportdesk.ops.after_restore import UNFINISHED
 from tests.support.cast import command, everything_stored, work
 from tests.support.installation import PASSWORD, Installation, until
 from tests.test_login import code_of, is_in, log_in, with_app
@@ -53,7 +53,8 @@ def test_a_round_trip_from_the_embedded_database_to_another_sends_nothing_twice(
         assert "Stop supportdesk" in old.attempt("keys", "rotate").stderr
         assert "in use" in old.attempt("restore", str(file)).stderr
     erasures = tmp_path / "old/data/erasures.log"
-    assert (file.stat().st_mode & 0o777, "zora" in erasures.read_text()) == (0o600, False)
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert "zora" not in erasures.read_text()
 
     with Installation(tmp_path / "new", DATABASE_URL=empty_database) as new:
         new.run("erasures", "list")  # Any command makes the empty tables.
@@ -70,10 +71,8 @@ def test_a_round_trip_from_the_embedded_database_to_another_sends_nothing_twice(
         new.serve()
         client = Client(new, token)
         client.log_in("reviewer@acme.example", PASSWORD)
-        assert (states(client), new.call("/api/v1/tickets/zora", token=token)[0]) == (
-            {"sent": "sent", "held": "unknown"},
-            404,
-        )
+        assert states(client) == {"sent": "sent", "held": "unknown"}
+        assert new.call("/api/v1/tickets/zora", token=token)[0] == 404
         later = client.api("/proposals", {"ticketId": "open", "ticketVersion": 1, "body": "An answer."})
         for draft in (later, client.api(f"/proposals/{drafts['pending']['draftId']}")):
             assert [(each["code"], each["serious"]) for each in draft["warnings"]] == [("maybe_answered", True)]
@@ -94,7 +93,8 @@ def test_an_entry_erases_only_the_customer_whom_it_was_made_for(acme, tmp_path):
     (file := tmp_path / "log").write_text(f'{{"message": "erased:{acme.ticket().customer_id}:{"0" * 16}:own"}}')
     with pytest.raises(Refusal, match="names no erasure"):
         command("erasures apply", Path(__file__).parent / "conftest.py")
-    assert (command("erasures apply", file), acme.snapshot()["status"]) == ("Erasures applied again: 0\n", "open")
+    assert command("erasures apply", file) == "Erasures applied again: 0\n"
+    assert acme.snapshot()["status"] == "open"
 
 
 def test_everything_still_works_under_a_new_key(acme, smtp, settings, monkeypatch, tmp_path):
@@ -109,7 +109,8 @@ def test_everything_still_works_under_a_new_key(acme, smtp, settings, monkeypatc
     seal = command("keys rotate").strip()
     assert (tmp_path / "secret_key").read_text().splitlines() == [settings.SECRET_KEY, old] != [old, old]
     assert command("audit verify --seal", seal) == "The trail is intact.\n"
-    assert (acme.api.post("/tickets", zora).json()["code"], is_in(acme.reviewer.open("/admin/"))) == ("erased", False)
+    assert acme.api.post("/tickets", zora).json()["code"] == "erased"
+    assert is_in(acme.reviewer.open("/admin/")) is False
     settings.OLD_KEYS = []
     work()
     assert len(smtp.mails) == 1

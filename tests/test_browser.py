@@ -102,7 +102,9 @@ def test_a_long_draft_approved_untouched_is_unedited(acme, desk, smtp, scripts):
     page.get_by_role("button", name="Approve and next").dblclick()
     expect(page.get_by_text("All clear")).to_be_visible()
     work()
-    assert (len(text), Draft.objects.count(), Decision.objects.get().digest) == (2000, 1, proposal["digest"])
+    assert len(text) == 2000
+    assert Draft.objects.count() == 1
+    assert Decision.objects.get().digest == proposal["digest"]
     assert smtp.texts == [text]
 
 

@@ -105,10 +105,12 @@ def test_events_and_replies_go_to_the_shipped_paths_under_the_latest_token(acme,
 
 def test_a_channel_that_sends_another_way_is_left_alone(acme, operator, hook, smtp):
     page = operator.post(f"{CONNECT}webhooks/", n8n=hook.url, channel="email")
-    assert (page.status, "already sends another way" in page.text) == (409, True)
+    assert page.status == 409
+    assert "already sends another way" in page.text
     acme.approved()
     work()
-    assert (len(smtp.mails), hook.requests) == (1, [])
+    assert len(smtp.mails) == 1
+    assert hook.requests == []
 
 
 def test_only_an_operator_may_point_at_a_private_n8n(acme, hook):

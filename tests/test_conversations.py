@@ -17,7 +17,8 @@ def test_each_channel_and_principal_has_its_own_lasting_key(acme):
     usual = acme.says()["conversationKey"]
     others = [{"channel": "chat"}, {"principal": "sam"}, {"principal": "sam", "channel": "chat"}]
     keys = [key(acme, **each)["conversationKey"] for each in others * 2]
-    assert (len({usual, *keys}), keys[:3]) == (4, keys[3:])
+    assert len({usual, *keys}) == 4
+    assert keys[:3] == keys[3:]
     assert key(acme, channel="Email", principal="c-9")["conversationKey"] == usual
     assert acme.api.post("/tickets/T-42/conversation/", b"").json()["conversationKey"] == usual
     assert len(acme.api.get("/tickets/T-42/conversations").json()["items"]) == 4
@@ -32,14 +33,16 @@ def test_a_reset_changes_only_the_key(acme, smtp):
     acme.approved()
     old, before = key(acme), everything_stored()
     new = key(acme, "/reset")
-    assert (new["epoch"], acme.snapshot()["conversationKey"]) == (old["epoch"] + 1, new["conversationKey"])
+    assert new["epoch"] == old["epoch"] + 1
+    assert acme.snapshot()["conversationKey"] == new["conversationKey"]
     assert {name for name, rows in everything_stored().items() if rows != before[name]} == {
         "Conversation",
         "AuditEvent",
     }
     work()
     key(acme, "/reset")
-    assert (len(smtp.mails), acme.try_proposing("Again").json()["code"]) == (1, "ticket_answered")
+    assert len(smtp.mails) == 1
+    assert acme.try_proposing("Again").json()["code"] == "ticket_answered"
 
 
 @pytest.mark.django_db(transaction=True)

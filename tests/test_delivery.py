@@ -40,11 +40,9 @@ def test_a_webhook_is_signed_and_carries_the_approved_text(acme, hook, chat):
         "subject": "Re: Charged twice",
         "body": "Grüße",
     }
-    assert (request.headers["X-Supportdesk-Token"], delivery["state"], delivery["providerId"]) == (
-        "s3cret",
-        "sent",
-        "881",
-    )
+    assert request.headers["X-Supportdesk-Token"] == "s3cret"
+    assert delivery["state"] == "sent"
+    assert delivery["providerId"] == "881"
 
 
 @pytest.mark.parametrize(
@@ -59,7 +57,8 @@ def test_what_each_answer_means(acme, hook, chat, answer, first, last):
     work()
     assert state(acme) == first
     work(hours=1)
-    assert (state(acme), len(hook.requests)) == (last, 2 if first == "queued" else 1)
+    assert state(acme) == last
+    assert len(hook.requests) == (2 if first == "queued" else 1)
 
 
 @pytest.mark.parametrize("is_trusted", [True, False])
@@ -87,7 +86,8 @@ def test_a_receiver_that_deduplicates_is_asked_again(acme, hook, chat):
     for seconds in (0, 30, 60):
         assert acme.delivery()["state"] != "sent"
         work(seconds=seconds)
-    assert (state(acme), len(hook.requests)) == ("sent", 3)
+    assert state(acme) == "sent"
+    assert len(hook.requests) == 3
     assert len({(each.body, each.headers["Idempotency-Key"]) for each in hook.requests}) == 1
 
 
@@ -107,7 +107,8 @@ def test_a_lost_answer_that_cannot_be_repeated_is_unknown(acme, hook, chat, mean
     work()
     meanwhile(acme, hook)
     work(seconds=30)
-    assert (state(acme), len(hook.requests)) == ("unknown", 1)
+    assert state(acme) == "unknown"
+    assert len(hook.requests) == 1
 
 
 def test_a_refusal_after_a_lost_answer_proves_nothing(acme, hook, chat):
@@ -122,7 +123,8 @@ def test_a_dead_workers_claim_is_unknown_within_two_minutes(acme, hook, chat):
     job = claim()
     result = job.call()
     work(seconds=119)
-    assert (state(acme), len(hook.requests)) == ("unknown", 1)
+    assert state(acme) == "unknown"
+    assert len(hook.requests) == 1
     job.record(result)  # It was only slow.
     assert state(acme) == "sent"
 
@@ -145,7 +147,9 @@ def test_late_repeated_and_contradictory_receipts(acme, hook, chat, receipts, en
     work(hours=late)
     assert [acme.receipt(outcome).status_code for outcome in receipts] == [200] * len(receipts)
     work(hours=2)
-    assert (state(acme), acme.delivery()["needsPerson"], len(hook.requests)) == (end, needs_person, 1)
+    assert state(acme) == end
+    assert acme.delivery()["needsPerson"] == needs_person
+    assert len(hook.requests) == 1
     assert [each["author"] for each in acme.snapshot()["messages"]] == ["customer", "agent"][: 1 + (end == "sent")]
     assert ("came-back" in acme.queues_of()) == (end != "sent")
 
@@ -173,7 +177,8 @@ def test_a_message_after_the_claim_crosses_the_reply(acme, chat):
     job = claim()
     assert not acme.says("Wait!")["needsReply"]
     job.record(job.call())
-    assert (acme.delivery()["crossed"], acme.snapshot()["needsReply"]) == (True, True)
+    assert acme.delivery()["crossed"] is True
+    assert acme.snapshot()["needsReply"] is True
 
 
 def test_a_message_during_a_refused_attempt_cancels_the_retry(acme, hook, chat):
@@ -181,7 +186,8 @@ def test_a_message_during_a_refused_attempt_cancels_the_retry(acme, hook, chat):
     job = claim()
     acme.says("Wait!")
     job.record(job.call())
-    assert (state(acme), acme.snapshot()["needsReply"]) == ("cancelled", True)
+    assert state(acme) == "cancelled"
+    assert acme.snapshot()["needsReply"] is True
 
 
 @pytest.fixture
@@ -205,13 +211,16 @@ def test_a_lead_resolves_it_with_a_note(acme, lost, finding, end, status):
     assert page.submit(finding=finding, note=" ").status == 422
     assert "Looked in n8n" in page.submit(finding=finding, note="Looked in n8n").text
     assert page.submit(finding=finding, note="Twice").status == 409
-    assert (state(acme), acme.snapshot()["status"], acme.delivery()["needsPerson"]) == (end, status, False)
+    assert state(acme) == end
+    assert acme.snapshot()["status"] == status
+    assert acme.delivery()["needsPerson"] is False
 
 
 def test_sending_again_passes_the_gate_again(acme, hook, lost):
     review = acme.delivery_page(acme.lead).submit(finding="again", note="Not in n8n")
     work(hours=1)
-    assert (review.fields["body"], len(hook.requests)) == ("Grüße", 1)
+    assert review.fields["body"] == "Grüße"
+    assert len(hook.requests) == 1
     review.approve()
     work()
     assert [each["state"] for each in acme.deliveries()] == ["sent", "failed"]
@@ -221,7 +230,8 @@ def test_a_late_sent_receipt_voids_the_copy(acme, hook, lost):
     acme.delivery_page(acme.lead).submit(finding="again", note="Not in n8n").approve()
     acme.receipt("sent", lost)
     work()
-    assert ([each["state"] for each in acme.deliveries()], len(hook.requests)) == (["cancelled", "sent"], 1)
+    assert [each["state"] for each in acme.deliveries()] == ["cancelled", "sent"]
+    assert len(hook.requests) == 1
 
 
 def test_a_reviewer_can_send_a_failed_reply_again(acme, hook, chat):
@@ -242,7 +252,8 @@ def test_the_screen_puts_trouble_first(acme, lost):
 def test_a_channel_with_no_transport_holds_its_replies_and_says_so(acme, hook):
     acme.approved(channel="chat")
     work(hours=1)
-    assert (state(acme), "no transport" in acme.delivery()["detail"]) == ("held", True)
+    assert state(acme) == "held"
+    assert "no transport" in acme.delivery()["detail"]
     assert acme.delivery()["needsPerson"]
     acme.channel("chat", hook.url)
     work()
@@ -254,11 +265,13 @@ def test_an_on_request_channel_waits_for_its_release(acme, hook):
     proposal = acme.approved(channel="chat")
     release = {name: proposal[name] for name in ("ticketId", "ticketVersion", "digest")}
     work(hours=1)
-    assert (hook.requests, acme.api.post("/deliveries", release | {"digest": "0" * 64}).status_code) == ([], 409)
+    assert hook.requests == []
+    assert acme.api.post("/deliveries", release | {"digest": "0" * 64}).status_code == 409
     first = acme.api.post("/deliveries", release, Idempotency_Key="k").json()
     assert acme.api.post("/deliveries", release | {"ticketVersion": 9}, Idempotency_Key="k").status_code == 422
     work()
-    assert (acme.api.post("/deliveries", release).json()["deliveryId"], len(hook.requests)) == (first["deliveryId"], 1)
+    assert acme.api.post("/deliveries", release).json()["deliveryId"] == first["deliveryId"]
+    assert len(hook.requests) == 1
 
 
 def test_a_release_after_the_ticket_changed_is_refused(acme, hook):
@@ -276,11 +289,13 @@ def test_a_pause_holds_replies_until_it_ends(acme, hook, chat, what):
 
     pause(True)
     work(hours=1)
-    assert (hook.requests, "paused" in acme.delivery()["detail"]) == ([], True)
+    assert hook.requests == []
+    assert "paused" in acme.delivery()["detail"]
     assert acme.delivery()["needsPerson"]
     pause(False)
     work()
-    assert (state(acme), acme.delivery()["needsPerson"]) == ("sent", False)
+    assert state(acme) == "sent"
+    assert acme.delivery()["needsPerson"] is False
 
 
 def test_a_busy_channel_leaves_room_for_the_others(acme, chat):
@@ -290,14 +305,16 @@ def test_a_busy_channel_leaves_room_for_the_others(acme, chat):
     acme.approved(ticket="mail")
     [job] = claim_deliveries(now=later(), busy={slow[0].lane: len(slow)})
     job.record(job.call())
-    assert (len(slow), acme.delivery("mail")["state"]) == (4, "sent")
+    assert len(slow) == 4
+    assert acme.delivery("mail")["state"] == "sent"
 
 
 @pytest.mark.parametrize("by_n8n", [lambda acme: acme.propose("Again"), lambda acme: acme.says(status="closed")])
 def test_a_failure_asks_for_a_person_until_one_has_acted(acme, hook, chat, by_n8n):
     hook.answers = [(400, {"message": "No such number"}, {})]
     work()
-    assert (acme.snapshot()["needsReply"], "No such number" in acme.ticket_page(acme.lead).text) == (False, True)
+    assert acme.snapshot()["needsReply"] is False
+    assert "No such number" in acme.ticket_page(acme.lead).text
     by_n8n(acme)
     assert acme.delivery()["needsPerson"]
     review = acme.ticket_page(acme.reviewer).submit(do="reply", body="By hand")
@@ -310,7 +327,8 @@ def test_a_failed_receipt_that_overtakes_the_answer_is_still_for_a_lead(acme, ch
     job = claim()
     acme.receipt("failed")
     job.record(job.call())
-    assert (state(acme), acme.delivery()["needsPerson"]) == ("sent", True)
+    assert state(acme) == "sent"
+    assert acme.delivery()["needsPerson"] is True
 
 
 def test_a_delivery_that_we_fail_to_handle_holds_up_no_other(acme, chat, monkeypatch):
@@ -322,4 +340,6 @@ def test_a_delivery_that_we_fail_to_handle_holds_up_no_other(acme, chat, monkeyp
     usual = outbox._reply
     monkeypatch.setattr(outbox, "_reply", reply)
     work()
-    assert (state(acme), acme.delivery()["needsPerson"], acme.delivery("T-43")["state"]) == ("queued", True, "sent")
+    assert state(acme) == "queued"
+    assert acme.delivery()["needsPerson"] is True
+    assert acme.delivery("T-43")["state"] == "sent"

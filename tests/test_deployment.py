@@ -75,7 +75,8 @@ def test_only_a_trusted_proxy_is_believed(db, client, settings, peer, is_believe
     settings.TRUSTED_PROXIES, settings.SECURE_SSL_REDIRECT = [ip_network("10.0.0.0/24")], True
     claims = {"X-Forwarded-Proto": "https", "X-Forwarded-Host": "evil.example", "X-Request-ID": "from-the-proxy"}
     answer = client.get("/admin/login/", REMOTE_ADDR=peer, headers=claims)
-    assert (answer.status_code == 200, answer["X-Request-ID"] == "from-the-proxy") == (is_believed, is_believed)
+    assert (answer.status_code == 200) == is_believed
+    assert (answer["X-Request-ID"] == "from-the-proxy") == is_believed
     assert "evil" not in answer.get("Location", "")
 
 
@@ -145,7 +146,8 @@ def test_two_servers_and_two_workers_lose_nothing_when_one_of_each_is_killed(tmp
         list(answering)
         until(lambda: {each["state"] for each in client.deliveries()} <= {"sent", "unknown"})
         states, arrived = {each["ticketId"]: each["state"] for each in client.deliveries()}, Counter(smtp.texts)
-        assert (len(states), set(arrived.values())) == (tickets, {1})
+        assert len(states) == tickets
+        assert set(arrived.values()) == {1}
         assert all(f"Answer {n}" in arrived for n, state in states.items() if state == "sent")
         counts = (
             "SELECT (SELECT count(*) FROM approvals_draft), count(*) FROM tickets_message WHERE author = 'customer'"
@@ -160,6 +162,8 @@ def test_two_servers_and_two_workers_lose_nothing_when_one_of_each_is_killed(tmp
         pooler.kill()
         pooler.wait()
         status, refusal = b.call("/api/v1/tickets/1", token=token)
-        assert (status, refusal["code"], b.call("/healthz")[0]) == (503, "unavailable", 503)
+        assert status == 503
+        assert refusal["code"] == "unavailable"
+        assert b.call("/healthz")[0] == 503
         start_pgbouncer(back, empty_database, port)
         assert b.call("/api/v1/tickets/1", token=token)[0] == 200

@@ -8,6 +8,7 @@ from django.db import connection
 from conversations.actions.sources import save_source
 from conversations.models import Session
 from supportdesk.core.lib.errors import Refusal
+from supportdesk.core.lib.personal import personal_fields
 from supportdesk.core.webhooks.actions import save_endpoint
 from supportdesk.ops.binaries import fetched
 from supportdesk.ops.embedded import free_port
@@ -25,18 +26,20 @@ def traces(stored):
     return re.findall(r"(?i).{0,40}(?:zora|2025550177).{0,40}", str(stored))
 
 
+def personal_columns():
+    marked = {model._meta.label: [field.name for field in personal_fields(model)] for model in apps.get_models()}
+    unmarked = {label: names.split() for label, names in columns.PERSONAL.items()}
+    return {label: names for label, names in (marked | unmarked).items() if names}
+
+
 def test_every_text_or_json_column_is_classed():
     def is_text(field):
         return re.match("varchar|text|json|tsvector|bytea", field.db_type(connection) or "")
 
     models = apps.get_models(include_auto_created=True)
     stored = [(model._meta.label, field.name) for model in models for field in model._meta.fields if is_text(field)]
-    classed = [
-        (label, name)
-        for kind in (columns.PERSONAL, columns.NOT_PERSONAL)
-        for label in kind
-        for name in kind[label].split()
-    ]
+    classed = [(label, name) for label, names in personal_columns().items() for name in names]
+    classed += [(label, name) for label, names in columns.NOT_PERSONAL.items() for name in names.split()]
     assert sorted(stored) == sorted(classed)
 
 
@@ -114,12 +117,11 @@ def test_no_trace_is_left_here_or_in_n8n_and_nobody_else_is_touched(acme, smtp, 
     )
     vector_dump = dump(pgvector_url, fetched("pgvector"))
     assert traces(dump(database_url()) + vector_dump + receipt) == []
-    assert (table.sessions(), lists.sessions(), "Dana likes coffee" in vector_dump) == (
-        {"other-10"},
-        {"other-10"},
-        True,
-    )
-    assert (acme.snapshot(), smtp.texts) == (dana, ["For Dana"])
+    assert table.sessions() == {"other-10"}
+    assert lists.sessions() == {"other-10"}
+    assert "Dana likes coffee" in vector_dump
+    assert acme.snapshot() == dana
+    assert smtp.texts == ["For Dana"]
     assert command("audit verify") == "The trail is intact.\n"
 
 
@@ -127,8 +129,8 @@ def test_every_personal_column_is_emptied_and_the_counts_stay(acme, hook):
     live_a_little(acme, hook)
     before = everything_stored()
     command(f"{ERASE} --yes")
-    for label, names in columns.PERSONAL.items():
-        for row in apps.get_model(label)._base_manager.values(*names.split()) if label != "sessions.Session" else ():
+    for label, names in personal_columns().items():
+        for row in apps.get_model(label)._base_manager.values(*names) if label != "sessions.Session" else ():
             assert [value for value in row.values() if value and not str(value).startswith("erased-")] == [], label
     after = everything_stored()
     assert all(len(after[name]) == len(before[name]) for name in ("Ticket", "Draft", "Decision", "Delivery", "Message"))
@@ -160,7 +162,9 @@ def test_a_shared_session_goes_only_by_explicit_choice(acme, table, choice):
     receipt = command(f"{ERASE} --yes {choice}")
     assert (table.sessions(), "shared with others" in receipt) == ((set(), False) if choice else ({"constant"}, True))
     command(f"erase --tenant acme --resume {Erasure.objects.get().pk} --include-shared")
-    assert (table.sessions(), Session.objects.count(), Erasure.objects.get().state) == (set(), 0, "done")
+    assert table.sessions() == set()
+    assert Session.objects.count() == 0
+    assert Erasure.objects.get().state == "done"
 
 
 def test_removing_a_source_that_is_gone_lets_an_erasure_end(acme):
@@ -189,7 +193,9 @@ def test_a_late_retry_does_not_bring_them_back_but_they_may_write_again(acme, ta
     assert traces(everything_stored()) == []
 
     snapshot = acme.says("Hello again", "T-1", customer=ZORA)
-    assert (snapshot["needsReply"], len(snapshot["messages"]), snapshot["earlierTickets"]) == (True, 1, [])
+    assert snapshot["needsReply"] is True
+    assert len(snapshot["messages"]) == 1
+    assert snapshot["earlierTickets"] == []
     assert acme.api.post("/tickets", calls[0]).json()["code"] == "erased"
     assert acme.try_proposing("Late", "T-1", ticketVersion=1).json()["code"] == "stale_ticket"
     table.write("zora-1", chat("New words"))
@@ -203,7 +209,8 @@ def test_a_source_that_we_may_not_delete_from_is_outstanding_and_never_copied_ag
     read_only(lists, redis_url)
     assert "Outstanding, and retried" in command(f"{ERASE} --yes")
     lists.sync()
-    assert (traces(everything_stored()), lists.sessions()) == ([], {"zora-1"})
+    assert traces(everything_stored()) == []
+    assert lists.sessions() == {"zora-1"}
     save_source(actor=acme.operator, name="redis", new=False, url=redis_url)
     assert "Deleted: 1" in command(f"{ERASE} --yes")
 
@@ -221,14 +228,14 @@ def test_the_worker_finishes_an_erasure_begun_in_the_admin_and_retries_what_was_
     receipt = page.submit(confirm="Erase")
     work()
     as_the_worker()
-    assert (smtp.mails, "Outstanding" in acme.auditor.open(receipt.url).text, traces(everything_stored())) == (
-        [],
-        True,
-        [],
-    )
+    assert smtp.mails == []
+    assert "Outstanding" in acme.auditor.open(receipt.url).text
+    assert traces(everything_stored()) == []
     save_source(actor=acme.operator, name="postgres", new=False, url=database_url())
     as_the_worker(minutes=6)
-    assert (table.sessions(), Erasure.objects.get().state, traces(everything_stored())) == (set(), "done", [])
+    assert table.sessions() == set()
+    assert Erasure.objects.get().state == "done"
+    assert traces(everything_stored()) == []
 
 
 def test_a_run_that_is_cut_short_is_taken_up_again(acme, hook, monkeypatch):
@@ -247,7 +254,8 @@ def test_an_answer_that_comes_after_the_erasure_is_not_stored(acme, smtp):
     command(f"{ERASE} --yes")
     job.record(job.call())
     work(hours=1)
-    assert (traces(everything_stored()), command("audit verify")) == ([], "The trail is intact.\n")
+    assert traces(everything_stored()) == []
+    assert command("audit verify") == "The trail is intact.\n"
 
 
 def test_what_is_theirs_on_another_customers_ticket_goes_too(acme):
@@ -258,7 +266,8 @@ def test_what_is_theirs_on_another_customers_ticket_goes_too(acme):
     acme.says("Dana's own words", message={"cc": ["Zora <zora@example.com>", "sam@example.com"]})
     acme.says("Zora's words", message={"from": "Zora <ZORA@example.com>"})
     command(f"{ERASE} --yes")
-    assert (traces(everything_stored()), command("audit verify")) == ([], "The trail is intact.\n")
+    assert traces(everything_stored()) == []
+    assert command("audit verify") == "The trail is intact.\n"
     assert [(each["body"], each["cc"]) for each in acme.snapshot()["messages"]] == [
         ("Dana's own words", ["sam@example.com"]),
         ("", []),
@@ -327,7 +336,8 @@ def test_a_customer_who_comes_back_while_a_source_is_outstanding_keeps_their_new
         store.sync()
     save_source(actor=acme.operator, name="redis", new=False, url=redis_url)
     erasing.run_erasure(erasure := Erasure.objects.get())
-    assert (erasure.state, table.texts("zora-1")) == ("done", ["New words"] * 2)
+    assert erasure.state == "done"
+    assert table.texts("zora-1") == ["New words"] * 2
     assert ["New words" in raw for raw in lists.client.lrange("zora-1", 0, -1)] == [True]
 
 

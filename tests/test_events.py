@@ -74,7 +74,8 @@ def test_an_event_is_retried_and_replayed_under_one_id(acme, hook, secret, setti
     assert "HTTP 500" in log.text
     acme.admin.post(re.search(r'formaction="([^"]+)"', log.html)[1])
     work()
-    assert (len(hook.requests), len({(each.headers["webhook-id"], each.body) for each in hook.requests})) == (3, 1)
+    assert len(hook.requests) == 3
+    assert len({(each.headers["webhook-id"], each.body) for each in hook.requests}) == 1
     assert "Nothing matches" in acme.admin.open("/admin/events/?state=failed").text
 
 

@@ -37,7 +37,8 @@ def recall(desk, question="", ticket="T-42", api=None):
 
 
 def test_facts_are_off_until_turned_on_and_that_needs_the_extra(acme, monkeypatch):
-    assert (acme.says()["facts"], remember(acme, "Likes tea").json()["code"]) == (None, "facts_off")
+    assert acme.says()["facts"] is None
+    assert remember(acme, "Likes tea").json()["code"] == "facts_off"
     monkeypatch.setattr("supportdesk.core.tenants.actions.tenants.find_spec", lambda name: None)
     with pytest.raises(Refusal, match="`facts` extra"):
         command("tenant set acme facts=on")
@@ -49,10 +50,8 @@ def test_an_equivalent_fact_refreshes_and_a_similar_one_is_kept(acme, facts):
     assert [remember(acme, text).status_code for text in texts] == [201, 201, 200] + [201] * 7
     assert list(Fact.objects.order_by("confirmed_at").values_list("text", flat=True)) == texts[1:]
     snapshot = acme.snapshot()["facts"]
-    assert ([each["text"] for each in snapshot["items"]], "grant nothing" in snapshot["notice"]) == (
-        texts[:-6:-1],
-        True,
-    )
+    assert [each["text"] for each in snapshot["items"]] == texts[:-6:-1]
+    assert "grant nothing" in snapshot["notice"]
 
 
 @pytest.mark.parametrize(
@@ -69,26 +68,32 @@ def test_an_equivalent_fact_refreshes_and_a_similar_one_is_kept(acme, facts):
 )
 def test_what_must_not_be_remembered_is_refused(acme, facts, text):
     before = everything_stored()
-    assert (remember(acme, text).status_code, everything_stored()) == (422, before)
+    assert remember(acme, text).status_code == 422
+    assert everything_stored() == before
 
 
 def test_the_ticket_decides_the_customer_and_facts_follow_their_team(acme, globex, facts):
     acme.says(ticket="legal", team="legal")
     acme.says(ticket="other", customer={"id": "other"})
     remember(acme, "Known to billing"), remember(acme, "Known to legal", "legal")
-    assert (recall(acme, "anything"), recall(acme, ticket="other")) == (["Known to legal", "Known to billing"], [])
+    assert recall(acme, "anything") == ["Known to legal", "Known to billing"]
+    assert recall(acme, ticket="other") == []
     assert recall(acme, api=acme.token(teams=["billing"])) == ["Known to billing"]
     globex.set(facts=True)
-    assert (recall(globex), remember(globex, "Mine", "legal").status_code) == ([], 404)
+    assert recall(globex) == []
+    assert remember(globex, "Mine", "legal").status_code == 404
 
 
 def test_a_reviewer_sees_corrects_and_deletes_facts(acme, facts):
     remember(acme, "Prefers mornings")
     review = acme.reviewer.open(acme.propose())
     assert "Prefers mornings · T-42" in review.text
-    link = re.search(r'href="(/admin/facts/[^"]+)"', review.html)[1]
-    assert acme.reviewer.client.post(link, {"text": "Prefers evenings"})["Location"] == review.url
-    assert (recall(acme), acme.drafter.post(link, delete="on").status) == (["Prefers evenings"], 403)
+    link = re.search(r'href="(/admin/t/acme/facts/[^"]+)"', review.html)[1]
+    assert acme.reviewer.client.post(link, {"text": "Prefers evenings"})["Location"] == review.url.replace(
+        "/admin/", "/admin/t/acme/"
+    )
+    assert recall(acme) == ["Prefers evenings"]
+    assert acme.drafter.post(link, delete="on").status == 403
     assert acme.reviewer.post(link, text="4111 1111 1111 1111").status == 422
     acme.reviewer.post(link, delete="on")
     assert recall(acme) == []
@@ -135,11 +140,9 @@ def test_a_paraphrased_question_finds_its_fact_among_fifty(acme, facts, model):
         remember(acme, text)
     for question, fact in ASKED.items():
         found = recall(acme, question)
-        assert (Fact.objects.count(), fact in found, found) == (
-            50,
-            True,
-            sorted(found, key=texts.index, reverse=True)[:5],
-        )
+        assert Fact.objects.count() == 50
+        assert fact in found
+        assert found == sorted(found, key=texts.index, reverse=True)[:5]
         assert len(found) == 5
 
 

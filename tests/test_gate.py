@@ -46,7 +46,9 @@ def test_a_change_while_the_page_is_open_refuses_the_approval(acme, change):
     CHANGES[change](acme, proposal)
     before = everything_stored()
     refused = page.approve(body="What I typed")
-    assert (refused.status, refused.fields["body"], everything_stored()) == (409, "What I typed", before)
+    assert refused.status == 409
+    assert refused.fields["body"] == "What I typed"
+    assert everything_stored() == before
     shown = {"an edit": "Edited", "a customer's message": "One more thing", "another address": "now d@x.example"}
     assert shown.get(change, "The ticket changed") in refused.text
 
@@ -68,17 +70,21 @@ def test_a_lapsed_approval_sends_the_text_back_for_review(acme, smtp, reason):
     proposal = acme.approve(acme.propose(agent={"name": "drafter", "version": "12"}))
     LAPSES[reason](acme)
     work()
-    assert (smtp.mails, acme.delivery()["state"]) == ([], "cancelled")
+    assert smtp.mails == []
+    assert acme.delivery()["state"] == "cancelled"
     assert {"review", "came-back"} <= acme.queues_of()
     page = acme.lead.open(f"/admin/drafts/{acme.outcome(proposal)['final']['draftId']}/")
-    assert (page.fields["body"], reason in page.text, "drafter v12" in page.text) == (TEXT, True, True)
+    assert page.fields["body"] == TEXT
+    assert reason in page.text
+    assert "drafter v12" in page.text
 
 
 def test_a_policy_revised_while_the_page_is_open_must_be_read_first(acme, smtp):
     page = acme.reviewer.open(acme.drafted())
     acme.api.call("PUT", "/policies/default", {"instruction": "Never ask for references."})
     again = page.approve()
-    assert (again.status, "Never ask for references." in again.text) == (409, True)
+    assert again.status == 409
+    assert "Never ask for references." in again.text
     again.approve()
     work()
     assert smtp.texts == [TEXT]
@@ -90,7 +96,8 @@ def test_text_changed_behind_our_back_is_not_sent(acme, smtp, field):
     with pgtrigger.ignore("approvals.Draft:no_update"):
         Draft.objects.update(**{field: "evil@example.com"})
     work()
-    assert (smtp.mails, acme.delivery()["state"]) == ([], "cancelled")
+    assert smtp.mails == []
+    assert acme.delivery()["state"] == "cancelled"
 
 
 @pytest.mark.parametrize("field", ["digest", "ticketVersion"])
@@ -109,7 +116,8 @@ def test_the_digest_can_be_recomputed_as_documented(acme):
 
 def test_without_an_address_approval_is_refused_until_one_is_set(acme, smtp):
     page = acme.reviewer.open(proposal := acme.drafted(customer={"phone": "12345"}))
-    assert ("Set an address" in page.text, page.approve().status) == (True, 409)
+    assert "Set an address" in page.text
+    assert page.approve().status == 409
     acme.reviewer.post(f"/admin/customers/{acme.ticket().customer_id}/", phone="12345", email="dana@example.com")
     acme.reviewer.open(proposal).submit(do="keep").approve()
     work()
@@ -120,7 +128,8 @@ def test_an_address_filled_in_on_another_ticket_is_caught(acme, smtp):
     proposal = acme.drafted(customer={"id": "c-9"})
     acme.says(ticket="T-43")
     page = acme.reviewer.open(proposal)
-    assert (page.approve().status, "now dana@example.com" in page.text) == (409, True)
+    assert page.approve().status == 409
+    assert "now dana@example.com" in page.text
     page.submit(do="keep").approve()
     work()
     assert len(smtp.mails) == 1
@@ -132,7 +141,9 @@ def test_two_people_approve_one_digest(acme, smtp, mode):
     proposal = acme.drafted("We will refund you.")
     for _ in range(2):
         acme.approve(proposal, acknowledge="on")
-    assert (acme.outcome(proposal)["state"], acme.deliveries(), Decision.objects.count()) == ("pending", [], 1)
+    assert acme.outcome(proposal)["state"] == "pending"
+    assert acme.deliveries() == []
+    assert Decision.objects.count() == 1
     assert "second" in acme.queues_of()
     assert "Nothing more for you" in acme.reviewer.post("/admin/queues/review/start/").text
     acme.lead.post("/admin/queues/second/start/").approve(acknowledge="on")
@@ -158,7 +169,8 @@ def test_flagged_needs_one_approval_once_the_warning_is_edited_away(acme):
 def test_nobody_approves_text_that_they_wrote_any_version_of(acme):
     acme.set(second_reviewer="authored")
     acme.approve(acme.drafted(), body="Mine")
-    assert (acme.deliveries(), "second" in acme.queues_of()) == ([], True)
+    assert acme.deliveries() == []
+    assert "second" in acme.queues_of()
     theirs = acme.lead.post("/admin/queues/second/start/").submit(do="keep", body="Mine, improved")
     assert [person.open(theirs.url).approve().status for person in (acme.reviewer, acme.lead)] == [409, 409]
     acme.admin.open(theirs.url).approve()
@@ -202,7 +214,7 @@ def test_a_first_approval_can_be_undone_and_its_choice_is_offered_to_the_second(
     acme.set(second_reviewer="always")
     page = acme.reviewer.open(proposal := acme.drafted())
     assert "Undo" in page.approve(then="close").text
-    assert '<option value="close" selected>' in acme.lead.open(proposal).html
+    assert acme.lead.open(proposal).values["then"] == "close"
     acme.lead.open(page.submit(do="undo").url).approve()
     assert acme.deliveries() == []
 
@@ -213,4 +225,5 @@ def test_each_claim_of_a_batch_meets_the_settings_as_they_then_are(acme):
     claims = claim_deliveries(now=later())
     next(claims)
     acme.set(second_reviewer="always")
-    assert (list(claims), acme.delivery("B")["state"]) == ([], "cancelled")
+    assert list(claims) == []
+    assert acme.delivery("B")["state"] == "cancelled"

@@ -26,7 +26,7 @@ def from_wheel(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     install = ["--python", venv / "bin/python", "install", "-q", "--no-deps", "--no-index", *tmp_path.glob("*.whl")]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    next(venv.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(site.getsitepackages()[0])
+    next(venv.glob("lib/*/site-packages")).joinpath("model_fields.pth").write_text(site.getsitepackages()[0])
     return [str(venv / "bin/supportdesk")]
 
 
@@ -60,8 +60,11 @@ def test_commands_may_start_together_on_an_empty_folder(tmp_path):
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda slug: desk.run("tenant", "add", slug), "ab")) == ["a", "b"]
     again = desk.attempt("tenant", "add", "a")
-    assert (again.returncode, again.stdout, again.stderr) == (1, "", "There is already a tenant called a.\n")
-    assert (desk.postmaster, (tmp_path / "data").stat().st_mode & 0o777) == (None, 0o700)
+    assert again.returncode == 1
+    assert again.stdout == ""
+    assert again.stderr == "There is already a tenant called a.\n"
+    assert desk.postmaster is None
+    assert (tmp_path / "data").stat().st_mode & 0o777 == 0o700
 
 
 def test_serve_outlives_postgresql_and_finishes_a_send_on_sigterm(tmp_path, hook, tab):
@@ -97,7 +100,8 @@ def test_serve_outlives_postgresql_and_finishes_a_send_on_sigterm(tmp_path, hook
         server.send_signal(signal.SIGKILL)
         until(lambda: desk.call("/healthz")[0] == 0)
         desk.run("tenant", "add", "globex")
-    assert (len(hook.requests), desk.postmaster) == (1, None)
+    assert len(hook.requests) == 1
+    assert desk.postmaster is None
 
 
 def test_the_demo_has_its_own_data_and_a_mailbox(tmp_path, tab):

@@ -16,7 +16,9 @@ def test_a_new_ticket_answers_with_its_snapshot(acme):
     response = acme.api.post("/tickets", {"ticketId": "T-42", "team": "Billing ", "customer": DANA, "message": message})
     snapshot = response.json()
     assert response.status_code == 201
-    assert (snapshot["status"], snapshot["needsReply"], snapshot["channel"]) == ("open", True, "email")
+    assert snapshot["status"] == "open"
+    assert snapshot["needsReply"] is True
+    assert snapshot["channel"] == "email"
     assert snapshot["policy"] == {"topic": "billing", "revision": "b-1", "instruction": "No refunds."}
     assert message.items() <= snapshot["messages"][0].items()
     assert len(snapshot["conversationKey"]) <= 74
@@ -78,7 +80,8 @@ def test_what_raises_the_revision_voids_the_draft(acme, change, rises):
 def test_a_colleagues_answer_supersedes_the_draft(acme):
     proposal = acme.drafted()
     snapshot = acme.says("Sorted, Dana.", message={"author": "agent"})
-    assert (snapshot["status"], acme.outcome(proposal)["state"]) == ("sent", "superseded")
+    assert snapshot["status"] == "sent"
+    assert acme.outcome(proposal)["state"] == "superseded"
     assert snapshot["messages"][-1]["sentOutside"]
     assert "Sent outside supportdesk" in acme.ticket_page(acme.reviewer).text
 
@@ -99,7 +102,9 @@ def test_an_out_of_office_leaves_the_ticket_sent(acme):
     acme.approved()
     work()
     snapshot = acme.says("Away until Monday.", message={"author": "auto"})
-    assert (snapshot["status"], snapshot["needsReply"], len(snapshot["messages"])) == ("sent", False, 3)
+    assert snapshot["status"] == "sent"
+    assert snapshot["needsReply"] is False
+    assert len(snapshot["messages"]) == 3
 
 
 @pytest.mark.parametrize("before_our_record", [True, False])
@@ -115,7 +120,8 @@ def test_an_echo_of_our_reply_is_one_entry_in_the_thread(acme, known_by, before_
     first = acme.says(body, message=echo)
     job.record(result)
     assert acme.says(body, message=echo) == first
-    assert (bodies(first)[1:], first["status"]) == (["Please share\nthe reference."], "sent")
+    assert bodies(first)[1:] == ["Please share\nthe reference."]
+    assert first["status"] == "sent"
 
 
 def test_a_colleague_who_quotes_our_reply_has_written_a_message(acme):
@@ -184,7 +190,8 @@ def test_mail_finds_its_ticket_by_references_and_keeps_the_recipient(acme, smtp)
     work()
     mail = {"body": "I'm her husband.", "emailMessageId": "b@x", "references": f"<zz@x> {smtp.mails[0]['Message-ID']}"}
     snapshot = acme.api.post("/tickets", {"customer": {"email": "sam@example.com"}, "message": mail}).json()
-    assert (snapshot["ticketId"], snapshot["customer"]["email"]) == ("T-42", "dana@example.com")
+    assert snapshot["ticketId"] == "T-42"
+    assert snapshot["customer"]["email"] == "dana@example.com"
     assert snapshot["messages"][-1]["from"] == "sam@example.com"
     assert "not the customer's address" in acme.ticket_page(acme.reviewer).text
 
@@ -192,14 +199,17 @@ def test_mail_finds_its_ticket_by_references_and_keeps_the_recipient(acme, smtp)
 def test_mail_with_no_known_reference_starts_one_ticket(acme):
     mail = {"customer": DANA, "message": {"body": "Hello", "emailMessageId": "<a1@example.com>"}}
     first, again = acme.api.post("/tickets", mail), acme.api.post("/tickets", mail)
-    assert (first.status_code, again.status_code, first.json()) == (201, 200, again.json())
+    assert first.status_code == 201
+    assert again.status_code == 200
+    assert first.json() == again.json()
 
 
 def test_imported_history_calls_for_no_draft_in_any_order(acme):
     old = {"import": True}
     acme.says("Answer", message={"author": "agent", "sentAt": "2025-01-02T00:00:00Z"}, **old)
     answered = acme.says("Question", message={"sentAt": "2025-01-01T00:00:00Z"}, **old)
-    assert (bodies(answered), answered["status"]) == (["Question", "Answer"], "sent")
+    assert bodies(answered) == ["Question", "Answer"]
+    assert answered["status"] == "sent"
     assert not acme.says(ticket="T-43", **old)["needsReply"]
     assert acme.queues_of("T-43") == {"needs-draft"}
 
@@ -262,13 +272,15 @@ def test_a_colleagues_words_around_ours_are_never_lost(acme):
 def test_an_out_of_office_with_a_subject_of_its_own_leaves_the_approval(acme):
     acme.approved()
     snapshot = acme.says("Away", subject="Automatic reply", message={"author": "auto"})
-    assert (snapshot["subject"], acme.delivery()["state"]) == ("Charged twice", "queued")
+    assert snapshot["subject"] == "Charged twice"
+    assert acme.delivery()["state"] == "queued"
 
 
 def test_history_imported_into_a_live_ticket_leaves_it_live(acme):
     proposal = acme.drafted()
     snapshot = acme.says("Old", message={"author": "agent", "sentAt": "2020-01-01T00:00:00Z"}, **{"import": True})
-    assert (bodies(snapshot)[0], acme.outcome(proposal)["state"]) == ("Old", "pending")
+    assert bodies(snapshot)[0] == "Old"
+    assert acme.outcome(proposal)["state"] == "pending"
 
 
 @pytest.mark.parametrize(
@@ -282,8 +294,6 @@ def test_mail_headers_as_they_come(acme):
     snapshot = acme.says(
         customer={"email": '"Dana Lee" <d@x.example>'}, message={"cc": 'a@x.example, "B, C" <b@x.example>'}
     )
-    assert (snapshot["customer"]["name"], snapshot["messages"][0]["cc"]) == (
-        "Dana Lee",
-        ["a@x.example", '"B, C" <b@x.example>'],
-    )
+    assert snapshot["customer"]["name"] == "Dana Lee"
+    assert snapshot["messages"][0]["cc"] == ["a@x.example", '"B, C" <b@x.example>']
     assert acme.api.get("/tickets/T-42?window=").json() == snapshot

@@ -66,7 +66,9 @@ def test_a_thread_has_a_limit(acme, monkeypatch):
         acme.says(f"Message {n}")
     before = everything_stored()
     refused = acme.api.post("/tickets", {"ticketId": "T-42", "message": {"body": "One more"}})
-    assert (refused.status_code, refused.json()["code"], everything_stored()) == (413, "thread_too_long", before)
+    assert refused.status_code == 413
+    assert refused.json()["code"] == "thread_too_long"
+    assert everything_stored() == before
     assert acme.says("Message 2")["needsReply"]
 
 
@@ -88,7 +90,9 @@ def test_a_statement_that_waits_too_long_is_a_503(desk):
     with psycopg.connect(desk.database_url) as other:
         other.execute("SELECT FROM tickets_ticket FOR UPDATE")
         status, answer = desk.call("/api/v1/tickets", ticket, desk.token)
-    assert (status, answer["code"], desk.call("/api/v1/tickets", ticket, desk.token)[0]) == (503, "unavailable", 200)
+    assert status == 503
+    assert answer["code"] == "unavailable"
+    assert desk.call("/api/v1/tickets", ticket, desk.token)[0] == 200
 
 
 def test_schemathesis_finds_no_failure_and_no_departure_from_the_schema(desk):

@@ -89,10 +89,13 @@ def test_a_reset_link_works_once_lifts_a_lock_out_and_ends_other_logins(acme, ma
         Person().client.post("/admin/password/reset/", {"email": email}, HTTP_HOST="localhost:9")["Location"]
         for email in ("nobody@example.com", old.email.upper())
     }
-    assert (len(answers), urlsplit(link_in(mail)).netloc, len(mail)) == (1, "127.0.0.1:8000", 1)
+    assert len(answers) == 1
+    assert urlsplit(link_in(mail)).netloc == "127.0.0.1:8000"
+    assert len(mail) == 1
     assert "is set" in Person().open(link_in(mail)).submit(password1=NEW, password2=NEW).text
     assert "has been used" in Person().open(link_in(mail)).text
-    assert (is_in(old.open("/admin/")), is_in(log_in(old.email, NEW))) == (False, True)
+    assert is_in(old.open("/admin/")) is False
+    assert is_in(log_in(old.email, NEW)) is True
 
 
 def test_without_mail_the_reset_page_says_whom_to_ask(db):
@@ -101,7 +104,9 @@ def test_without_mail_the_reset_page_says_whom_to_ask(db):
 
 def test_an_invitation_is_mailed_and_expires(acme, mail):
     page = acme.admin.post("/admin/people/add/", email="new@acme.example", role="lead")
-    assert ("was mailed" in page.text, "/join/" in page.html, mail[0].to) == (True, False, ["new@acme.example"])
+    assert "was mailed" in page.text
+    assert "/join/" not in page.html
+    assert mail[0].to == ["new@acme.example"]
     assert "Join acme" in Person().open(link_in(mail)).text
     Invitation.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
     assert Person().open(link_in(mail)).status == 404
@@ -122,7 +127,8 @@ def test_an_account_that_an_admin_could_have_made_gains_nothing_elsewhere(acme, 
         with pytest.raises(Refusal, match="copied invitation"):
             command(f"user add ceo@globex.example {line}")
     add_member(actor=globex.operator, email="ceo@globex.example", role="admin", password=NEW)
-    assert (is_in(squatter.open("/admin/")), is_in(log_in("ceo@globex.example", NEW))) == (False, True)
+    assert is_in(squatter.open("/admin/")) is False
+    assert is_in(log_in("ceo@globex.example", NEW)) is True
 
 
 def test_whoever_made_an_account_does_not_follow_it_into_another_tenant(acme, globex):
@@ -157,7 +163,8 @@ def test_a_code_or_a_recovery_code_logs_in_once(acme):
     for code in (code_of(key, 1), recovery[0]):
         asked = log_in(email)
         assert (is_in(asked), is_in(asked.person.open("/admin/")), is_in(asked.submit(code="1"))) == (False,) * 3
-        assert (is_in(log_in(email).submit(code=code)), is_in(log_in(email).submit(code=code))) == (True, False)
+        assert is_in(log_in(email).submit(code=code)) is True
+        assert is_in(log_in(email).submit(code=code)) is False
     command("user unlock --reset-two-factor", email)
     assert is_in(log_in(email))
 
@@ -175,7 +182,8 @@ def test_neither_a_reset_nor_an_invitation_skips_the_code(acme, globex, mail):
     visitor.open(link_in(mail)).submit(password1=NEW, password2=NEW)
     invite(actor=globex.operator, email=email, role="lead")
     visitor.post(urlsplit(link_in(mail)).path, password=NEW)
-    assert (is_in(visitor.open("/admin/")), "Enter your code" in log_in(email, NEW).text) == (False, True)
+    assert is_in(visitor.open("/admin/")) is False
+    assert "Enter your code" in log_in(email, NEW).text
 
 
 @pytest.mark.django_db(transaction=True)
@@ -183,7 +191,8 @@ def test_a_tenant_can_require_a_second_factor(acme, globex):
     add_member(actor=globex.operator, email=(email := acme.reviewer.email), role="reviewer")
     page, earlier = acme.reviewer.open(acme.drafted()), log_in(email).person
     command("tenant set acme require_two_factor=on")
-    assert (is_in(page.approve()), acme.deliveries()) == (False, [])
+    assert is_in(page.approve()) is False
+    assert acme.deliveries() == []
     assert "Your team requires it" in log_in(email).text
     assert is_in(earlier.open("/admin/?tenant=globex"))
 
@@ -227,7 +236,8 @@ def provider(settings, monkeypatch):
 def test_single_sign_on_takes_only_a_member_whose_email_is_confirmed(acme, provider):
     email = acme.reviewer.email
     assert "Continue with Okta" in Person().open("/admin/login/").text
-    assert (is_in(provider(email.upper())), is_in(log_in(email))) == (True, True)
+    assert is_in(provider(email.upper())) is True
+    assert is_in(log_in(email)) is True
     assert "didn't confirm" in provider(email, verified=False).text
     assert "has no account" in provider("stranger@example.com").text
     assert "didn't go through" in provider(email, action="deny").text
@@ -240,7 +250,8 @@ def test_single_sign_on_takes_only_a_member_whose_email_is_confirmed(acme, provi
 def test_single_sign_on_still_asks_for_the_code(acme, provider):
     key, _ = with_app(acme.reviewer.email)
     asked = provider(acme.reviewer.email)
-    assert (is_in(asked), is_in(asked.submit(code=code_of(key, 1)))) == (False, True)
+    assert is_in(asked) is False
+    assert is_in(asked.submit(code=code_of(key, 1))) is True
 
 
 @pytest.mark.django_db(transaction=True)
@@ -256,7 +267,8 @@ def test_single_sign_on_takes_an_account_back_from_whoever_opened_its_invitation
     squatter = Person()
     squatter.open(invite(actor=acme.operator, email="ceo@acme.example", role="drafter")).submit(password=PASSWORD)
     assert is_in(provider("ceo@acme.example"))
-    assert (is_in(squatter.open("/admin/")), is_in(log_in("ceo@acme.example"))) == (False, False)
+    assert is_in(squatter.open("/admin/")) is False
+    assert is_in(log_in("ceo@acme.example")) is False
 
 
 def test_a_provider_that_is_down_is_named(db, provider):

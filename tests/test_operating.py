@@ -30,7 +30,8 @@ def test_the_doctor_finds_a_sound_installation_sound_and_sends_nothing(acme, hoo
     heartbeat(0)
     said = command("doctor")
     assert all(f"ok    {each}" in said for each in ("database", "migrations", "worker", "acme: channel chat"))
-    assert (hook.requests, smtp.mails) == ([], [])
+    assert hook.requests == []
+    assert smtp.mails == []
 
 
 def test_the_doctor_says_how_to_mend_each_fault(acme):
@@ -41,7 +42,8 @@ def test_the_doctor_says_how_to_mend_each_fault(acme):
     with pytest.raises(Refusal, match="worker, acme: channel sms, acme: channel down, acme: source memory"):
         call_command("doctor", stdout=(out := io.StringIO()))
     fixes = ("supportdesk worker", "channel add sms", "channel set 'down'", "source set 'memory'", "token rotate sd_")
-    assert ([fix for fix in fixes if fix not in out.getvalue()], "hunter2" in out.getvalue()) == ([], False)
+    assert [fix for fix in fixes if fix not in out.getvalue()] == []
+    assert "hunter2" not in out.getvalue()
 
 
 def test_the_doctor_names_a_misspelt_variable_and_knows_every_documented_one(acme, monkeypatch):
@@ -84,7 +86,8 @@ def test_metrics_need_their_own_token(acme, client, settings):
     counted = [("deliveries", "sent"), ("deliveries", "queued"), ("queue_depth", "outbox"), ("queue_depth", "drafted")]
     assert [found[name, "acme", label] for name, label in counted] == [1, 1, 1, 1]
     assert found["queue_age_seconds", "acme", "needs_draft"] > 365 * 86_400
-    assert (found["sync_lag_seconds", "acme", "memory"], found[("workers",)]) == (float("inf"), 1)
+    assert found["sync_lag_seconds", "acme", "memory"] == float("inf")
+    assert found[("workers",)] == 1
     assert 3 <= found[("worker_heartbeat_age_seconds",)] < 600
 
 
@@ -99,5 +102,8 @@ def test_the_log_ties_a_failure_to_its_request_and_quotes_nothing(acme, monkeypa
     answer = acme.api.call("GET", "/tickets/PRIVATE?q=PRIVATE", X_Request_ID="from-a-stranger")
     failure, request = map(json.loads, (log := handler.stream.getvalue()).splitlines())
     assert failure["requestId"] == request["requestId"] == answer["X-Request-ID"] != "from-a-stranger"
-    assert (failure["exception"], request["status"], request["tenant"]) == ("builtins.ValueError", 500, "acme")
-    assert ("PRIVATE" in log, acme.api.token in log) == (False, False)
+    assert failure["exception"] == "builtins.ValueError"
+    assert request["status"] == 500
+    assert request["tenant"] == "acme"
+    assert "PRIVATE" not in log
+    assert acme.api.token not in log

@@ -67,19 +67,19 @@ def test_the_figures_match_a_history_worked_out_by_hand(acme, globex, history):
     v12, v13 = report(acme)
     counts = ("proposals", "approvedUnedited", "approvedEdited", "rejected", "superseded", "pending", "withWarnings")
     assert [[each[name] for name in counts] for each in (v12, v13)] == [[5, 1, 1, 2, 1, 0, 1], [3, 2, 0, 0, 0, 1, 0]]
-    assert (v12["agentName"], v12["agentVersion"], v12["acceptanceRate"], v12["meanEditSize"]) == (
-        "drafter",
-        "12",
-        0.5,
-        0.25,
-    )
-    assert ({k: n for k, n in v12["rejectedByReason"].items() if n}, v12["costPerAccepted"]) == (
-        {"tone": 1, "wrong": 1},
-        0.025,
-    )
-    assert (v12["meanSecondsToFirstReply"] >= 600, v13["meanSecondsToFirstReply"]) == (True, None)
-    assert (v13["failedDeliveries"], v13["unknownDeliveries"]) == (1, 1)
-    assert (v13["costPerAccepted"], v13["costUnknown"], v13["estimatedCostPerAccepted"]) == (None, 1, 0.045)
+    assert v12["agentName"] == "drafter"
+    assert v12["agentVersion"] == "12"
+    assert v12["acceptanceRate"] == 0.5
+    assert v12["meanEditSize"] == 0.25
+    assert {k: n for k, n in v12["rejectedByReason"].items() if n} == {"tone": 1, "wrong": 1}
+    assert v12["costPerAccepted"] == 0.025
+    assert v12["meanSecondsToFirstReply"] >= 600
+    assert v13["meanSecondsToFirstReply"] is None
+    assert v13["failedDeliveries"] == 1
+    assert v13["unknownDeliveries"] == 1
+    assert v13["costPerAccepted"] is None
+    assert v13["costUnknown"] == 1
+    assert v13["estimatedCostPerAccepted"] == 0.045
 
     acme.lead.post("/admin/prices/add/", model="m13", prompt=10, completion=100)  # 0.01 + 0.01
     assert report(acme, "agentVersion=13")[0]["costPerAccepted"] == 0.04
@@ -95,11 +95,12 @@ def test_the_figures_match_a_history_worked_out_by_hand(acme, globex, history):
 @pytest.mark.parametrize("history", ["read at the end"], indirect=True)
 def test_every_count_links_to_its_drafts_and_the_page_exports(acme, history):
     page = acme.auditor.open("/admin/quality/")
-    assert ("Too little data" in page.text, page.html.count("data:image/svg+xml")) == (True, 2)
-    links = re.findall(r'href="(/admin/quality/drafts/[^"]+)">(\d+)(?:<| [tw])', page.html)
+    assert "Too little data" in page.text
+    assert page.html.count("data:image/svg+xml") == 2
+    links = re.findall(r'href="(/admin/t/acme/quality/drafts/[^"]+)">\s*(\d+)(?:\s*<|\s+[tw])', page.html)
     assert len(links) >= 20
     for url, count in links:
-        assert acme.auditor.open(html.unescape(url)).html.count('href="/admin/drafts/') == int(count), url
+        assert acme.auditor.open(html.unescape(url)).html.count('href="/admin/t/acme/drafts/') == int(count), url
 
     rows = csv.DictReader(
         io.StringIO(acme.auditor.client.get("/admin/quality/?format=csv").getvalue().decode("utf-8-sig"))
@@ -110,12 +111,11 @@ def test_every_count_links_to_its_drafts_and_the_page_exports(acme, history):
     ]
     lines = acme.auditor.client.get("/admin/quality/drafts/?format=jsonl").getvalue().splitlines()
     examples = {each["ticketId"]: each for each in map(json.loads, lines)}
-    assert (sorted(examples), examples["b"]["proposal"], examples["b"]["finalText"]) == (
-        list("abcefg"),
-        FOUR_WORDS,
-        "one two three five",
-    )
-    assert (examples["c"]["reason"], examples["c"]["finalText"]) == ("tone", None)
+    assert sorted(examples) == list("abcefg")
+    assert examples["b"]["proposal"] == FOUR_WORDS
+    assert examples["b"]["finalText"] == "one two three five"
+    assert examples["c"]["reason"] == "tone"
+    assert examples["c"]["finalText"] is None
     assert examples["c"]["context"]["messages"] == [{"author": "customer", "body": "I was charged twice."}]
 
 
@@ -127,7 +127,8 @@ def test_erasure_and_retention_leave_the_figures(acme, history):
     assert report(acme) == before
     assert acme.auditor.client.get("/admin/quality/drafts/?format=jsonl").getvalue() == b""
     acme.set(retention_days=1)
-    assert (purge(actor=acme.operator, now=later(days=2))[0]["tickets"], report(acme)) == (8, before)
+    assert purge(actor=acme.operator, now=later(days=2))[0]["tickets"] == 8
+    assert report(acme) == before
 
 
 @pytest.mark.django_db(transaction=True)

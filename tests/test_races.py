@@ -24,7 +24,8 @@ def test_one_post_five_times_at_once(acme, headers):
     assert {(each.json()["ticketVersion"], len(each.json()["messages"])) for each in answers} == {(1, 1)}
 
     answers = at_once(*[lambda: acme.try_proposing(ticketVersion=1)] * 5)
-    assert (statuses(answers), len({each.json()["draftId"] for each in answers})) == ([200] * 4 + [201], 1)
+    assert statuses(answers) == [200] * 4 + [201]
+    assert len({each.json()["draftId"] for each in answers}) == 1
     assert acme.snapshot()["ticketVersion"] == 2
 
 
@@ -36,7 +37,8 @@ def test_a_new_customer_writing_five_tickets_at_once_is_one_customer(acme):
 def test_of_rival_proposals_one_is_stored(acme):
     acme.says()
     answers = at_once(*[lambda n=n: acme.try_proposing(f"Text {n}", ticketVersion=1) for n in range(4)])
-    assert (statuses(answers), Draft.objects.count()) == ([201, 409, 409, 409], 1)
+    assert statuses(answers) == [201, 409, 409, 409]
+    assert Draft.objects.count() == 1
 
 
 @pytest.mark.parametrize("edit", [{}, {"body": "Edited"}])
@@ -46,7 +48,8 @@ def test_a_double_click_and_a_second_reviewer_make_one_decision(acme, smtp, edit
     pages = at_once(*[lambda page=page: page.approve(**edit) for page in (mine, mine, theirs)])
     assert [page.status for page in pages] in ([200, 200, 409], [409, 409, 200])
     work()
-    assert (Decision.objects.count(), len(smtp.mails)) == (1, 1)
+    assert Decision.objects.count() == 1
+    assert len(smtp.mails) == 1
 
 
 def test_a_message_racing_an_approval_always_stops_the_send(acme, smtp):
@@ -80,7 +83,8 @@ def test_closing_and_a_note_both_take_effect(acme):
         lambda: acme.api.post("/tickets", {"ticketId": "T-42", "status": "closed"}),
         lambda: page.submit(do="note", note="FYI"),
     )
-    assert (acme.snapshot()["status"], "FYI" in acme.ticket_page(acme.reviewer).text) == ("closed", True)
+    assert acme.snapshot()["status"] == "closed"
+    assert "FYI" in acme.ticket_page(acme.reviewer).text
 
 
 def test_reviewers_starting_together_get_different_drafts(acme):
@@ -97,7 +101,8 @@ def test_concurrent_releases_have_one_effect(acme, hook):
     release = {name: proposal[name] for name in ("ticketId", "ticketVersion", "digest")}
     answers = at_once(*[lambda: acme.api.post("/deliveries", release)] * 5)
     at_once(work, work)
-    assert (statuses(answers), len({each.json()["deliveryId"] for each in answers})) == ([200] * 4 + [201], 1)
+    assert statuses(answers) == [200] * 4 + [201]
+    assert len({each.json()["deliveryId"] for each in answers}) == 1
     assert len(hook.requests) == 1
 
 

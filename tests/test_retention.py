@@ -21,12 +21,11 @@ def tickets():
 def test_nothing_goes_until_a_period_is_set_and_its_preview_confirmed(acme):
     acme.says(**LONG_AGO)
     assert "No retention period is set" in acme.lead.open("/admin/").text
-    assert (after_the_worker(), command("purge --tenant acme --days 30").splitlines()[0]) == (
-        {"T-42"},
-        "Tickets that would go: 1",
-    )
+    assert after_the_worker() == {"T-42"}
+    assert command("purge --tenant acme --days 30").splitlines()[0] == "Tickets that would go: 1"
     preview = acme.admin.post("/admin/retention/", retention_days=30)
-    assert ("What would go" in preview.text, after_the_worker()) == (True, {"T-42"})
+    assert "What would go" in preview.text
+    assert after_the_worker() == {"T-42"}
     assert "What would go" in preview.submit(retention_days=3).text
     assert "Saved" in preview.submit(retention_days=30).text
     assert "No retention period" not in acme.lead.open("/admin/").text
@@ -62,7 +61,8 @@ def test_only_what_is_old_and_settled_goes_and_the_trail_still_verifies(acme, sm
     acme.set(retention_days=30)
     assert purge(actor=acme.operator, now=later(days=29))[0]["tickets"] == 0
     assert purge(actor=acme.operator, now=later(days=31))[0]["tickets"] == 1
-    assert (tickets(), Customer.objects.count()) == ({"unknown", "unanswered", "held"}, 2)
+    assert tickets() == {"unknown", "unanswered", "held"}
+    assert Customer.objects.count() == 2
     assert command("audit verify") == "The trail is intact.\n"
     acme.set(legal_hold=True)
     with pytest.raises(Refusal, match="legal hold"):
@@ -81,7 +81,9 @@ def test_an_exchange_is_never_cut_in_half_here_or_at_the_source(acme, store):
     acme.set(transcript_retention_days=30)
     assert "Turns deleted: 4" in command("purge --tenant acme --yes")
     store.sync()
-    assert (store.texts("long"), store.sessions(), Session.objects.count()) == (["q2", "t2", "a2"], {"long"}, 1)
+    assert store.texts("long") == ["q2", "t2", "a2"]
+    assert store.sessions() == {"long"}
+    assert Session.objects.count() == 1
 
 
 def test_what_a_source_will_not_delete_is_not_copied_again(acme, lists, redis_url):
@@ -92,15 +94,14 @@ def test_what_a_source_will_not_delete_is_not_copied_again(acme, lists, redis_ur
     acme.set(retention_days=30)
     command("purge --tenant acme --yes")
     lists.sync()
-    assert (lists.texts("s"), lists.client.llen("s"), "q1" in str(list(Turn.objects.values()))) == (
-        ["q2", "a2"],
-        4,
-        False,
-    )
+    assert lists.texts("s") == ["q2", "a2"]
+    assert lists.client.llen("s") == 4
+    assert "q1" not in str(list(Turn.objects.values()))
     assert "past your retention period" in acme.lead.open("/admin/memory-health/").text
     save_source(actor=acme.operator, name="redis", new=False, url=redis_url)
     command("purge --tenant acme --yes")
-    assert (lists.client.llen("s"), Turn.objects.count()) == (2, 2)
+    assert lists.client.llen("s") == 2
+    assert Turn.objects.count() == 2
 
 
 def test_another_tenants_sessions_in_the_same_table_are_neither_copied_nor_purged(acme, globex, table):
@@ -108,7 +109,8 @@ def test_another_tenants_sessions_in_the_same_table_are_neither_copied_nor_purge
     table.sync()
     acme.set(retention_days=1)
     purge(actor=acme.operator, now=later(days=2))
-    assert (Session.objects.count(), table.sessions()) == (0, {key})
+    assert Session.objects.count() == 0
+    assert table.sessions() == {key}
 
 
 def test_a_period_past_the_limit_is_refused(acme):

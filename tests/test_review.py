@@ -32,7 +32,8 @@ def test_a_ticket_goes_several_rounds(acme, smtp):
         assert acme.queues_of() == {"review"}
         acme.approve(proposal)
         work()
-        assert (acme.snapshot()["status"], acme.queues_of()) == ("sent", set())
+        assert acme.snapshot()["status"] == "sent"
+        assert acme.queues_of() == set()
     assert smtp.texts == ["Answer 0", "Answer 1", "Answer 2"]
     assert [each["author"] for each in acme.snapshot()["messages"]] == ["customer", "agent"] * 3
 
@@ -41,7 +42,9 @@ def test_edit_and_approve_makes_the_next_version(acme, smtp):
     proposal = acme.approve(acme.drafted("Hi"), body="Hello\r\nDana")
     work()
     outcome = acme.outcome(proposal)
-    assert (outcome["state"], outcome["finalText"], outcome["delivery"]["state"]) == ("edited", "Hello\nDana", "sent")
+    assert outcome["state"] == "edited"
+    assert outcome["finalText"] == "Hello\nDana"
+    assert outcome["delivery"]["state"] == "sent"
     assert smtp.texts == ["Hello\nDana"]
     page = acme.ticket_page(acme.auditor).text
     assert all(
@@ -54,7 +57,8 @@ def test_placeholders_are_warned_of_and_sent_letter_for_letter(acme, smtp):
     proposal = acme.drafted(text)
     assert {warning["code"] for warning in proposal["warnings"]} == {"placeholder"}
     page = acme.reviewer.open(proposal)
-    assert (page.approve().status, acme.deliveries()) == (422, [])
+    assert page.approve().status == 422
+    assert acme.deliveries() == []
     page.approve(acknowledge="on")
     work()
     assert smtp.texts == [text]
@@ -63,11 +67,9 @@ def test_placeholders_are_warned_of_and_sent_letter_for_letter(acme, smtp):
 def test_a_tick_does_not_cover_a_warning_that_an_edit_brings(acme):
     page = acme.reviewer.open(acme.drafted("We will refund you."))
     again = page.approve(body="We will refund you. See https://evil.example", acknowledge="on")
-    assert (again.status, "evil.example isn't one of your domains" in again.text, Draft.objects.count()) == (
-        422,
-        True,
-        1,
-    )
+    assert again.status == 422
+    assert "evil.example isn't one of your domains" in again.text
+    assert Draft.objects.count() == 1
     assert again.approve(acknowledge="on").status == 200
 
 
@@ -94,14 +96,13 @@ def test_a_rejection_goes_back_to_the_agent_until_the_third(acme):
         acme.reviewer.open(acme.propose(f"Try {n}")).reject("tone", note=f"Warmer {n}")
         assert acme.queues_of() == {"needs-draft"}
     snapshot = acme.snapshot()
-    assert (snapshot["needsReply"], snapshot["feedback"]["note"], snapshot["feedback"]["body"]) == (
-        False,
-        "Warmer 2",
-        "Try 2",
-    )
+    assert snapshot["needsReply"] is False
+    assert snapshot["feedback"]["note"] == "Warmer 2"
+    assert snapshot["feedback"]["body"] == "Try 2"
     assert acme.try_proposing().json()["code"] == "needs_person"
     snapshot = acme.says("Hello?")
-    assert (snapshot["needsReply"], snapshot["feedback"]) == (True, None)
+    assert snapshot["needsReply"] is True
+    assert snapshot["feedback"] is None
 
 
 def test_a_rejection_needs_a_reason_and_no_reply_needed_closes(acme):
@@ -125,7 +126,9 @@ def test_a_reply_written_on_a_stale_page_keeps_its_text(acme):
     page = acme.ticket_page(acme.drafter)
     acme.says("Never mind")
     refused = page.submit(do="reply", body="Typed")
-    assert (refused.status, refused.fields["body"], "Never mind" in refused.text) == (409, "Typed", True)
+    assert refused.status == 409
+    assert refused.fields["body"] == "Typed"
+    assert "Never mind" in refused.text
 
 
 def test_closing_says_first_that_it_cancels_a_reply(acme):
@@ -133,7 +136,8 @@ def test_closing_says_first_that_it_cancels_a_reply(acme):
     page = acme.ticket_page(acme.lead)
     acme.approve(proposal)
     warned = page.submit(do="close")
-    assert (warned.status, acme.delivery()["state"]) == (409, "queued")
+    assert warned.status == 409
+    assert acme.delivery()["state"] == "queued"
     assert "Close, and cancel the unsent reply" in warned.text
 
 
@@ -144,17 +148,21 @@ def test_undo_works_until_the_claim(acme, smtp):
     work()
     again = page.submit(do="undo")
     work(seconds=11)
-    assert (smtp.mails, "The approval was undone." in again.text) == ([], True)
+    assert smtp.mails == []
+    assert "The approval was undone." in again.text
     again.approve()
     work(seconds=11)
-    assert (smtp.texts, again.submit(do="undo").status) == (["Hi"], 409)
+    assert smtp.texts == ["Hi"]
+    assert again.submit(do="undo").status == 409
 
 
 def test_a_stale_page_can_keep_its_text_or_ask_for_a_redraft(acme):
     page = acme.reviewer.open(acme.drafted())
     acme.says("More")
     kept = page.approve(body="Typed").submit(do="keep")
-    assert (kept.status, kept.fields["body"], acme.snapshot()["status"]) == (200, "Typed", "drafted")
+    assert kept.status == 200
+    assert kept.fields["body"] == "Typed"
+    assert acme.snapshot()["status"] == "drafted"
     kept.submit(do="redraft")
     assert acme.snapshot()["needsReply"]
 
@@ -164,7 +172,9 @@ def test_typed_text_survives_an_expired_login(acme):
     acme.reviewer.client.logout()
     login = page.approve(body="Typed")
     back = acme.reviewer.post("/admin/login/", **login.fields, login=acme.reviewer.email.upper(), password=PASSWORD)
-    assert (back.url, back.fields["body"], acme.deliveries()) == (page.url, "Typed", [])
+    assert back.url == page.url
+    assert back.fields["body"] == "Typed"
+    assert acme.deliveries() == []
 
 
 def test_a_forged_post_decides_nothing_and_an_expired_form_keeps_its_text(acme):
@@ -172,7 +182,8 @@ def test_a_forged_post_decides_nothing_and_an_expired_form_keeps_its_text(acme):
     strict.client = Client(enforce_csrf_checks=True)
     strict.client.force_login(acme.reviewer.user)
     refused = strict.open(acme.drafted()).approve(body="Typed", csrfmiddlewaretoken="x" * 64)
-    assert (refused.status, acme.deliveries()) == (403, [])
+    assert refused.status == 403
+    assert acme.deliveries() == []
     assert refused.submit(do="resume").fields["body"] == "Typed"
 
 
@@ -190,7 +201,8 @@ def test_the_record_outlives_the_approver(acme):
     tab = acme.reviewer.open(acme.drafted())
     remove_member(actor=acme.operator, email=acme.reviewer.email)
     User.objects.update(email="renamed@acme.example")
-    assert (tab.approve().status, acme.deliveries()) == (403, [])
+    assert tab.approve().status == 403
+    assert acme.deliveries() == []
     assert "reviewer@acme.example (reviewer)" in acme.ticket_page(acme.lead, "T-1").text
 
 
@@ -226,7 +238,8 @@ def test_assignment_fills_mine_without_voiding_the_draft(acme, globex):
     page = acme.ticket_page(acme.drafter)
     assert page.submit(do="triage", assignee=globex.lead.user.pk, priority="high").status == 422
     page.submit(do="triage", assignee=acme.lead.user.pk, priority="high")
-    assert (acme.queues_of(), acme.outcome(proposal)["state"]) == ({"review", "mine"}, "pending")
+    assert acme.queues_of() == {"review", "mine"}
+    assert acme.outcome(proposal)["state"] == "pending"
 
 
 def test_hostile_text_stays_text_and_shows_what_is_hidden(acme):
@@ -259,7 +272,9 @@ def test_long_quoted_mail_is_folded_and_long_threads_page(acme):
     page = acme.ticket_page(acme.reviewer)
     assert re.search(r"Mine</p>\s*<details><summary>Quoted mail", page.html)
     earlier = acme.reviewer.open(re.search(r'href="([^"]*before=\d+)"', page.html)[1])
-    assert ("Note 5." in page.text, "Note 5." in earlier.text, "Note 6." in earlier.text) == (False, True, False)
+    assert "Note 5." not in page.text
+    assert "Note 5." in earlier.text
+    assert "Note 6." not in earlier.text
 
 
 @given(*[st.text("ab <&\n.日本", max_size=40)] * 2)
@@ -267,7 +282,8 @@ def test_a_diff_holds_both_texts(old, new):
     def without(tag):
         return html.unescape(re.sub(rf"<{tag}>[^<]*</{tag}>|</?\w+>", "", word_diff(old, new)))
 
-    assert (without("ins"), without("del")) == (old, new)
+    assert without("ins") == old
+    assert without("del") == new
 
 
 def test_any_two_versions_can_be_compared(acme):
@@ -316,8 +332,10 @@ def test_a_page_from_before_an_approval_cancels_it_only_after_saying_so(acme, do
     page = acme.ticket_page(acme.lead)
     acme.approve(proposal)
     warned = page.submit(do=do, body="Mine")
-    assert (warned.status, acme.delivery()["state"]) == (409, "queued")
-    assert (warned.submit(do=do).status, acme.delivery()["state"]) == (200, "cancelled")
+    assert warned.status == 409
+    assert acme.delivery()["state"] == "queued"
+    assert warned.submit(do=do).status == 200
+    assert acme.delivery()["state"] == "cancelled"
 
 
 def test_a_double_click_writes_one_reply(acme):

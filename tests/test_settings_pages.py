@@ -23,16 +23,18 @@ def test_the_first_admin_link_works_once(db):
     assert "too common" in form.submit(**account, password="password123").text
     assert "Get set up" in form.submit(**account, password=PASSWORD).text
     assert User.objects.get(email="boss@acme.example").is_superuser
-    assert (Person().open(link).status, setup_link()) == (404, None)
+    assert Person().open(link).status == 404
+    assert setup_link() is None
     assert "Globex" in visitor.post("/admin/tenants/add/", name="Globex", slug="globex").text
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(acme):
     token = secret_of(acme.admin.post("/admin/tokens/add/", name="Mine", scopes=["draft"]))
     listing = acme.admin.open("/admin/tokens/")
-    assert (token in listing.html, token in str(everything_stored())) == (False, False)
+    assert token not in listing.html
+    assert token not in str(everything_stored())
     assert Api(token).get("/deliveries").status_code == 200
-    acme.admin.post(re.search(r'formaction="([^"]+)"', listing.html)[1])
+    acme.admin.post(re.search(r'href="([^"]+/revoke/)"', listing.html)[1])
     assert Api(token).get("/deliveries").status_code == 401
 
 
@@ -103,7 +105,8 @@ CHANNEL = {"name": "chat", "from_address": "a@acme.example", "receipt_seconds": 
 def test_a_private_destination_needs_an_operator(acme, resolver, scheme, address):
     resolver.address = address
     page = acme.admin.post("/admin/channels/add/", url=f"{scheme}://n8n.example", **CHANNEL)
-    assert (page.status, "only an operator" in page.text) == (403, True)
+    assert page.status == 403
+    assert "only an operator" in page.text
     assert (
         acme.person("admin", "boss", operator=True)
         .post("/admin/channels/add/", url=f"{scheme}://n8n.example", **CHANNEL)
@@ -119,21 +122,20 @@ def test_a_name_that_turns_private_later_is_not_called(acme, resolver, scheme):
     resolver.address = "10.0.0.8"
     acme.approved(channel="chat")
     work()
-    assert (acme.delivery()["state"], "private" in acme.delivery()["detail"]) == ("failed", True)
+    assert acme.delivery()["state"] == "failed"
+    assert "private" in acme.delivery()["detail"]
 
 
 def test_stored_secrets_are_encrypted_and_never_shown_again(acme, hook):
     boss = acme.person("admin", "boss", operator=True)
     page = boss.post("/admin/channels/add/", url=f"{hook.url}/hidden-path", header_token="hidden-token", **CHANNEL)
-    channel = re.search(r'href="(/admin/channels/\d+/)">chat', boss.open("/admin/channels/").html)[1]
+    channel = re.search(r'href="(/admin/t/acme/channels/\d+/)">chat', boss.open("/admin/channels/").html)[1]
     seen = str(everything_stored()) + "".join(boss.open(url).html for url in (channel, f"{channel}history/"))
     assert not any(secret in seen for secret in ("hidden-path", "hidden-token", secret_of(page)))
     boss.post(channel, signature="Bye", receipt_seconds=60, dedupe_seconds=0)
     assert "was accepted" in boss.post(f"{channel}test/").text
-    assert (hook.requests[0].path, hook.requests[0].headers["X-Supportdesk-Token"]) == (
-        "/hook/hidden-path",
-        "hidden-token",
-    )
+    assert hook.requests[0].path == "/hook/hidden-path"
+    assert hook.requests[0].headers["X-Supportdesk-Token"] == "hidden-token"
 
 
 def test_a_test_mail_goes_to_the_admin(acme, smtp):

@@ -20,9 +20,12 @@ def test_a_reply_is_threaded_onto_the_customers_mail(acme, smtp):
     acme.approved(".\nGrüße 👋\n.", message={"emailMessageId": "<a1@example.org>", "references": ["a0@example.org"]})
     work()
     [mail] = smtp.mails
-    assert (mail["In-Reply-To"], mail["References"]) == ("<a1@example.org>", "<a0@example.org> <a1@example.org>")
-    assert (mail["From"], mail["Subject"]) == ("Acme Support <help@acme.example>", "Re: Charged twice")
-    assert (smtp.texts, smtp.envelopes[0].rcpt_tos) == ([".\nGrüße 👋\n."], ["dana@example.com"])
+    assert mail["In-Reply-To"] == "<a1@example.org>"
+    assert mail["References"] == "<a0@example.org> <a1@example.org>"
+    assert mail["From"] == "Acme Support <help@acme.example>"
+    assert mail["Subject"] == "Re: Charged twice"
+    assert smtp.texts == [".\nGrüße 👋\n."]
+    assert smtp.envelopes[0].rcpt_tos == ["dana@example.com"]
     assert mail["Message-ID"] == f"<{acme.delivery()['deliveryId']}@acme.example>"
 
 
@@ -36,7 +39,9 @@ def test_any_text_arrives_to_the_letter(body, subject):
     body, subject = unix_line_ends(body), one_line(f"Re: {subject}", 1000)
     wire = compose(Reply("d", "t", "email", "a@b.example", subject, body, "", "<d@x>"), "Åse <c@d.example>")
     mail = email.message_from_bytes(wire, policy=email.policy.default)
-    assert (text_of(mail), mail["Subject"], mail["Bcc"]) == (body, subject, None)
+    assert text_of(mail) == body
+    assert mail["Subject"] == subject
+    assert mail["Bcc"] is None
     assert wire.isascii()
     assert wire.endswith(b"\r\n")
     assert max(map(len, wire.split(b"\r\n"))) <= 998
@@ -74,7 +79,8 @@ def test_only_a_certain_refusal_is_retried(acme, smtp, step, fault, state):
     first = acme.delivery()
     for hours in (1, 2, 3):
         work(hours=hours)
-    assert (first["state"], acme.delivery()["state"]) == (state, "sent" if state == "queued" else state)
+    assert first["state"] == state
+    assert acme.delivery()["state"] == ("sent" if state == "queued" else state)
     assert [mail["Message-ID"] for mail in smtp.mails] == ([] if state == "failed" else [first["emailMessageId"]])
 
 
@@ -113,7 +119,8 @@ def test_mail_is_never_sent_in_the_clear_beyond_loopback(acme, smtp, monkeypatch
     monkeypatch.setattr("ipaddress.IPv4Address.is_loopback", False)
     acme.approved()
     work()
-    assert (smtp.mails, "STARTTLS" in acme.delivery()["detail"]) == ([], True)
+    assert smtp.mails == []
+    assert "STARTTLS" in acme.delivery()["detail"]
 
 
 @pytest.mark.parametrize(
@@ -129,9 +136,7 @@ def test_a_bounce_that_comes_as_ordinary_mail(acme, smtp, sender, report, state)
     work()
     mail = {"body": f"{report}\n\nMessage-ID: {smtp.mails[0]['Message-ID']}", "emailMessageId": "<dsn@mx.example>"}
     snapshot = acme.api.post("/tickets", {"customer": {"email": f"{sender}@mx.example"}, "message": mail}).json()
-    assert (snapshot["ticketId"], snapshot["messages"][-1]["author"], acme.delivery()["state"]) == (
-        "T-42",
-        "auto",
-        state,
-    )
+    assert snapshot["ticketId"] == "T-42"
+    assert snapshot["messages"][-1]["author"] == "auto"
+    assert acme.delivery()["state"] == state
     assert ("came-back" in acme.queues_of()) == (state == "bounced")

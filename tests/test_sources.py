@@ -45,7 +45,9 @@ def test_every_shape_of_row_is_readable_and_keeps_its_raw_form(acme, store):
     assert store.sync().error == ""
     *turns, odd, broken = store.turns("s")
     assert [(each["role"], each["text"]) for each in turns] == [shape[1:] for shape in SHAPES]
-    assert ("Odd" in odd["text"], "not JSON" in broken["raw"], "Pondering" in turns[4]["raw"]) == (True, True, True)
+    assert "Odd" in odd["text"]
+    assert "not JSON" in broken["raw"]
+    assert "Pondering" in turns[4]["raw"]
     page = acme.auditor.open(Session.objects.get().get_absolute_url())
     assert all(
         part in page.text
@@ -145,7 +147,8 @@ def test_a_sync_resumes_and_shows_its_progress(acme, table, monkeypatch):
     monkeypatch.setattr("conversations.sources.postgres.WINDOW_ROWS", 2)
     table.write("s", chat(*"abcdefgh"))
     table.sync(seconds=1e-9)
-    assert ("Reading, 25%" in acme.admin.open("/admin/sources/").text, table.texts("s")) == (True, ["a", "b"])
+    assert "Reading, 25%" in acme.admin.open("/admin/sources/").text
+    assert table.texts("s") == ["a", "b"]
     table.sync(afresh=False)
     assert table.texts("s") == list("abcdefgh")
 
@@ -158,7 +161,8 @@ def test_workers_and_the_command_may_sync_at_once(table):
 
     table.write("s", chat(*"abcdefgh"))
     at_once(as_a_worker, as_a_worker, table.sync, table.sync)
-    assert (table.texts("s"), due_sources(now=later())) == (list("abcdefgh"), [])
+    assert table.texts("s") == list("abcdefgh")
+    assert due_sources(now=later()) == []
     table.write("s", chat("i"))
     as_a_worker(seconds=20)
     assert table.texts("s")[-1] == "i"
@@ -167,14 +171,16 @@ def test_workers_and_the_command_may_sync_at_once(table):
 def test_half_an_emoji_and_a_huge_row_stop_nothing(acme, lists):
     huge = "".join(chr(0x20000 + n * 7 % 40_000) for n in range(80_000))
     lists.write("s", [row("ai", [], tool_calls=[{"name": "x", "args": "\ud83d"}]), row("human", huge)])
-    assert (lists.sync().error, acme.lead.open(Session.objects.get().get_absolute_url()).status) == ("", 200)
+    assert lists.sync().error == ""
+    assert acme.lead.open(Session.objects.get().get_absolute_url()).status == 200
 
 
 def test_other_redis_keys_are_passed_over(lists):
     lists.client.lpush("bull:jobs:wait", "17")
     lists.client.set("cache", "x")
     lists.write("s", chat("Hi"))
-    assert (lists.sync().error, [session.name for session in Session.objects.all()]) == ("", ["s"])
+    assert lists.sync().error == ""
+    assert [session.name for session in Session.objects.all()] == ["s"]
 
 
 @pytest.mark.parametrize(
@@ -208,7 +214,8 @@ def test_a_session_follows_its_tickets_team_and_a_lead_attaches_the_rest(acme, t
     billing = acme.token("audit", teams=["billing"])
     assert [billing.get(f"/conversations/{name}/turns").status_code for name in (ours, "stray")] == [200, 404]
     listing = acme.lead.open("/admin/conversations/?whose=nobody").text
-    assert ("stray" in listing, ours in listing) == (True, False)
+    assert "stray" in listing
+    assert ours not in listing
     url = Session.objects.get(name="stray").get_absolute_url()
     assert [acme.auditor.post(url, to="T-42").status, acme.lead.post(url, to="T-0").status] == [403, 422]
     assert "by a lead" in acme.lead.post(url, to="T-42").text

@@ -1,19 +1,23 @@
-"""What the hot paths cost in statements, and that statements which travel together behave like any others."""
+"""What the hot paths cost in statements, and that prepared statements behave like any others."""
 
 import re
 from contextlib import suppress
 
 import pytest
 from django.db import DataError, IntegrityError, connection, transaction
+from django.db.models import F
+from django.db.models.expressions import RawSQL
+from django.db.models.signals import post_save
 from django.db.transaction import TransactionManagementError
 from django.test.utils import CaptureQueriesContext
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from supportdesk.core.lib.db import lock_names
-from supportdesk.core.lib.rows import fetch_one, read_ahead, run, write
+from supportdesk.core.lib.prepared import fetch_one, run, store
 from supportdesk.core.tenants.models import Team, Tenant
-from tests.support.cast import claim
+from tests.support.cast import claim, later
+from tickets.models import Message
 
 STORABLE = st.text(st.characters(codec="utf-8", exclude_characters="\x00"), max_size=40)
 
@@ -40,8 +44,8 @@ def test_the_hot_paths_take_few_statements_however_much_came_before(acme):
 
     reviewer, lead = acme.reviewer, acme.lead
     *_, fourth, _, _, seventh = (costs(f"T-{n}") for n in range(7))
-    writes = {"intake": 23, "proposal": 9, "approval": 41, "sending": 26}  # An approval's include the next page's.
-    assert fourth == seventh == writes | {"review screen": 19, "ticket page": 21, "search": 26}
+    writes = {"intake": 16, "proposal": 7, "approval": 44, "sending": 27}  # An approval's include the next page's.
+    assert fourth == seventh == writes | {"review screen": 19, "ticket page": 21, "search": 25}
 
 
 @settings(max_examples=60)
@@ -49,99 +53,80 @@ def test_the_hot_paths_take_few_statements_however_much_came_before(acme):
 @example("'); DELETE FROM tenants_team; -- \\' %s $1 \"")
 def test_any_text_stays_text(acme, text):
     with transaction.atomic():
-        write(team := Team(tenant=acme.tenant, name=text))
+        team = Team(tenant=acme.tenant, name=text)
+        store(team)
         assert fetch_one(Team, "name = %s", text) == team == Team.objects.get(name=text)
-        assert run("SELECT %s::text, %s::text[]", text, [text]).all() == [(text, [text])]
+        assert run("SELECT %s::text, %s::text[]", text, [text]) == [(text, [text])]
+        transaction.set_rollback(True)
+
+
+def test_an_error_is_raised_by_the_statement_that_causes_it(acme):
+    with pytest.raises(IntegrityError), transaction.atomic():
+        store(Tenant(slug="acme", name="Again"))
+    with pytest.raises(DataError), transaction.atomic():
+        run("SELECT %s::text", "a\x00b")
+    assert Tenant.objects.count() == 1
+
+
+def test_the_busiest_writes_send_signals_and_keep_one_version_each(acme):
+    heard = []
+
+    def listen(sender, created, **_):
+        heard.append((sender.__name__, created))
+
+    post_save.connect(listen)
+    acme.drafted()
+    post_save.disconnect(listen)
+    assert {("Ticket", True), ("Message", True), ("Draft", True), ("Ticket", False), ("AuditEvent", True)} <= set(heard)
+    assert [each.status for each in acme.ticket().history.all()] == ["drafted", "open"]
+
+
+def test_an_expression_is_saved_as_the_orm_would(acme):
+    acme.says()
+    ticket = acme.ticket()
+    ticket.rejections = F("rejections") + 2
+    store(ticket)
+    assert acme.ticket().rejections == 2
+
+
+def test_values_travel_apart_from_the_statement(acme):
+    seen = Tenant.objects.annotate(sent=RawSQL("current_query()", [])).exclude(name="Dana's secret").get().sent
+    assert "secret" not in seen
+    assert "secret" not in run("SELECT current_query(), %s::text", "Dana's secret")[0][0]
+
+
+def test_a_list_of_more_ids_than_a_statement_can_bind_still_works(acme):
+    assert Tenant.objects.filter(pk__in=[acme.tenant.pk, *range(-70_000, 0)]).count() == 1
+
+
+def test_postgresql_refuses_a_row_of_another_tenant_than_its_tickets(acme, globex):
+    with transaction.atomic():
+        store(Message(tenant=acme.tenant, ticket=globex.ticket(), author="note", sent_at=later(), position=later()))
+        with pytest.raises(IntegrityError, match="tenant_is_tickets"):
+            connection.check_constraints()
         transaction.set_rollback(True)
 
 
 @pytest.mark.django_db(transaction=True)
-class TestWaitingStatements:
-    @staticmethod
-    def add(slug):
-        write(Tenant(slug=slug, name=slug), needs_id=False)
-
-    @staticmethod
-    def stored():
-        return sorted(Tenant.objects.values_list("slug", flat=True))
-
-    def test_go_before_the_next_read_or_with_the_commit(self):
-        with transaction.atomic():
-            self.add("a")
-            assert self.stored() == ["a"]
-            self.add("b")
-        assert self.stored() == ["a", "b"]
-
-    def test_share_the_fate_of_their_own_transaction_or_savepoint(self):
-        with suppress(KeyError), transaction.atomic():
-            self.add("a")
-            raise KeyError
-        with transaction.atomic():
-            self.add("b")
-            with suppress(KeyError), transaction.atomic():
-                self.add("c")
-                raise KeyError
-            self.add("d")
-        assert self.stored() == ["b", "d"]
-
-    def test_commit_nothing_and_announce_nothing_when_one_fails(self):
-        announced = []
-
-        @transaction.atomic
-        def add_twice():
-            transaction.on_commit(lambda: announced.append(True))
-            for slug in "aba":
-                self.add(slug)
-
-        with pytest.raises(IntegrityError):
-            add_twice()
-        self.add("c")
-        assert (self.stored(), announced) == (["c"], [])
-
+class TestTransactions:
     def test_a_caught_failure_never_passes_for_a_commit(self):
-        @transaction.atomic
-        def add_twice_and_look():
-            self.add("a")
-            self.add("a")
+        announced = []
+        with transaction.atomic():
+            transaction.on_commit(lambda: announced.append(True))
+            store(Tenant(slug="a", name="a"))
             with suppress(IntegrityError):
-                run("SELECT 1").all()
-
-        with pytest.raises(TransactionManagementError):
-            add_twice_and_look()
-        assert self.stored() == []
+                store(Tenant(slug="a", name="a"))
+            with pytest.raises(TransactionManagementError):
+                run("SELECT 1")
+        assert not Tenant.objects.exists()
+        assert not announced
 
     def test_a_lock_needs_a_transaction(self):
         with pytest.raises(TransactionManagementError):
             lock_names("anything")
 
-    def test_a_savepoint_rolls_back_behind_a_pooler(self, monkeypatch):
-        connection.ensure_connection()
-        monkeypatch.setattr(connection, "preamble", "SET LOCAL statement_timeout = 30000")
-        with transaction.atomic():
-            self.add("a")
-            with pytest.raises(IntegrityError), transaction.atomic():
-                Tenant.objects.create(slug="a")
-        assert self.stored() == ["a"]
-
-    def test_what_is_read_ahead_serves_one_call_of_its_own_transaction(self):
-        def count():
-            [(found,)] = run("SELECT count(*) FROM tenants_tenant")
-            return found
-
-        with transaction.atomic():
-            read_ahead(count)
-            self.add("a")
-            assert (count(), count()) == (0, 1)
-            read_ahead(count)
-            self.add("b")
-        assert count() == 2
-
-    def test_are_prepared_again_on_a_new_connection(self):
-        self.add("a")
+    def test_statements_are_prepared_again_on_a_new_connection(self):
+        store(Tenant(slug="a", name="a"))
         connection.close()
-        self.add("b")
-        assert self.stored() == ["a", "b"]
-
-    def test_refuse_what_postgresql_would_cut_short(self):
-        with pytest.raises(DataError):
-            run("SELECT %s::text", "a\x00b").all()
+        store(Tenant(slug="b", name="b"))
+        assert Tenant.objects.count() == 2

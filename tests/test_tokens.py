@@ -19,7 +19,9 @@ def works(token, **delay):
 def test_a_token_expires_and_shows_its_last_use(acme):
     token = command("token add mine --tenant acme --days 2").strip()
     assert "mine\tdraft\tlast used never" in command("token list --tenant acme")
-    assert (works(token), works(token, hours=47), works(token, hours=49)) == (True, True, False)
+    assert works(token) is True
+    assert works(token, hours=47) is True
+    assert works(token, hours=49) is False
     assert f"last used {later(hours=47):%Y-%m-%d %H}" in command("token list --tenant acme")
 
 
@@ -31,14 +33,17 @@ def test_a_successor_overlaps_with_the_old_token_and_has_its_limits(acme):
     with pytest.raises(Refusal, match="Give a prefix"):
         command("token revoke mine --tenant acme")
     command("token revoke --tenant acme", old[:9])
-    assert (works(old), works(new)) == (False, True)
+    assert works(old) is False
+    assert works(new) is True
 
 
 def test_an_admin_rotates_a_token_once(acme):
     form = acme.admin.open(f"/admin/tokens/{Token.objects.get().pk}/rotate/")
     assert form.submit(hours="1e9").status == 422
     new = re.search(r'value="(sd_[^"]+)"', form.submit(hours=24).html)[1]
-    assert (works(new), works(acme.api.token), form.submit(hours=24).status) == (True, True, 409)
+    assert works(new) is True
+    assert works(acme.api.token) is True
+    assert form.submit(hours=12).status == 409
     assert "End the overlap" in acme.admin.open("/admin/tokens/").text
 
 
@@ -47,8 +52,11 @@ def test_a_rate_holds_across_processes_and_spares_other_tokens(acme, settings):
     with clock_at(later()):
         answers = [rates._drawn.clear() or acme.api.get("/deliveries") for _ in range(7)]
     assert [each.status_code for each in answers] == [200] * 5 + [429] * 2
-    assert (answers[-1].json()["code"], answers[-1]["Retry-After"]) == ("too_fast", "10")
-    assert (works(acme.token().token), works(acme.api.token), works(acme.api.token, seconds=11)) == (True, False, True)
+    assert answers[-1].json()["code"] == "too_fast"
+    assert answers[-1]["Retry-After"] == "10"
+    assert works(acme.token().token) is True
+    assert works(acme.api.token) is False
+    assert works(acme.api.token, seconds=11) is True
 
 
 def test_the_default_rate_lets_an_import_through(acme):

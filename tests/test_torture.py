@@ -10,7 +10,8 @@ from tests.torture.verdict import arrival_of, violations
 def test_a_short_run_breaks_no_promise(tmp_path):
     result = rig.run(tmp_path, seed=1, replies=80, seconds=900)
     assert not any(result.violations.values()), report.render(result)
-    assert (result.kills["worker"], result.kills["postgresql"]) == (3, 1)
+    assert result.kills["worker"] == 3
+    assert result.kills["postgresql"] == 1
     assert "sent" in result.states.values()
 
 

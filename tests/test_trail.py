@@ -98,9 +98,11 @@ def test_logins_are_events_and_the_screen_filters(acme):
         return acme.auditor.open(f"/admin/audit/?{query}").html.partition("<tbody>")[2]
 
     assert all(each in rows(f"q={email}") for each in ("Wrong password", "Logged in", "Logged out"))
-    assert ("Draft created" in rows("q=T-42"), "Logged in" in rows("q=T-42")) == (True, False)
+    assert "Draft created" in rows("q=T-42")
+    assert "Logged in" not in rows("q=T-42")
     assert rows("event=draft.created").count("<tr>") == 1
-    assert (rows(f"since={later(days=2).date()}"), bool(rows(f"until={later(days=2).date()}"))) == ("", True)
+    assert rows(f"since={later(days=2).date()}") == ""
+    assert bool(rows(f"until={later(days=2).date()}")) is True
 
 
 def opened(data):
@@ -126,7 +128,8 @@ def test_an_export_is_readable_and_lets_each_digest_be_recomputed(acme, table, t
         )
     assert [draft["outcome"] for draft in ticket["drafts"]] == ["edited", "delivered"]
     assert all(text in page for text in ("&lt;script&gt;Grüße", "Remembered", acme.reviewer.email, "250 OK"))
-    assert ("sam@" in page + str(record), record["sharedSessionsLeftOut"]) == (False, 1)
+    assert "sam@" not in page + str(record)
+    assert record["sharedSessionsLeftOut"] == 1
     assert AuditEvent.objects.filter(event="record.exported").count() == 1
 
 
@@ -146,7 +149,9 @@ def test_a_list_exports_as_filtered_and_text_stays_text(acme, subject):
     acme.says(ticket="T-43", status="closed")
     response = acme.auditor.client.get("/admin/tickets/?status=open&format=csv")
     [row] = csv.DictReader(io.StringIO(response.getvalue().decode("utf-8-sig")))
-    assert (response.streaming, row["ticket"], row["subject"].replace("'", "")) == (True, "T-42", subject)
+    assert response.streaming is True
+    assert row["ticket"] == "T-42"
+    assert row["subject"].replace("'", "") == subject
     assert not any(cell.startswith(tuple("=+-@")) for cell in row["subject"].split(";"))
     assert acme.reviewer.client.get("/admin/tickets/?format=csv").status_code == 403
 

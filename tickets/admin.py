@@ -8,16 +8,18 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
+from supportdesk.core.admin.forms import ActionForm
+from supportdesk.core.admin.links import Menu
+from supportdesk.core.admin.pages import AdminRequest
+from supportdesk.core.admin.screens import Screen
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.core.tenants.forms import ActionForm
-from supportdesk.core.tenants.pages import Visit
-from supportdesk.core.tenants.screens import Screen
 from tickets.actions.policies import revise_policy
 from tickets.models import Policy
 from tickets.queries import visible_policies, visible_teams
 
 
 class PolicyForm(ActionForm):
+    renamed = {"revision": "label"}
     topic = forms.ChoiceField(label=_("Topic"), help_text=_("A team's own policy takes the place of the default."))
     instruction = forms.CharField(
         label=_("Instruction"),
@@ -35,21 +37,37 @@ class PolicyForm(ActionForm):
         else:
             topics = [Policy.DEFAULT_TOPIC, *visible_teams(self.actor).values_list("name", flat=True)]
             self.fields["topic"].choices = [(topic, topic) for topic in topics]  # type: ignore[attr-defined]
+            taken = set(visible_policies(self.actor).values_list("topic", flat=True))
+            self.initial = {"topic": next((topic for topic in topics if topic not in taken), None)}
 
     def perform(self) -> None:
-        revise_policy(actor=self.actor, **{"topic": self.row and self.row.topic} | self.cleaned_data)
+        if self.row:
+            revise_policy(actor=self.actor, topic=self.row.topic, **self.cleaned_data)
+        else:
+            revise_policy(actor=self.actor, must_be_first=True, **self.cleaned_data)
 
 
 @admin.register(Policy)
 class Policies(Screen):
-    slug = section = "policies"
-    need, need_to_edit = Permission.READ_POLICIES, Permission.SET_POLICY
-    add_form, edit_form, edit_template = PolicyForm, PolicyForm, "tickets/policy.html"
+    slug = "policies"
+    menu = Menu.SET_UP
+    position = 10
+    need = Permission.READ_POLICIES
+    need_to_edit = Permission.SET_POLICY
+    add_form = PolicyForm
+    edit_form = PolicyForm
+    edit_template = "tickets/policy.html"
     when_empty = _("Write what replies may and may not say. The agent gets it with every ticket.")
-    list_display, ordering = ("topic", "label", "beginning", "author", "created_at"), ("topic",)
+    list_display = ("topic", "label", "beginning", "author", "created_at")
+    ordering = ("topic",)
 
     def rows(self, actor: Actor) -> QuerySet[Policy]:
         return visible_policies(actor)
+
+    def row(self, request: Any, pk: object) -> Policy:
+        """A link to any revision leads to the one in force, which is the only one that can be revised."""
+        topic = super().row(request, pk).topic
+        return self.rows(request.actor).filter(topic=topic).latest("number")
 
     def get_queryset(self, request: Any) -> QuerySet[Policy]:
         later = self.rows(request.actor).filter(topic=OuterRef("topic"), number__gt=OuterRef("number"))
@@ -59,5 +77,5 @@ class Policies(Screen):
     def beginning(self, policy: Policy) -> str:
         return Truncator(policy.instruction[:200]).chars(90)
 
-    def beside_form(self, request: Visit, row: Policy) -> dict[str, Any]:
+    def beside_form(self, request: AdminRequest, row: Policy) -> dict[str, Any]:
         return {"revisions": self.rows(request.actor).filter(topic=row.topic).order_by("-number")[:50]}

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
-from supportdesk.core.lib.rows import run
+from supportdesk.core.lib.personal import emptied
 from supportdesk.core.lib.vault import keyed_ever
 from tickets.models import Address, Customer, Message, Standing, Status, Ticket, Tombstone
 from tickets.people import held_addresses
@@ -28,15 +28,6 @@ def message_marks(tenant_id: int, ticket_id: str, *, external_id: str, email_mes
     return by_id + by_mail or ticket_marks(tenant_id, ticket_id, "body", body)
 
 
-def tombstones(tenant_id: int, marks: list[str]) -> dict[str, int]:
-    """The last revision under each of these marks that still stands."""
-    query = """
-        SELECT mark, max(revision) FROM tickets_tombstone
-        WHERE tenant_id = %s AND mark = ANY(%s::text[]) AND (until IS NULL OR until > %s) GROUP BY mark
-    """
-    return dict(run(query, tenant_id, marks, timezone.now()).all())
-
-
 def _leave_tombstones(ticket: Ticket, messages: QuerySet[Message]) -> None:
     own = ticket_marks(ticket.tenant_id, ticket.external_id)[0]
     stones = [Tombstone(tenant_id=ticket.tenant_id, mark=own, revision=ticket.revision)]
@@ -50,18 +41,7 @@ def _leave_tombstones(ticket: Ticket, messages: QuerySet[Message]) -> None:
 def scrub_messages(ticket: Ticket, messages: QuerySet[Message]) -> None:
     _leave_tombstones(ticket, messages)
     with past_the_triggers("no_update", Message):
-        messages.update(
-            body="",
-            sender="",
-            sender_key="",
-            external_id="",
-            email_message_id="",
-            cc=[],
-            references=[],
-            attachments=[],
-            words="",
-            is_erased=True,
-        )
+        messages.update(**emptied(Message), is_erased=True)
 
 
 def give_up_id(ticket: Ticket) -> None:
@@ -74,9 +54,7 @@ def scrub_ticket(ticket: Ticket) -> None:
     """What stays is its team, channel and times, and any message that is still there because it is someone else's."""
     give_up_id(ticket)
     Ticket.objects.filter(pk=ticket.pk).update(
-        subject="",
-        summary="",
-        words=None,
+        **emptied(Ticket),
         status=Status.CLOSED,
         unanswered=[],
         attention="",
@@ -99,7 +77,7 @@ def scrub_customer(customer: Customer) -> None:
     delete_rows(customer.addresses.all())
     records = Customer.objects.filter(Q(pk=customer.pk) | Q(merged_into=customer))
     delete_rows(Customer.history.filter(id__in=list(records.values_list("pk", flat=True))))
-    records.update(external_id="", email="", phone="", name="", words="", maybe_joined=False, erased_at=timezone.now())
+    records.update(**emptied(Customer), maybe_joined=False, erased_at=timezone.now())
 
 
 def delete_customers(pks: list[int]) -> int:

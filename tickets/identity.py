@@ -143,7 +143,7 @@ class Identity:
 
     def require_address(self) -> None:
         if not (self.external_id or self.email or self.phone):
-            raise Invalid("customer needs at least one of id, email and phone.")
+            raise Invalid("customer needs at least one of id, email and phone.", field="customer")
 
     def without(self, keys: Collection[str]) -> "Identity":
         return replace(self, **{kind: "" for kind, key in self.keys.items() if key in keys})

@@ -2,7 +2,6 @@ import secrets
 from datetime import datetime
 from functools import cached_property
 
-from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
@@ -13,8 +12,8 @@ from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib import phones
 from supportdesk.core.lib.db import append_only, one_of
-from supportdesk.core.lib.links import link_to
-from supportdesk.core.lib.rows import load_quickly
+from supportdesk.core.lib.links import link_to, public_link_to
+from supportdesk.core.lib.personal import personal
 from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Team, Tenant, User, change_history
 
@@ -25,13 +24,13 @@ class Customer(models.Model):
     """A person. The id, email and phone here are their main ones, and `addresses` has all that they ever had."""
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
-    external_id = models.CharField(_("customer id"), max_length=200, blank=True)
-    email = models.CharField(_("email"), max_length=254, blank=True)
-    phone = models.CharField(_("phone"), max_length=phones.MAX_PHONE, blank=True)
-    name = models.CharField(_("name"), max_length=200, blank=True)
+    external_id = personal(models.CharField(_("customer id"), max_length=200, blank=True), exported="id")
+    email = personal(models.CharField(_("email"), max_length=254, blank=True))
+    phone = personal(models.CharField(_("phone"), max_length=phones.MAX_PHONE, blank=True))
+    name = personal(models.CharField(_("name"), max_length=200, blank=True))
     legal_hold = models.BooleanField(_("legal hold"), default=False)
     erased_at = models.DateTimeField(null=True)
-    words = WordsField(of="name", default="")
+    words = personal(WordsField(of="name", default=""), exported=False)
     # A merged record stays, empty, so that a restore which brings it back can repeat the erasure of the whole person.
     merged_into = models.ForeignKey("self", models.PROTECT, null=True, db_index=False, related_name="+")
     # It may be two people, joined by a shared or meaningless address. A lead splits it, or says that it is one.
@@ -42,7 +41,6 @@ class Customer(models.Model):
     class Meta:
         verbose_name = _("customer")
         indexes = [
-            models.Index(fields=["tenant", "-id"], name="customer_newest"),
             GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="customer_words"),
             models.Index(fields=["tenant"], condition=Q(legal_hold=True), name="customer_on_hold"),
             models.Index(fields=["merged_into"], condition=Q(merged_into__isnull=False), name="customer_merged"),
@@ -51,7 +49,8 @@ class Customer(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["tenant", "external_id"], condition=~Q(external_id=""), name="one_customer_per_id"
-            )
+            ),
+            models.UniqueConstraint(fields=["tenant", "id"], name="customer_in_tenant"),
         ]
 
     def __str__(self) -> str:
@@ -88,10 +87,10 @@ class Address(models.Model):
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     customer = models.ForeignKey(Customer, models.PROTECT, db_index=False, related_name="addresses")
-    kind = models.CharField(max_length=12, choices=Kind)
-    value = models.CharField(max_length=254)
+    kind = personal(models.CharField(max_length=12, choices=Kind))
+    value = personal(models.CharField(max_length=254))
     # The same for every spelling of the address. See `tickets.identity.key_of`.
-    key = models.TextField()
+    key = personal(models.TextField(), exported=False)
     standing = models.SmallIntegerField(choices=Standing, default=Standing.IN_USE)
 
     class Meta:
@@ -145,12 +144,12 @@ def new_salt() -> str:
 
 class Ticket(models.Model):
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
-    external_id = models.CharField(_("ticket"), max_length=200)
+    external_id = personal(models.CharField(_("ticket"), max_length=200), exported="ticketId", emptied=False)
     customer = models.ForeignKey(Customer, models.PROTECT, verbose_name=_("customer"), related_name="tickets")
     channel = models.CharField(_("channel"), max_length=100)
     team = models.ForeignKey(Team, models.PROTECT, verbose_name=_("team"), null=True, db_index=False, related_name="+")
-    subject = models.TextField(_("subject"), blank=True)
-    summary = models.TextField(_("summary"), blank=True)
+    subject = personal(models.TextField(_("subject"), blank=True))
+    summary = personal(models.TextField(_("summary"), blank=True))
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.OPEN)
     priority = models.SmallIntegerField(_("priority"), choices=Priority, default=Priority.NORMAL)
     assignee = models.ForeignKey(
@@ -159,15 +158,15 @@ class Ticket(models.Model):
     created_at = models.DateTimeField(_("created"), default=timezone.now)
 
     # Whom it came from, as its caller said. A reply goes here, and only else to the customer's main address.
-    from_external_id = models.CharField(max_length=200, blank=True)
-    from_email = models.CharField(max_length=254, blank=True)
-    from_phone = models.CharField(max_length=phones.MAX_PHONE, blank=True)
-    from_name = models.CharField(max_length=200, blank=True)
+    from_external_id = personal(models.CharField(max_length=200, blank=True))
+    from_email = personal(models.CharField(max_length=254, blank=True))
+    from_phone = personal(models.CharField(max_length=phones.MAX_PHONE, blank=True))
+    from_name = personal(models.CharField(max_length=200, blank=True))
     # Of its subject and summary, where its first message doesn't hold them.
-    words = WordsField(null=True)
+    words = personal(WordsField(null=True), exported=False)
 
     revision = models.PositiveIntegerField(default=1)
-    salt = models.CharField(max_length=32, default=new_salt)
+    salt = personal(models.CharField(max_length=32, default=new_salt), emptied=False)
     draft_count = models.PositiveIntegerField(default=0)
     # The ids of the customer's messages that no reply has answered.
     unanswered = ArrayField(models.BigIntegerField(), default=list)
@@ -196,7 +195,6 @@ class Ticket(models.Model):
     class Meta:
         verbose_name = _("ticket")
         indexes = [
-            models.Index(fields=["tenant", "-id"], name="ticket_newest"),
             models.Index(fields=["team", "-id"], name="ticket_of_team"),
             models.Index(fields=["tenant", "channel", "-id"], condition=~Q(channel="email"), name="ticket_of_channel"),
             models.Index(
@@ -215,6 +213,8 @@ class Ticket(models.Model):
             ),
         ]
         constraints = [
+            # It lists a tenant's tickets, and lets other tables' keys check that their tenant is their ticket's.
+            models.UniqueConstraint(fields=["tenant", "id"], name="ticket_in_tenant"),
             models.UniqueConstraint(fields=["tenant", "external_id"], name="one_ticket_per_id"),
             one_of("status", Status, name="ticket_status"),
             models.CheckConstraint(condition=~Q(status="sent") | Q(unanswered=[]), name="sent_means_answered"),
@@ -228,7 +228,7 @@ class Ticket(models.Model):
 
     @property
     def url(self) -> str:
-        return settings.SUPPORTDESK_URL + self.get_absolute_url()
+        return public_link_to("tickets_ticket_change", self.pk)
 
     @property
     def handed_over(self) -> bool:
@@ -246,9 +246,6 @@ class Ticket(models.Model):
         return self.claimed_by if self.claimed_until and self.claimed_until > timezone.now() else None
 
 
-load_quickly(Ticket, "tenant", "customer", "team", "assignee", "claimed_by")
-
-
 class Author(models.TextChoices):
     CUSTOMER = "customer"
     AGENT = "agent"
@@ -257,30 +254,29 @@ class Author(models.TextChoices):
 
 
 class Message(models.Model):
-    # Unchecked, as its ticket's key vouches for it, so that writers don't all lock the tenant's row.
-    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, db_constraint=False, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, db_index=False, related_name="messages")
-    external_id = models.CharField(max_length=255, blank=True)
+    external_id = personal(models.CharField(max_length=255, blank=True), exported="id")
     author = models.CharField(max_length=10, choices=Author)
-    body = models.TextField(blank=True)
+    body = personal(models.TextField(blank=True))
     # Set when it isn't from the customer's main address. For a note or our reply, who wrote or approved it.
-    sender = models.TextField(blank=True)
+    sender = personal(models.TextField(blank=True))
     # The key of the sender's address, by which a message on someone else's ticket is known as theirs.
-    sender_key = models.TextField(blank=True, default="", db_default="")
+    sender_key = personal(models.TextField(blank=True, default="", db_default=""), exported=False)
     # Whose record it is part of, where that no longer follows from its sender or its ticket.
     owner = models.ForeignKey(Customer, models.PROTECT, null=True, db_index=False, related_name="+")
     is_erased = models.BooleanField(default=False, db_default=False)
-    cc = ArrayField(models.TextField(), default=list)
-    attachments = models.JSONField(default=list)
-    email_message_id = models.CharField(max_length=255, blank=True)
-    references = ArrayField(models.TextField(), default=list)
+    cc = personal(ArrayField(models.TextField(), default=list))
+    attachments = personal(models.JSONField(default=list))
+    email_message_id = personal(models.CharField(max_length=255, blank=True))
+    references = personal(ArrayField(models.TextField(), default=list), exported=False)
     # Set on a reply that we delivered. An agent message without it was sent outside supportdesk.
     delivery_id = models.UUIDField(null=True)
     sent_at = models.DateTimeField()
     # Its place in the thread: when it was sent, unless the sender's clock runs ahead of ours.
     position = models.DateTimeField()
     # Empty for our own reply, which is found through its draft.
-    words = WordsField(default="")
+    words = personal(WordsField(default=""), exported=False)
 
     objects = WithoutWords()
 

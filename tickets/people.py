@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, Right
 from supportdesk.core.lib import phones
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.rows import fetch, run
+from supportdesk.core.lib.prepared import fetch, fetch_one, run
 from supportdesk.core.lib.words import RECENT, Query
 from supportdesk.core.tenants.access import Actor, one
 from tickets.identity import Identity, addresses_in, choose_holder, identifies, key_of, may_be_same, surely_means
@@ -57,9 +57,14 @@ def held_addresses() -> QuerySet[Address]:
     return Address.objects.exclude(standing=Standing.DISOWNED)
 
 
+def lock_customer(customer: Customer) -> Customer | None:
+    """As they stand once locked, unless they have been purged."""
+    return fetch_one(Customer, "id = %s FOR NO KEY UPDATE", customer.pk)
+
+
 def addresses_of(customer: Customer) -> list[Address]:
     """Disowned ones too."""
-    return fetch(Address, "customer_id = %s ORDER BY id + 0", customer.pk).all()
+    return fetch(Address, "customer_id = %s ORDER BY id + 0", customer.pk)
 
 
 def is_customer_of(ticket: Ticket, identity: Identity, known: list[Address]) -> bool:
@@ -83,7 +88,7 @@ def _holders(tenant_id: int, key: str) -> list[Customer]:
         it.tenant_id = %s AND it.key = %s AND it.standing <= {Standing.REPLACED}
         ORDER BY it.standing, customer.external_id <> '', customer.email <> '', customer.id LIMIT 2
     """
-    found = fetch(Address, where, tenant_id, key, joining="customer").all()
+    found = fetch(Address, where, tenant_id, key, joining=["customer"])
     return [address.customer for address in found if address.standing == found[0].standing]
 
 

@@ -1,13 +1,15 @@
+from uuid import UUID
+
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.postgres.batch import Rows
-from supportdesk.core.lib.rows import fetch, fetch_one, run
+from supportdesk.core.lib.prepared import fetch, fetch_one, run
 from supportdesk.core.lib.text import storable
 from supportdesk.core.lib.words import Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.models import Team
-from tickets.models import Message, Policy, Ticket
+from tickets.models import Customer, Message, Policy, Ticket
 from tickets.rules import MAX_ANSWERED, MAX_ANSWERED_CHARS
 
 
@@ -35,21 +37,53 @@ def lockable(tickets: QuerySet[Ticket], *, skip_locked: bool = False) -> QuerySe
 
 
 def lock_ticket(actor: Actor, *, need: Permission, pk: int = 0, external_id: str = "") -> Ticket:
-    """Every change to a ticket, or to its drafts and deliveries, starts here. An erased one takes none."""
+    """Where a person or token starts to change a ticket, its drafts or its deliveries. An erased one is refused."""
     actor.require(need)
-    if not (ticket := lock_if_known(actor, pk=pk, external_id=external_id)):
+    ticket = lock_if_known(actor, pk=pk, external_id=external_id)
+    if not ticket:
         raise NotFound("ticket")
     return ticket
 
 
 def lock_if_known(actor: Actor, *, pk: int = 0, external_id: str = "") -> Ticket | None:
-    """None if the tenant has no such ticket. Like `lockable`, it joins nothing."""
-    key, value = ("id", pk) if pk else ("external_id", storable(external_id))
-    if ticket := fetch_one(Ticket, f"tenant_id = %s AND {key} = %s FOR NO KEY UPDATE", actor.tenant_id, value):
+    """With its customer. None if the tenant has no such ticket. Like `lockable`, it joins nothing."""
+    where = "id = %s FOR NO KEY UPDATE" if pk else "external_id = %s FOR NO KEY UPDATE"
+    # Another team's ticket is looked for too, because its id is taken.
+    for ticket in actor.fetch(Ticket, where, pk or storable(external_id)):
         if ticket.erased_at or not actor.reaches(ticket.team_id):
             raise NotFound("ticket")
         ticket.tenant = actor.tenant
+        return with_customer(ticket)
+    return None
+
+
+def lock_if_free(ticket_pk: int) -> Ticket | None:
+    """For a worker, which goes on to another ticket where it would have to wait."""
+    ticket = fetch_one(Ticket, "id = %s FOR NO KEY UPDATE SKIP LOCKED", ticket_pk)
+    return ticket and with_customer(ticket)
+
+
+def with_customer(ticket: Ticket) -> Ticket:
+    [ticket.customer] = fetch(Customer, "id = %s", ticket.customer_id)
     return ticket
+
+
+def has_more_messages_than(count: int, ticket: Ticket, author: str) -> bool:
+    query = "SELECT 1 FROM tickets_message WHERE ticket_id = %s AND author = %s OFFSET %s LIMIT 1"
+    return bool(run(query, ticket.pk, str(author), count))
+
+
+def is_in_a_thread(delivery_id: UUID) -> bool:
+    return bool(run("SELECT 1 FROM tickets_message WHERE delivery_id = %s", delivery_id))
+
+
+def tombstones(tenant_id: int, marks: list[str]) -> dict[str, int]:
+    """The last revision under each of these marks that still stands."""
+    query = """
+        SELECT mark, max(revision) FROM tickets_tombstone
+        WHERE tenant_id = %s AND mark = ANY(%s::text[]) AND (until IS NULL OR until > %s) GROUP BY mark
+    """
+    return dict(run(query, tenant_id, marks, timezone.now()))
 
 
 def tickets_mentioning(actor: Actor, typed: str) -> list[int]:
@@ -96,7 +130,7 @@ def policy_label(policy: Policy | None) -> str:
     return policy.label if policy else "0"
 
 
-def latest_messages(ticket: Ticket, count: int, condition: str = "", *params: object) -> Rows[Message]:
+def latest_messages(ticket: Ticket, count: int, condition: str = "", *params: object) -> list[Message]:
     """Newest first. `condition` is SQL that starts with AND."""
     where = f"ticket_id = %s {condition} ORDER BY position DESC, id DESC LIMIT %s"
     return fetch(Message, where, ticket.pk, *params, count)
@@ -121,19 +155,19 @@ def with_unanswered(ticket: Ticket, messages: list[Message]) -> list[Message]:
     shown = {message.pk for message in messages}
     is_whole = shown.issuperset(ticket.unanswered)
     missing = [] if is_whole else [pk for pk in messages_to_answer(ticket) if pk not in shown]
-    added = Message.objects.filter(pk__in=missing)
+    added = Message.objects.filter(pk__in=missing) if missing else []
     return sorted([*messages, *added], key=lambda message: (message.position, message.pk))
 
 
-def tickets_of(actor: Actor, customer_pk: int, count: int, *, but: int = 0) -> Rows[Ticket]:
+def tickets_of(actor: Actor, customer_pk: int, count: int, *, but: int = 0) -> list[Ticket]:
     """Newest first, as far as this actor may see them."""
-    # With sums, or the planner may walk all of the tenant's tickets in search of this customer's.
+    # The array has PostgreSQL find the customer's tickets first. Else it may walk all of the tenant's, newest first.
     where = f"""
-        tenant_id + 0 = %s AND customer_id = %s AND id <> %s AND (%s OR team_id = ANY(%s::bigint[]))
+        id = ANY(ARRAY(SELECT id FROM tickets_ticket WHERE customer_id = %s AND id <> %s))
         ORDER BY id + 0 DESC LIMIT {count}
     """
-    return fetch(Ticket, where, actor.tenant_id, customer_pk, but, not actor.team_ids, list(actor.team_ids))
+    return actor.fetch(Ticket, where, customer_pk, but, team="team_id")
 
 
-def earlier_tickets(actor: Actor, ticket: Ticket, count: int) -> Rows[Ticket]:
+def earlier_tickets(actor: Actor, ticket: Ticket, count: int) -> list[Ticket]:
     return tickets_of(actor, ticket.customer_id, count, but=ticket.pk)

@@ -21,9 +21,11 @@ _RESERVED_ENDINGS = ("/", "/conversation", "/conversation/reset", "/conversation
 def clean_id(text: str, field: str) -> str:
     text = text.strip()
     if not text or len(text) > MAX_ID or not text.isprintable():
-        raise Invalid(f"{field} must be 1 to {MAX_ID} printable characters.")
+        raise Invalid(f"{field} must be 1 to {MAX_ID} printable characters.", field=field)
     if text in _MISSING_IN_N8N:
-        raise Invalid(f"{field} is “{text}”, which is what n8n writes when an expression finds no id. Check it.")
+        raise Invalid(
+            f"{field} is “{text}”, which is what n8n writes when an expression finds no id. Check it.", field=field
+        )
     return text
 
 

@@ -60,18 +60,24 @@ def approve_draft(
     That is still pending where it needs someone else's approval.
     """
     draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
-    ticket, body = draft.ticket, draft.body if body is None else unix_line_ends(body)
-    if done := _already_approved(actor, draft, seen, body):
+    ticket = draft.ticket
+    body = draft.body if body is None else unix_line_ends(body)
+    done = _already_approved(actor, draft, seen, body)
+    if done:
         return done
     _require_as_seen(draft, seen)
     drafts.require_nothing_in_flight(ticket)
-    if stop := gate.why_outdated(ticket, draft):
+    stop = gate.why_outdated(ticket, draft)
+    if stop:
         raise Conflict(stop, str(stop.label))
     approval = _decision(actor, draft, seen, verdict=Verdict.APPROVE, then=then)
     approval.expires_at = approval.created_at + timedelta(hours=actor.tenant.approval_ttl_hours)
-    if edited := body != draft.body:
+    edited = body != draft.body
+    if edited:
         draft = drafts.edit(actor, draft, body)
-        approval.draft, approval.digest, approval.ticket_revision = draft, draft.digest, draft.ticket_revision
+        approval.draft = draft
+        approval.digest = draft.digest
+        approval.ticket_revision = draft.ticket_revision
 
     *earlier, (_, fault) = gate.approval_faults(ticket, draft, [*draft.decisions.all(), approval], approval.created_at)
     if fault == Stop.OWN_TEXT and edited:
@@ -148,7 +154,8 @@ def _release(draft: Draft, approvals: list[Decision]) -> None:
 @transaction.atomic
 def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note: str = "") -> Draft:
     draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
-    ticket, note = draft.ticket, unix_line_ends(storable(note)).strip()
+    ticket = draft.ticket
+    note = unix_line_ends(storable(note)).strip()
     if draft.decisions.filter(verdict=Verdict.REJECT, reviewer=actor.user, reason=reason, note=note).exists():
         return draft
     _require_as_seen(draft, seen)
@@ -160,7 +167,8 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
     if not visible_policies(actor).filter(pk=rejection.policy_id or 0).exists():
         rejection.policy_id = draft.policy_id
     _store(actor, rejection, Event.DRAFT_REJECTED)
-    draft.state, ticket.status = DraftState.REJECTED, Status.OPEN
+    draft.state = DraftState.REJECTED
+    ticket.status = Status.OPEN
     draft.save(update_fields=["state"])
     announce(Kind.DRAFT_REJECTED, ticket, draftId=str(draft.pk), feedback=feedback_of(rejection))
     if reason == Reason.NO_REPLY_NEEDED:
@@ -179,11 +187,13 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
 def undo_approval(*, actor: Actor, draft_id: UUID) -> Draft:
     """Stop a reply that no worker has claimed, and put its text up for review again."""
     draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
-    if undone := draft.ticket.drafts.filter(previous=draft, returned_for=Stop.UNDONE).first():
+    undone = draft.ticket.drafts.filter(previous=draft, returned_for=Stop.UNDONE).first()
+    if undone:
         return undone
     if draft.state == DraftState.PENDING and draft.decisions.exists():  # The first of two approvals.
         return drafts.copy(actor, draft, Stop.UNDONE)
-    if not (delivery := Delivery.objects.filter(draft=draft, state__in=UNSENT).first()):
+    delivery = Delivery.objects.filter(draft=draft, state__in=UNSENT).first()
+    if not delivery:
         raise Conflict("too_late", "Too late to undo: this reply is no longer waiting to be sent.")
     cancel_delivery(actor, draft.ticket, delivery, Stop.UNDONE)
     return drafts.copy(actor, draft, Stop.UNDONE)

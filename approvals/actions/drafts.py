@@ -5,22 +5,21 @@ from uuid import UUID
 
 from django.db import transaction
 
+from approvals import digests
 from approvals.actions.revisions import raise_revision
 from approvals.delivery.models import UNSENT
 from approvals.models import Draft, DraftState, Origin, Stop
 from approvals.queries import (
     channel_of,
-    checked_thread,
     goes_where_it_should,
     lock_draft,
     reply_in_flight,
     warnings_for,
 )
-from approvals.rules import clean_body, digest_of, envelope_for, provenance_of, reply_subject, signature_for
+from approvals.rules import clean_body, envelope_for, provenance_of, reply_subject, signature_for
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.rows import read_ahead, write
 from supportdesk.core.lib.text import unix_line_ends
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
@@ -38,13 +37,14 @@ def propose_draft(
 ) -> tuple[Draft, bool]:
     """Store the agent's proposal. Returns the draft and whether it is new. `provenance` is fields of Draft."""
     ticket = lock_ticket(actor, need=Permission.PROPOSE, external_id=ticket_id)
-    if repeat := _earlier_proposal(ticket, ticket_version, unix_line_ends(body)):
+    repeat = _earlier_proposal(ticket, ticket_version, unix_line_ends(body))
+    if repeat:
         return repeat, False
     body = clean_body(body, limit=actor.tenant.max_proposal_chars)
     require_version(ticket, ticket_version)
-    read_ahead(lambda: channel_of(ticket), lambda: ticket.customer, lambda: checked_thread(ticket))
     policy = policy_for(ticket)
-    if policy_revision and policy_revision != (current := policy_label(policy)):
+    current = policy_label(policy)
+    if policy_revision and policy_revision != current:
         detail = f"The policy is now at revision {current}. Get the ticket again and draft under that one."
         raise Conflict("stale_policy", detail, policyRevision=current)
     _require_agent_may_draft(ticket)
@@ -102,7 +102,8 @@ def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str,
     """A person may write in any status. The text is reviewed like any other."""
     ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
     body = clean_body(body, limit=MAX_DRAFT_CHARS)
-    if repeat := _just_made(ticket, ticket_version, body):
+    repeat = _just_made(ticket, ticket_version, body)
+    if repeat:
         return repeat
     require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
     draft = Draft(origin=Origin.WRITTEN, body=body, author=actor.name, writer_ids=[actor.id])
@@ -113,7 +114,8 @@ def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str,
 def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, body: str, cancel_reply: bool = False) -> Draft:
     """Make this text, edited or not, the pending version for the ticket as it now stands."""
     draft = lock_draft(actor, draft_id, need=Permission.WRITE)
-    if repeat := _just_made(draft.ticket, ticket_version, body):
+    repeat = _just_made(draft.ticket, ticket_version, body)
+    if repeat:
         return repeat
     require_as_shown(draft.ticket, ticket_version, cancel_reply=cancel_reply)
     if unix_line_ends(body) != draft.body:
@@ -127,7 +129,8 @@ def edit(actor: Actor, previous: Draft, body: str) -> Draft:
     """`previous.ticket` must be locked, here and in `copy`."""
     draft = _successor(previous, Origin.EDITED)
     draft.body = clean_body(body, limit=max(MAX_DRAFT_CHARS, len(previous.body)))
-    draft.author, draft.writer_ids = actor.name, list({*previous.writer_ids, actor.id})
+    draft.author = actor.name
+    draft.writer_ids = list({*previous.writer_ids, actor.id})
     return _add_version(actor, previous.ticket, draft, policy_for(previous.ticket))
 
 
@@ -150,24 +153,29 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | No
     )
     if not ticket.is_waiting:
         ticket.waiting_since = draft.created_at
-    ticket.status, ticket.draft_count = Status.DRAFTED, ticket.draft_count + 1
-    save(ticket, by=actor)
+    ticket.status = Status.DRAFTED
+    ticket.draft_count = ticket.draft_count + 1
 
     channel = channel_of(ticket)
     if not draft.previous:
         draft.signature = signature_for(draft.body, channel)
         draft.body += draft.signature
-    draft.tenant_id, draft.ticket, draft.policy = ticket.tenant_id, ticket, policy
-    draft.version, draft.ticket_revision = ticket.draft_count, ticket.revision
+    draft.tenant_id = ticket.tenant_id
+    draft.ticket = ticket
+    draft.policy = policy
+    draft.version = ticket.draft_count
+    draft.ticket_revision = ticket.revision
     draft.answers = messages_to_answer(ticket)
-    draft.channel, draft.subject = ticket.channel, reply_subject(ticket.subject)
+    draft.channel = ticket.channel
+    draft.subject = reply_subject(ticket.subject)
     envelope = envelope_for(ticket, channel)
     draft.recipient = envelope.recipient
     draft.addresses = envelope.addresses
-    draft.digest, draft.words = digest_of(draft, ticket.salt), index_of(draft.body, ticket.tenant_id)
+    draft.digest_version = digests.CURRENT
+    draft.digest = digests.digest_of(draft, ticket.salt)
+    draft.words = index_of(draft.body, ticket.tenant_id)
     draft.warnings = warnings_for(ticket, draft.body, sources=draft.sources, policy=policy, channel=channel)
-    write(draft)
-    audit.record(
+    created = audit.entry_for(
         Event.DRAFT_CREATED,
         actor=actor,
         target=draft,
@@ -176,4 +184,5 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | No
         origin=draft.origin,
         provenance=provenance_of(draft),
     )
+    save(ticket, draft, created, by=actor)
     return draft

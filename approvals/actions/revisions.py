@@ -7,7 +7,7 @@ from approvals.models import Draft, DraftState, Stop
 from approvals.queries import feedback_for, needs_reply, pending_draft, unresolved_delivery
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.rows import write
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks.models import Kind
 from tickets.actions.threads import announce
@@ -21,7 +21,8 @@ def raise_revision(actor: Actor, ticket: Ticket, cause: str, *, voided_as: str =
     if ticket.status != Status.DRAFTED:
         return
     ticket.status = Status.OPEN
-    if pending := pending_draft(ticket):
+    pending = pending_draft(ticket)
+    if pending:
         _void(actor, ticket, pending, cause, voided_as)
     elif (unsent := unresolved_delivery(ticket)) and unsent.is_unsent:
         cancel_delivery(actor, ticket, unsent, Stop.TICKET_CHANGED, cause=cause, voided_as=voided_as)
@@ -35,9 +36,12 @@ def forget_failures(ticket: Ticket) -> None:
 def cancel_delivery(
     actor: Actor, ticket: Ticket, delivery: Delivery, stop: Stop, *, cause: str = "", voided_as: str = ""
 ) -> None:
-    delivery.state, delivery.waiting_for, delivery.settled_at = State.CANCELLED, "", timezone.now()
-    delivery.stopped_for, delivery.needs_person = stop, False
-    write(delivery)
+    delivery.state = State.CANCELLED
+    delivery.waiting_for = ""
+    delivery.settled_at = timezone.now()
+    delivery.stopped_for = stop
+    delivery.needs_person = False
+    store(delivery)
     audit.record(Event.DELIVERY_CANCELLED, actor=actor, target=delivery, reason=stop)
     _void(actor, ticket, delivery.draft, cause or stop, voided_as or DraftState.SUPERSEDED)
 

@@ -71,7 +71,9 @@ KINDS = {
 def unknown_figures(text: str, context: Context) -> Iterator[Finding]:
     if not DIGITS.search(text):
         return
-    amounts, phones, references = list(find_amounts(text)), list(find_phones(text)), list(find_references(text))
+    amounts = list(find_amounts(text))
+    phones = list(find_phones(text))
+    references = list(find_references(text))
     if not (amounts or phones or references):
         return
     known = "\n".join((context.thread, context.sources, context.trusted_text, context.customer_phone))
@@ -112,7 +114,8 @@ def digits_of(written: str) -> str:
 
 def find_amounts(text: str) -> Iterator[Span]:
     for number in NUMBER.finditer(text):
-        if amount := read_amount(number):
+        amount = read_amount(number)
+        if amount:
             yield amount
         elif len(number[2] or "") == 2 and is_price(number):
             yield Span(*number.span(), value_of(number))
@@ -125,9 +128,11 @@ def is_price(number: re.Match[str]) -> bool:
 
 def read_amount(number: re.Match[str]) -> Span | None:
     """The number with the currency beside it. `€49` and `49,00 EUR` both have the value `49. €`."""
-    if before := search_before(CURRENCY_BEFORE, number.string, number.start(), 5):
+    before = search_before(CURRENCY_BEFORE, number.string, number.start(), 5)
+    if before:
         return Span(before.start(), number.end(), f"{value_of(number)} {SYMBOLS.get(before[1].lower())}")
-    if after := CURRENCY_AFTER.match(number.string, number.end()):
+    after = CURRENCY_AFTER.match(number.string, number.end())
+    if after:
         return Span(number.start(), after.end(), f"{value_of(number)} {SYMBOLS.get(after[1].lower())}")
     return None
 
@@ -142,8 +147,10 @@ def unknown_amounts(amounts: list[Span], known: str) -> list[Span]:
     for amount in amounts:
         missing.setdefault(amount.value.split()[0], set()).add(amount.value)
     for number in NUMBER.finditer(known):
-        if currencies := missing.get(value_of(number)):
-            if stated := read_amount(number):
+        currencies = missing.get(value_of(number))
+        if currencies:
+            stated = read_amount(number)
+            if stated:
                 currencies -= {stated.value, value_of(number)}
             elif not COUNTS_SOMETHING.match(known, number.end()) and known[number.start() - 1] not in "-/#:":
                 currencies.clear()
@@ -154,9 +161,11 @@ def unknown_amounts(amounts: list[Span], known: str) -> list[Span]:
 
 def find_phones(text: str) -> Iterator[Span]:
     for match in PHONE.finditer(text):
-        start, written = match.start(), match[0]
+        start = match.start()
+        written = match[0]
         if written.startswith("(") and ")" not in written:
-            start, written = start + 1, written[1:]
+            start = start + 1
+            written = written[1:]
         if len(digits_of(written)) < SHORTEST_PHONE or DATE.match(written) or HOURS.fullmatch(written):
             continue
         is_phone = PHONE_SHAPE.match(written) or search_before(PHONE_LABEL, text, start, 40)

@@ -27,14 +27,17 @@ NEARBY = 200
 def hidden_characters(text: str, context: Context) -> Iterator[Finding]:
     for match in INVISIBLE_RUN.finditer(text):
         if not is_needed(text, *match.span()):
-            first, more = match[0][0], len(match[0]) - 1
+            first = match[0][0]
+            more = len(match[0]) - 1
             name = f"U+{ord(first):04X} ({unicodedata.name(first, 'control character').lower()})"
             detail = f"{name} and {more} more can't be seen." if more else f"{name} can't be seen."
             yield Finding("hidden_characters", "Hidden characters.", detail, True, *match.span())
 
 
 def is_needed(text: str, start: int, end: int) -> bool:
-    before, run, after = text[start - 1 : start], text[start:end], text[end : end + 1]
+    before = text[start - 1 : start]
+    run = text[start:end]
+    after = text[end : end + 1]
     if DIRECTION_HINTS.fullmatch(run):
         return bool(RIGHT_TO_LEFT.search(text, max(0, start - NEARBY), end + NEARBY))
     if SELECTOR.fullmatch(run):

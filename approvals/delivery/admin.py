@@ -17,39 +17,44 @@ from approvals.delivery.actions.channels import save_channel, send_test
 from approvals.delivery.actions.reports import resolve_delivery, send_again
 from approvals.delivery.models import Channel, Delivery, State
 from approvals.delivery.queries import channel_choices, channels_by_name, explain, visible_deliveries
-from approvals.delivery.transports import Accepted
+from approvals.delivery.transports import TRANSPORTS, Accepted, transport_of
+from supportdesk.core.admin.filters import choice_filter
+from supportdesk.core.admin.links import Menu
+from supportdesk.core.admin.pages import POSTS, AdminRequest, page
+from supportdesk.core.admin.screens import Screen
+from supportdesk.core.admin.site import add_pages
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.actions.tenants import change_settings
-from supportdesk.core.tenants.pages import POSTS, Visit, page
-from supportdesk.core.tenants.screens import Screen, choice_filter
-from supportdesk.core.tenants.site import add_pages
 from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen
 from tickets.queries import ids_meant_by
 
-MAIL_ONLY, WEBHOOK_ONLY = ("from_address",), ("header_token", "receipt_seconds", "dedupe_seconds")
-
 
 class ChannelForm(DestinationForm):
-    model, save = Channel, staticmethod(save_channel)
-    borrowed = ("from_address", "signature", "timeout", "on_request", "receipt_seconds", "dedupe_seconds")
+    model = Channel
+    save = staticmethod(save_channel)
+    model_fields = ("from_address", "signature", "timeout", "on_request", "receipt_seconds", "dedupe_seconds")
     field_order = ["name", "url", "from_address", "signature", "on_request", "timeout", "header_token"]
 
     def prepare(self) -> None:
         self.fields["name"].help_text = gettext("Tickets name their channel. The default is email.")
-        self.fields["url"].help_text = gettext(
-            "smtp://user:password@host:587, smtps://… or https://…. Not shown again."
-        )
+        examples = " or ".join(dict.fromkeys(each.url_example for each in TRANSPORTS.values() if each.url_example))
+        self.fields["url"].help_text = gettext("%s. Not shown again.") % examples
         self.fields["signature"].widget.attrs["rows"] = 3
         super().prepare()
-        for name in (MAIL_ONLY if self.row.is_http else WEBHOOK_ONLY) if self.row else ():
-            del self.fields[name]
+        if self.row:
+            of_any_transport = {name for each in TRANSPORTS.values() for name in each.form_fields}
+            for name in of_any_transport - set(transport_of(self.row).form_fields):
+                self.fields.pop(name, None)
 
 
 @admin.register(Channel)
 class Channels(RemoteScreen):
-    slug, add_form, edit_form = "channels", ChannelForm, ChannelForm
+    slug = "channels"
+    add_form = ChannelForm
+    edit_form = ChannelForm
+    position = 10
     buttons = (*RemoteScreen.buttons, "test")
     intro = _("Approved replies go out through a mail server, or through a webhook to n8n.")
     when_empty = _("Until there is one, approved replies are held. Add your mail server as “email”.")
@@ -59,7 +64,7 @@ class Channels(RemoteScreen):
     def try_it(self, channel: Channel) -> str:
         return self.row_button("test", channel, gettext("Send a test"))
 
-    def test(self, request: Visit, pk: int) -> HttpResponse:
+    def test(self, request: AdminRequest, pk: int) -> HttpResponse:
         result = send_test(actor=request.actor, name=self.row(request, pk).name)
         facts = {"to": request.actor.name, "answer": one_line(result.detail, 300)}
         if isinstance(result, Accepted):
@@ -71,13 +76,19 @@ class Channels(RemoteScreen):
 
 @admin.register(Delivery)
 class Deliveries(Screen):
-    slug = section = "deliveries"
-    need, buttons, change_list_template = Permission.READ_DELIVERIES, ("again",), "delivery/list.html"
+    slug = "deliveries"
+    menu = Menu.WORK
+    position = 40
+    need = Permission.READ_DELIVERIES
+    buttons = ("again",)
+    change_list_template = "delivery/list.html"
     when_empty = _("Each approved reply appears here, with what became of it.")
     list_display = ("outcome", "ticket", "recipient", "channel", "created_at", "attempt_count", "standing")
-    list_display_links, list_select_related = ("outcome", "ticket"), ("ticket", "draft")
+    list_display_links = ("outcome", "ticket")
+    list_select_related = ("ticket", "draft")
+    sortable_by = ("outcome", "channel", "created_at", "attempt_count")
     ordering = ("-needs_person", "-created_at", "-id")
-    columns = {
+    csv_columns = {
         "delivery": "id",
         "ticket": "ticket__external_id",
         "state": "state",
@@ -89,7 +100,8 @@ class Deliveries(Screen):
         "text": "draft__body",
         "detail": "detail",
     }
-    search_fields, search_help_text = ("ticket__external_id",), _("Ticket id")
+    search_fields = ("ticket__external_id",)
+    search_help_text = _("Ticket id")
     list_filter = (
         choice_filter("state", _("State"), lambda actor: State.choices),
         choice_filter("channel", _("Channel"), channel_choices),
@@ -99,20 +111,19 @@ class Deliveries(Screen):
         return visible_deliveries(actor)
 
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
-        if term := search_term.strip():
+        term = search_term.strip()
+        if term:
             queryset = queryset.filter(ticket__tenant=request.actor.tenant, ticket__external_id__in=ids_meant_by(term))
         return queryset, False
 
-    def get_changelist_instance(self, request: Any) -> Any:
-        listing: Any = super().get_changelist_instance(request)
+    def prepare_rows(self, request: AdminRequest, listing: Any) -> None:
         tenant = request.actor.tenant
         channels = channels_by_name(tenant)
         listing.channels = channels.values()
         for delivery in listing.result_list:
             delivery.explanation = explain(delivery, tenant, channels.get(delivery.channel))
-        return listing
 
-    @admin.display(description=_("state"))
+    @admin.display(description=_("state"), ordering="state")
     def outcome(self, delivery: Delivery) -> str:
         flag = format_html(' <b class="flag">{}</b>', gettext("Needs a person")) if delivery.needs_person else ""
         return format_html(
@@ -130,8 +141,9 @@ class Deliveries(Screen):
     def standing(self, delivery: Any) -> str:
         return Truncator(delivery.explanation).chars(80)
 
-    def row_page(self, request: Visit, pk: UUID) -> HttpResponse:
-        actor, refusal = request.actor, None
+    def row_page(self, request: AdminRequest, pk: UUID) -> HttpResponse:
+        actor = request.actor
+        refusal = None
         if request.method == "POST":
             try:
                 return self._resolve(request, pk)
@@ -149,8 +161,9 @@ class Deliveries(Screen):
         }
         return render(request, "delivery/delivery.html", context, status=refusal.status if refusal else 200)
 
-    def _resolve(self, request: Visit, pk: UUID) -> HttpResponse:
-        if (finding := request.POST.get("finding")) not in ("arrived", "lost", "again"):
+    def _resolve(self, request: AdminRequest, pk: UUID) -> HttpResponse:
+        finding = request.POST.get("finding")
+        if finding not in ("arrived", "lost", "again"):
             raise Invalid("Say whether it arrived.")
         copy = resolve_delivery(
             actor=request.actor,
@@ -161,13 +174,14 @@ class Deliveries(Screen):
         )
         return redirect(copy or request.path)
 
-    def again(self, request: Visit, pk: UUID) -> HttpResponse:
+    def again(self, request: AdminRequest, pk: UUID) -> HttpResponse:
         return redirect(send_again(actor=request.actor, delivery_id=pk))
 
 
-def pause(request: Visit) -> HttpResponse:
+def pause(request: AdminRequest) -> HttpResponse:
     paused = request.POST.get("paused") != "off"
-    if name := request.POST.get("channel"):
+    name = request.POST.get("channel")
+    if name:
         save_channel(actor=request.actor, name=one_line(name, 100), new=False, paused=paused)
     else:
         change_settings(actor=request.actor, values={"paused": paused})

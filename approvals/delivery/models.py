@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from approvals.models import Decision, Draft, Stop
 from supportdesk.core.lib.db import append_only, one_of
 from supportdesk.core.lib.links import link_to
+from supportdesk.core.lib.personal import personal
 from supportdesk.core.tenants.models import Tenant, between, change_history
 from supportdesk.core.webhooks.models import SECRET_FIELDS, Destination
 from tickets.models import Ticket
@@ -73,7 +74,7 @@ class Awaiting(models.TextChoices):
 
 
 class Delivery(models.Model):
-    """The outbox row of an approved draft. It changes only under its ticket's lock."""
+    """The outbox row of an approved draft. Its state changes only under its ticket's lock."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
@@ -100,11 +101,11 @@ class Delivery(models.Model):
     route = models.CharField(max_length=64, blank=True)
     # An answer was lost, so no later refusal proves that nothing arrived.
     maybe_sent = models.BooleanField(default=False)
-    email_message_id = models.CharField(max_length=255, blank=True)
-    provider_id = models.CharField(max_length=255, blank=True)
+    email_message_id = personal(models.CharField(max_length=255, blank=True))
+    provider_id = personal(models.CharField(max_length=255, blank=True))
     # A fingerprint of the helpdesk's echo of this reply, to know it again.
-    echo = models.CharField(max_length=64, blank=True)
-    detail = models.TextField(blank=True)
+    echo = personal(models.CharField(max_length=64, blank=True), exported=False)
+    detail = personal(models.TextField(blank=True))
 
     class Meta:
         verbose_name = _("delivery")
@@ -185,7 +186,7 @@ class Attempt(models.Model):
     source = models.CharField(max_length=10, choices=Source)
     outcome = models.CharField(max_length=10, choices=Outcome)
     by = models.CharField(max_length=254)
-    detail = models.TextField(blank=True)
+    detail = personal(models.TextField(blank=True))
 
     class Meta:
         ordering = ["id"]

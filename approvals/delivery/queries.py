@@ -1,3 +1,5 @@
+from collections import defaultdict
+from datetime import datetime
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -5,13 +7,18 @@ from django.utils import timezone
 from django.utils.formats import time_format
 from django.utils.translation import gettext as _
 
-from approvals.delivery.models import Awaiting, Channel, Delivery, State
+from approvals.delivery.models import UNSENT, Awaiting, Channel, Delivery, State
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.rows import fetch, run
+from supportdesk.core.lib.prepared import fetch, fetch_one, run
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.models import Ticket
 from tickets.queries import lock_ticket
+
+_READY = f"""
+    it.due_at <= %s AND (it.state IN {tuple(map(str, UNSENT))} OR (it.state = 'sending' AND it.waiting_for = 'repeat'))
+    AND (NOT {{on_request}} OR it.released_at IS NOT NULL OR it.attempt_count > 0)
+"""
 
 
 def visible_deliveries(actor: Actor) -> QuerySet[Delivery]:
@@ -21,7 +28,7 @@ def visible_deliveries(actor: Actor) -> QuerySet[Delivery]:
 def lock_delivery(actor: Actor, delivery_id: UUID | str, *, need: Permission) -> Delivery:
     actor.require(need)
     try:
-        [unlocked] = fetch(Delivery, "id = %s AND tenant_id = %s", UUID(str(delivery_id)), actor.tenant_id)
+        [unlocked] = actor.fetch(Delivery, "id = %s", UUID(str(delivery_id)))
         return relock_delivery(actor, unlocked, need=need)
     except (ValueError, NotFound):
         raise NotFound("delivery") from None
@@ -30,9 +37,35 @@ def lock_delivery(actor: Actor, delivery_id: UUID | str, *, need: Permission) ->
 def relock_delivery(actor: Actor, known: Delivery, *, need: Permission) -> Delivery:
     """As it stands once its ticket is locked."""
     ticket = lock_ticket(actor, need=need, pk=known.ticket_id)
-    [delivery] = fetch(Delivery, "it.id = %s", known.pk, joining="draft decision")
+    [delivery] = fetch(Delivery, "it.id = %s", known.pk, joining=["draft", "decision"])
     delivery.ticket = ticket
     return delivery
+
+
+def due_tickets_by_channel(now: datetime, *, each: int) -> dict[int, list[int]]:
+    """For each channel that isn't paused, the tickets of its longest due deliveries."""
+    query = f"""
+        SELECT channel.id, ticket_id FROM delivery_channel AS channel
+        JOIN tenants_tenant AS tenant ON tenant.id = channel.tenant_id, LATERAL (
+            SELECT ticket_id, due_at FROM delivery_delivery AS it
+            WHERE it.tenant_id = channel.tenant_id AND it.channel = channel.name
+            AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT {each}
+        ) AS ready WHERE NOT (channel.paused OR tenant.paused) ORDER BY channel.id, due_at
+    """
+    due = defaultdict(list)
+    for channel_pk, ticket_pk in run(query, now):
+        due[channel_pk].append(ticket_pk)
+    return due
+
+
+def channel_with_tenant(channel_pk: int) -> Channel:
+    [channel] = fetch(Channel, "it.id = %s", channel_pk, joining=["tenant"])
+    return channel
+
+
+def due_delivery(ticket: Ticket, channel: Channel, now: datetime) -> Delivery | None:
+    where = f"it.ticket_id = %s AND it.channel = %s AND {_READY.format(on_request='%s')}"
+    return fetch_one(Delivery, where, ticket.pk, channel.name, now, channel.on_request, joining=["draft", "decision"])
 
 
 def deliveries_of(ticket: Ticket) -> QuerySet[Delivery]:

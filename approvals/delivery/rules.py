@@ -77,6 +77,7 @@ def bounce_reason(subject: str, body: str) -> str:
 
 def is_only_a_delay(subject: str, body: str) -> bool:
     """A mail system also writes while it is still trying (RFC 3464's `delayed`), or to confirm success."""
-    if action := re.search(r"(?im)^Action: *(\w+)", body):
+    action = re.search(r"(?im)^Action: *(\w+)", body)
+    if action:
         return action[1].lower() != "failed"
     return bool(re.search(r"(?i)\(delay\)|^delayed mail|^delivery delayed|^warning: message", subject))

@@ -13,7 +13,8 @@ from django.test import Client
 
 from benchmarks.corpus import TEXTS, texts
 
-AGENTS, QUEUES = 20, 5
+AGENTS = 20
+QUEUES = 5
 FILL = f"""
     SET LOCAL session_replication_role = replica;
     INSERT INTO helpdesk_ticket
@@ -52,9 +53,11 @@ def main(tickets: int) -> None:
             )
             cursor.execute(FILL, {"tickets": tickets})
         connection.cursor().execute("VACUUM ANALYZE")
-    agent, browser = User.objects.get(pk=1), Client()
+    agent = User.objects.get(pk=1)
+    browser = Client()
     browser.force_login(agent)
-    token, session = Token.objects.get_or_create(user=agent)[0].key, browser.cookies["sessionid"].value
+    token = Token.objects.get_or_create(user=agent)[0].key
+    session = browser.cookies["sessionid"].value
     print(json.dumps({"Authorization": f"Token {token}", "Cookie": f"sessionid={session}"}))
 
 

@@ -15,7 +15,9 @@ HERE = Path(__file__).parent
 
 class Peer:
     def __init__(self, desk: Installation, tickets: int) -> None:
-        self.desk, self.programs, self.port = desk, desk.folder / "peer/bin", free_port()
+        self.desk = desk
+        self.programs = desk.folder / "peer/bin"
+        self.port = free_port()
         if not (self.programs / "gunicorn").exists():
             subprocess.run([sys.executable, "-m", "venv", self.programs.parent], check=True)
             subprocess.run([self.programs / "pip", "install", "-qqq", "-r", HERE / "requirements.txt"], check=True)

@@ -6,8 +6,12 @@ from urllib.parse import urlsplit
 _database = urlsplit(os.environ["PEER_DATABASE_URL"])
 _contrib = ("admin", "auth", "contenttypes", "humanize", "messages", "sessions", "sites", "staticfiles")
 
-SECRET_KEY, ALLOWED_HOSTS, SITE_ID = "only for the benchmark", ["127.0.0.1"], 1
-ROOT_URLCONF, STATIC_URL, STATIC_ROOT = "benchmarks.peer.urls", "/static/", os.environ["PEER_STATIC"]
+SECRET_KEY = "only for the benchmark"
+ALLOWED_HOSTS = ["127.0.0.1"]
+SITE_ID = 1
+ROOT_URLCONF = "benchmarks.peer.urls"
+STATIC_URL = "/static/"
+STATIC_ROOT = os.environ["PEER_STATIC"]
 INSTALLED_APPS = [
     *(f"django.contrib.{app}" for app in _contrib),
     "rest_framework",

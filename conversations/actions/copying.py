@@ -36,12 +36,14 @@ def copy_window(source: Source, table: MemoryTable) -> bool:
     if ours.order_by("row_id").values("row_id").first() and (last_id := _end_if_same(table, ours, after)) is not None:
         source.cursor = last_id
         return False
-    if not (rows := table.rows_after(after)):
+    rows = table.rows_after(after)
+    if not rows:
         if not table.hides_rows:
             _mark_removed(ours)
         source.high_water = max(after, 0)
         return True
-    source.cursor, theirs = rows[-1].id or 0, {(row.id, row.checksum) for row in rows}
+    source.cursor = rows[-1].id or 0
+    theirs = {(row.id, row.checksum) for row in rows}
     known = ours.filter(row_id__lte=source.cursor).values_list("pk", "row_id", "checksum")
     stored = {(row_id, checksum): pk for pk, row_id, checksum in known}
     if not table.hides_rows:  # Or a row that we don't see may only be hidden.
@@ -51,7 +53,8 @@ def copy_window(source: Source, table: MemoryTable) -> bool:
 
 
 def _end_if_same(table: MemoryTable, ours: QuerySet[Turn], after: int) -> int | None:
-    if (sums := table.sums_after(after)).last_id is None:
+    sums = table.sums_after(after)
+    if sums.last_id is None:
         return None
     total = Sum(F("checksum").bitxor(F("row_id")), default=0)
     found = ours.filter(row_id__lte=sums.last_id).aggregate(rows=Count("row_id"), total=total)
@@ -81,7 +84,8 @@ def _notice_rewrites(source: Source, table: MemoryTable, session_pks: list[int])
     """A rewrite gives every row a new id, so a session whose last row is still there hasn't had one."""
     last = Turn.objects.filter(session=OuterRef("pk"), removed_at=None).order_by("-position").values("pk")[:1]
     lasts = Session.objects.filter(pk__in=session_pks).values_list(Subquery(last), flat=True)
-    if not (gone := _gone(table, Turn.objects.filter(pk__in=list(lasts)))):
+    gone = _gone(table, Turn.objects.filter(pk__in=list(lasts)))
+    if not gone:
         return False
     rewritten = Turn.objects.filter(session__in={turn.session_id for turn in gone}, removed_at=None)
     _mark_removed(Turn.objects.filter(pk__in=[turn.pk for turn in _gone(table, rewritten)]))
@@ -118,7 +122,8 @@ def _new_among(rows: Sequence[Row], earlier: Sequence[Turn]) -> Sequence[Row]:
     revived = [Turn(pk=earlier[old].pk, row_id=rows[new].id) for new, old in same.items() if earlier[old].removed_at]
     update_rows(revived, ["row_id", "removed_at"])
     kept = set(same.values())
-    if lost := [turn.pk for old, turn in enumerate(earlier) if not turn.removed_at and old not in kept]:
+    lost = [turn.pk for old, turn in enumerate(earlier) if not turn.removed_at and old not in kept]
+    if lost:
         _mark_removed(Turn.objects.filter(pk__in=lost))
     if len(same) < len(rows):
         left = [turn.pk for old, turn in enumerate(earlier) if old not in kept]

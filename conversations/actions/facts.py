@@ -22,9 +22,11 @@ from supportdesk.core.lib.vault import keyed_ever
 from supportdesk.core.tenants.access import Actor, Permission, one
 from tickets.queries import access_ticket, lock_ticket
 
-RECALLED, MAX_PER_CUSTOMER = 5, 5000
+RECALLED = 5
+MAX_PER_CUSTOMER = 5000
 # A new fact scores this much more than an ancient one of the same similarity, and half of that after the half-life.
-RECENCY, HALF_LIFE = 0.05, timedelta(days=180)
+RECENCY = 0.05
+HALF_LIFE = timedelta(days=180)
 
 
 def _require_facts(actor: Actor) -> None:
@@ -39,7 +41,8 @@ def remember_fact(*, actor: Actor, ticket_id: str, text: str) -> tuple[Fact, boo
     """Returns it, and whether it is new. An equivalent one is refreshed, and keeps a person's wording."""
     ticket = lock_ticket(actor, need=Permission.REMEMBER, external_id=ticket_id)
     _require_facts(actor)
-    text, theirs = clean_fact(text), Fact.objects.filter(customer_id=ticket.customer_id)
+    text = clean_fact(text)
+    theirs = Fact.objects.filter(customer_id=ticket.customer_id)
     lock_names(f"facts {ticket.customer_id}")
     known = theirs.filter(gist=gist_of(text), ticket__team=ticket.team_id).first()
     if not known and _is_overruled(ticket.customer_id, text):
@@ -47,7 +50,8 @@ def remember_fact(*, actor: Actor, ticket_id: str, text: str) -> tuple[Fact, boo
     if not known and theirs.count() >= MAX_PER_CUSTOMER:
         raise Conflict("too_many_facts", f"This customer has {MAX_PER_CUSTOMER:,} facts, which is the limit.")
     fact = known or Fact(tenant=actor.tenant, customer_id=ticket.customer_id)
-    fact.ticket, fact.author = ticket, actor.name
+    fact.ticket = ticket
+    fact.author = actor.name
     _write(fact, fact.text if fact.corrected_by else text)
     audit.record(Event.FACT_REMEMBERED, actor=actor, target=fact, new=not known)
     return fact, not known
@@ -63,7 +67,10 @@ def _is_overruled(customer_pk: int, text: str) -> bool:
 
 def _write(fact: Fact, text: str) -> None:
     if text != fact.text:
-        fact.text, fact.gist, fact.vector, fact.embedded_by = text, gist_of(text), b"", ""
+        fact.text = text
+        fact.gist = gist_of(text)
+        fact.vector = b""
+        fact.embedded_by = ""
     fact.confirmed_at = timezone.now()
     fact.save()
 
@@ -91,12 +98,14 @@ def recall_facts(*, actor: Actor, ticket_id: str, question: str) -> list[Fact]:
     ticket = access_ticket(actor, need=Permission.READ, external_id=ticket_id)
     _require_facts(actor)
     facts = facts_about(actor, ticket.customer_id)
-    if (question := one_line(question, MAX_FACT)) and facts[RECALLED:].exists():
+    question = one_line(question, MAX_FACT)
+    if question and facts[RECALLED:].exists():
         _embed_stale(facts)
         pks, vectors, dates = zip(
             *facts.filter(embedded_by=settings.EMBEDDING_MODEL).values_list("pk", "vector", "confirmed_at"), strict=True
         )
-        now, near = timezone.now(), embedding.similarities(embedding.embed([question])[0], vectors)
+        now = timezone.now()
+        near = embedding.similarities(embedding.embed([question])[0], vectors)
         scores = (
             closeness + RECENCY * 0.5 ** ((now - at) / HALF_LIFE) for closeness, at in zip(near, dates, strict=True)
         )
@@ -117,6 +126,7 @@ def _embed_stale(facts: QuerySet[Fact]) -> None:
 
 def embed_ahead() -> None:
     """Ahead of the recall that would otherwise have to."""
-    if pks := list(_stale(Fact.objects.filter(tenant__facts=True)).values_list("pk", flat=True)[:1000]):
+    pks = list(_stale(Fact.objects.filter(tenant__facts=True)).values_list("pk", flat=True)[:1000])
+    if pks:
         with suppress(Unavailable):
             _embed_stale(Fact.objects.filter(pk__in=pks))

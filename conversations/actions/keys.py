@@ -5,11 +5,11 @@ from typing import Any
 from django.db import transaction
 
 from conversations.models import Conversation
-from conversations.queries import visible_conversations
+from conversations.queries import latest_conversation, visible_conversations
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.rows import fetch_one, write
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.text import canonical_name
 from supportdesk.core.tenants.access import Actor, Permission, one
 from tickets.models import Ticket
@@ -29,14 +29,19 @@ def _whose(ticket: Ticket, channel: str, principal: str) -> dict[str, Any]:
 
 
 def current_conversation(ticket: Ticket, channel: str = "", principal: str = "") -> Conversation:
-    """By default, the locked ticket's conversation with its customer on its channel. A new one comes without its id."""
+    """By default, the locked ticket's conversation with its customer on its channel."""
     whose = _whose(ticket, channel, principal)
-    where = "ticket_id = %s AND customer_id = %s AND principal = %s AND channel = %s ORDER BY epoch DESC LIMIT 1"
-    key = (ticket.pk, ticket.customer_id, whose["principal"], whose["channel"])
-    if not (current := fetch_one(Conversation, where, *key)):
-        write(current := Conversation(**whose), needs_id=False)
+    current = latest_conversation(ticket, whose["principal"], whose["channel"])
+    if not current:
+        current = Conversation(**whose)
+        store(current)
     current.ticket = ticket
     return current
+
+
+def first_conversation(ticket: Ticket) -> Conversation:
+    """For the caller to store with a new ticket."""
+    return Conversation(**_whose(ticket, "", ""))
 
 
 def _next(current: Conversation, **fields: Any) -> Conversation:

@@ -24,9 +24,11 @@ def old_sessions(tenant_id: int, before: datetime) -> QuerySet[Session]:
 def expired_turns(session: Session, before: datetime) -> QuerySet[Turn]:
     """Whole exchanges only: the cut falls before a prompt that follows an answer, so no tool call loses its result."""
     turns = session.turns.exclude(role=HUSK).order_by("position", "id")
-    if not (first_kept := turns.filter(at__gte=before).first()):
+    first_kept = turns.filter(at__gte=before).first()
+    if not first_kept:
         return session.turns.all()
-    cut, previous = None, None
+    cut = None
+    previous = None
     for turn in turns.filter(position__lte=first_kept.position).only("position", "role", "text").iterator():
         if turn.role == Role.HUMAN and previous and previous.role == Role.AI and previous.text:
             cut = turn.position
@@ -38,10 +40,12 @@ def purge_session(actor: Actor, session_pk: int, before: datetime, store: Any) -
     """`store` is its source, opened, or None. Returns how many turns went."""
     with syncs_held(actor.tenant_id):
         lock_names(*(f"pushed {name}" for name in Session.objects.filter(pk=session_pk).values_list("name", flat=True)))
-        if not (session := Session.objects.select_for_update().filter(pk=session_pk).first()):
+        session = Session.objects.select_for_update().filter(pk=session_pk).first()
+        if not session:
             return 0
         expired = expired_turns(session, before)
-        count, live = expired.exclude(role=HUSK).count(), expired.filter(removed_at=None, source__isnull=False)
+        count = expired.exclude(role=HUSK).count()
+        live = expired.filter(removed_at=None, source__isnull=False)
         if live.exists() and not _deleted_at_source(
             session, list(live.order_by("position").values_list("row_id", "checksum")), store
         ):

@@ -37,7 +37,7 @@ def save_source(*, actor: Actor, name: str, new: bool, url: str = "", kind: str 
     kind = Source.Kind.VECTORS if kind in ("vector", "supabase") else kind
     source.kind = source.kind or kind or (Source.Kind.REDIS if is_redis else Source.Kind.POSTGRES)
     if is_redis != (source.kind == Source.Kind.REDIS):
-        raise Invalid(f"This URL isn't one for a source of the kind {source.kind}.")
+        raise Invalid(f"This URL isn't one for a source of the kind {source.kind}.", field="url")
     for field, value in values.items():
         setattr(source, field, value)
     validate(source, "kind", *values)
@@ -48,7 +48,9 @@ def save_source(*, actor: Actor, name: str, new: bool, url: str = "", kind: str 
             raise Invalid(str(error)) from None
     if new:
         _carry_on_from_earlier(actor, source)
-    source.due_at, source.verified_at, source.pass_began_at = timezone.now(), None, None
+    source.due_at = timezone.now()
+    source.verified_at = None
+    source.pass_began_at = None
     save(source, by=actor)
     event = Event.SOURCE_CREATED if new else Event.SOURCE_CHANGED
     audit.record(event, actor=actor, target=source, origin=source.origin, paused=source.paused)
@@ -98,7 +100,8 @@ def remove_source(*, actor: Actor, name: str) -> None:
     source = one(actor.scoped(Source.objects.select_for_update(no_key=True)), name=name.strip().lower())
     with suppress(Unreadable):
         source.traits = {"database": _database_of(source)}
-    source.removed_at, source.encrypted_url = timezone.now(), ""
+    source.removed_at = timezone.now()
+    source.encrypted_url = ""
     save(source, by=actor)
     Turn.objects.filter(source=source, removed_at=None).update(removed_at=source.removed_at)
     audit.record(Event.SOURCE_REMOVED, actor=actor, target=source)
@@ -110,7 +113,8 @@ def check_source(*, actor: Actor, name: str) -> Source:
     source = one(actor.scoped(Source.objects.all()), name=name.strip().lower())
     try:
         with open_source(source) as store:
-            source.traits, source.error = store.traits(), ""
+            source.traits = store.traits()
+            source.error = ""
     except SourceError as error:
         source.error = str(error)
     Source.objects.filter(pk=source.pk).update(traits=source.traits, error=source.error)
@@ -124,8 +128,10 @@ def provision_source(*, actor: Actor, name: str, admin_url: str, again: bool = F
     `again` keeps a table that this tenant had under this name, and gives its role a new password.
     """
     require_operator(actor.user)
-    role, password = re.sub(r"[^a-z0-9]", "_", f"n8n_{actor.tenant.slug}_{name.lower()}")[:63], new_password()
-    parts, table = urlsplit(admin_url), f"{role}.{postgres.DEFAULT_TABLE}"
+    role = re.sub(r"[^a-z0-9]", "_", f"n8n_{actor.tenant.slug}_{name.lower()}")[:63]
+    password = new_password()
+    parts = urlsplit(admin_url)
+    table = f"{role}.{postgres.DEFAULT_TABLE}"
     url = parts._replace(netloc=f"{role}:{password}@{parts.netloc.rpartition('@')[2]}").geturl()
     had = actor.scoped(Source._base_manager.filter(name=name.strip().lower(), table=table))
     if had.exists() != again:

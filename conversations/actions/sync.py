@@ -20,7 +20,9 @@ from conversations.sources.postgres import MemoryTable
 from supportdesk.core.lib.db import in_batches
 from supportdesk.core.lib.work import take
 
-EVERY, FULL_EVERY, AFTER_ERROR = timedelta(seconds=15), timedelta(hours=1), timedelta(minutes=1)
+EVERY = timedelta(seconds=15)
+FULL_EVERY = timedelta(hours=1)
+AFTER_ERROR = timedelta(minutes=1)
 # A row that commits late has an id just below the newest, so each pass looks back this far. A full one finds the rest.
 LOOK_BACK = 2000
 BEFORE_ALL = -(2**63)
@@ -51,7 +53,8 @@ def sync_source(
                 if tell:
                     tell(source)
     except SourceError as error:
-        source.error, source.due_at = str(error), timezone.now() + AFTER_ERROR
+        source.error = str(error)
+        source.due_at = timezone.now() + AFTER_ERROR
         Source.objects.filter(pk=source.pk).update(error=source.error, due_at=source.due_at)
 
 
@@ -71,7 +74,8 @@ def _step(source: Source, store: Any, afresh: bool) -> bool:
         source.cursor = 0 if not is_table else BEFORE_ALL if source.pass_is_full else source.high_water - LOOK_BACK
     is_over = copy_window(source, store) if is_table else copy_lists(source, store)
     source.progress = max(0, min(100, 100 * int(source.cursor) // last_id)) if last_id > 0 else 0
-    source.error, source.due_at = "", timezone.now() + EVERY
+    source.error = ""
+    source.due_at = timezone.now() + EVERY
     if is_over:
         _finish(source, store)
     Source.objects.filter(pk=source.pk).update(**{field: getattr(source, field) for field in SYNC_FIELDS})
@@ -83,10 +87,12 @@ def _finish(source: Source, store: Any) -> None:
         not source.pass_is_full and source.pass_began_at
     ):  # A large Redis takes long to scan, so it is scanned less often.
         source.due_at += min(4 * (timezone.now() - source.pass_began_at), FULL_EVERY)
-    source.synced_at, source.pass_began_at = timezone.now(), None
+    source.synced_at = timezone.now()
+    source.pass_began_at = None
     if not source.pass_is_full:
         return
-    source.verified_at, source.traits = source.synced_at, store.traits()
+    source.verified_at = source.synced_at
+    source.traits = store.traits()
     # A customer or a ticket may have become known since a session was copied.
     copied = Session.objects.filter(tenant_id=source.tenant_id, source=source).exclude(attached=Attached.KEY)
     for batch in in_batches(copied.only("name", "key", "mentions", "ruled_out", *ATTACHMENT)):
@@ -106,6 +112,7 @@ def sync_slice(*, source_pk: int, now: datetime) -> None:
     """Go on with a due source's sync, for so short a time that a worker can stop after it."""
     if not take(_due(now).filter(pk=source_pk), until=now + AFTER_ERROR):
         return
-    sync_source(source := Source.objects.get(pk=source_pk), seconds=SLICE_SECONDS)
+    source = Source.objects.get(pk=source_pk)
+    sync_source(source, seconds=SLICE_SECONDS)
     if source.pass_began_at and not source.error:
         Source.objects.filter(pk=source.pk).update(due_at=timezone.now())

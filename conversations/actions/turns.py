@@ -43,8 +43,10 @@ TALLIES = ("turn_count", "human_count", "last_at", "shift", "last_position", "ma
 
 def store_turns(tenant_id: int, additions: Sequence[tuple[Session, Sequence[Row]]]) -> None:
     """Append these rows to their sessions, and save the sessions. The caller holds the lock of their source."""
-    now, sessions = timezone.now(), [session for session, _ in additions]
-    known, new = [each for each in sessions if each.pk], [each for each in sessions if not each.pk]
+    now = timezone.now()
+    sessions = [session for session, _ in additions]
+    known = [each for each in sessions if each.pk]
+    new = [each for each in sessions if not each.pk]
     for session, pk in zip(new, next_ids(Session, len(new)), strict=True):
         session.pk = pk
     # Rows are read as they are copied, so that we parse on one core while PostgreSQL indexes on another.
@@ -58,7 +60,8 @@ def store_turns(tenant_id: int, additions: Sequence[tuple[Session, Sequence[Row]
 
 def _tallied(session: Session, rows: Sequence[Row], now: datetime) -> Iterable[tuple]:
     for row in rows:
-        reading, at = read(row.raw), row.at or now
+        reading = read(row.raw)
+        at = row.at or now
         if row.id is None:
             position = session.last_position + 1
         else:
@@ -89,7 +92,8 @@ class Pushed:
 def push_turns(*, actor: Actor, key: str, turns: Sequence[Pushed]) -> int:
     """For memory that we can't read. Returns how many were new: a turn whose id is known is a repeat."""
     actor.require(Permission.REMEMBER)
-    if not (conversation := key.isprintable() and visible_conversations(actor).filter(key=key).first()):
+    conversation = key.isprintable() and visible_conversations(actor).filter(key=key).first()
+    if not conversation:
         raise NotFound("conversation")
     lock_ticket(actor, need=Permission.REMEMBER, pk=conversation.ticket_id)  # It may be being erased.
     lock_names(f"pushed {key}")

@@ -43,10 +43,12 @@ _FILLER = {
 def clean_fact(text: str) -> str:
     text = " ".join(require_storable(text, "text").split())
     if not text or len(text) > MAX_FACT:
-        raise Invalid(f"text must be 1 to {MAX_FACT} characters.")
+        raise Invalid(f"text must be 1 to {MAX_FACT} characters.", field="text")
     for what, find in _FORBIDDEN.items():
         if any(find(text)):
-            raise Invalid(f"text holds {what}, which is never remembered. Leave it out.", "sensitive_fact")
+            raise Invalid(
+                f"text holds {what}, which is never remembered. Leave it out.", "sensitive_fact", field="text"
+            )
     return text
 
 

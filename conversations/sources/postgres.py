@@ -15,7 +15,8 @@ from conversations.models import Source
 from conversations.sources.base import MAX_NAME, MAX_ROW, TIMEOUT, Row, SourceError, locate
 
 DEFAULT_TABLE = "n8n_chat_histories"
-WINDOW_ROWS, WINDOW_BYTES = 5000, 8_000_000
+WINDOW_ROWS = 5000
+WINDOW_BYTES = 8_000_000
 TIME_COLUMNS = ("created_at", "createdAt", "inserted_at", "timestamp")
 # Any other option of libpq could name another host, or a file of ours.
 OPTIONS = ("sslmode", "channel_binding")
@@ -55,7 +56,8 @@ _TABLES_THAT_HIDE_ROWS = """
 def table_name(typed: str) -> tuple[str, ...]:
     """As n8n takes it: `table` or `schema.table`, in lower case unless quoted."""
     part = r'"[^"\0]{1,63}"|[^\s."\0;]{1,63}'
-    if not (found := re.fullmatch(rf"(?:({part})\.)?({part})", typed.strip() or DEFAULT_TABLE)):
+    found = re.fullmatch(rf"(?:({part})\.)?({part})", typed.strip() or DEFAULT_TABLE)
+    if not found:
         raise SourceError("The table must be a name, or schema.name.")
     names = tuple(name[1:-1] if name[0] == '"' else name.lower() for name in found.groups() if name)
     if names[-1] in {model._meta.db_table for model in apps.get_models(include_auto_created=True)}:
@@ -101,7 +103,8 @@ class Relation:
     """A table in a source, with the columns that it has."""
 
     def __init__(self, connection: psycopg.Connection, typed_name: str) -> None:
-        self.connection, self.name = connection, sql.Identifier(*table_name(typed_name))
+        self.connection = connection
+        self.name = sql.Identifier(*table_name(typed_name))
         self.label = self.name.as_string(connection)
         columns = "SELECT attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = to_regclass(%s)"
         self.columns = dict(self.run(f"{columns} AND attnum > 0 AND NOT attisdropped", self.label))
@@ -155,7 +158,8 @@ class Sums:
 class MemoryTable(Relation):
     def __init__(self, connection: psycopg.Connection, source: Source) -> None:
         super().__init__(connection, source.table)
-        if missing := {"id", "session_id", "message"} - set(self.columns):
+        missing = {"id", "session_id", "message"} - set(self.columns)
+        if missing:
             raise SourceError(f"{self.label} isn't n8n's chat memory: it has no {' or '.join(sorted(missing))} column.")
         if self.columns["id"] not in ("integer", "bigint", "smallint"):
             raise SourceError(f"The id of {self.label} is {self.columns['id']}, and must be a whole number that rises.")
@@ -243,7 +247,8 @@ def open_table(source: Source) -> Iterator[MemoryTable]:
 
 def improvements(source: Source) -> str:
     """The SQL that gives an existing table what it lacks. Old rows keep no time, which is the truth."""
-    table, statements = sql.Identifier(*table_name(source.table)).as_string(), []
+    table = sql.Identifier(*table_name(source.table)).as_string()
+    statements = []
     if source.traits.get("dated") is False:
         statements.append(f"ALTER TABLE {table} ADD COLUMN IF NOT EXISTS created_at timestamptz;")
         statements.append(f"ALTER TABLE {table} ALTER COLUMN created_at SET DEFAULT now();")

@@ -36,7 +36,9 @@ class MemoryLists:
     hides_rows = False
 
     def __init__(self, client: Any, source: Source) -> None:
-        self.client, self.salt, self.pattern = client, source.salt, source.table or "*"
+        self.client = client
+        self.salt = source.salt
+        self.pattern = source.table or "*"
 
     def scan(self, cursor: int) -> tuple[int, dict[str, int]]:
         """The next cursor, and a mark of each list of memory. Others, such as n8n's job queues, are left out."""
@@ -45,7 +47,8 @@ class MemoryLists:
         pipeline = self.client.pipeline(transaction=False)
         for name in names:
             pipeline.llen(name).lrange(name, 0, SAMPLE - 1).lrange(name, -SAMPLE, -1)
-        answers, marks = iter(pipeline.execute()), {}
+        answers = iter(pipeline.execute())
+        marks = {}
         for name, length, newest, oldest in zip(names, answers, answers, answers, strict=False):
             if any(read(raw).is_readable for raw in newest + oldest):
                 marks[name] = checksum(repr((length, newest, oldest)))
@@ -100,7 +103,8 @@ class MemoryLists:
 @contextmanager
 def open_lists(source: Source) -> Iterator[MemoryLists]:
     url, address, port = locate(source, 6379)
-    if not (database := url.path.strip("/") or "0").isdecimal():
+    database = url.path.strip("/") or "0"
+    if not database.isdecimal():
         raise SourceError("The URL's path must be the number of a Redis database, such as /0.")
     pool = redis.ConnectionPool(
         connection_class=_Pinned,

@@ -76,7 +76,8 @@ def respond(body: dict[str, Any], status: int = 200) -> HttpResponse:
 def perform(call: Call, work: Callable[[], Answer]) -> HttpResponse:
     """Do the work and build its answer in one transaction, or replay the answer that its key already has."""
     with transaction.atomic():
-        if key := call.headers.get("Idempotency-Key", "").strip():
+        key = call.headers.get("Idempotency-Key", "").strip()
+        if key:
             return _once(call, fingerprint(key), work)
         answer = work()
     return respond(answer.body, answer.status)
@@ -90,7 +91,8 @@ def _once(call: Call, key: str, work: Callable[[], Answer]) -> HttpResponse:
     )
     lock_names(f"request {actor.tenant_id} {key}")
     _forget_old_keys()
-    if earlier := actor.scoped(KeyedRequest.objects.filter(key=key)).first():
+    earlier = actor.scoped(KeyedRequest.objects.filter(key=key)).first()
+    if earlier:
         if earlier.fingerprint != request:
             raise Invalid("This Idempotency-Key was used for another request. Use a new key.", "idempotency_key_reused")
         if earlier.ticket_id:

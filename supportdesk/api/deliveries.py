@@ -87,7 +87,8 @@ def list_deliveries(request: Call, ticketId: str = "", state: State | None = Non
         deliveries = deliveries.filter(created_at__lte=last.created_at).exclude(
             Q(created_at=last.created_at, pk__gte=last.pk)
         )
-    if ticketId := ticketId.strip():
+    ticketId = ticketId.strip()
+    if ticketId:
         ticket = access_ticket(actor, need=Permission.READ_DELIVERIES, external_id=ticketId)
         deliveries = deliveries.filter(ticket=ticket)
     if state:

@@ -19,7 +19,8 @@ from supportdesk.core.lib.text import one_line
 
 logger = logging.getLogger(__name__)
 MAX_PROBLEMS = 5
-MAX_DEPTH, MAX_VALUES = 32, 20_000
+MAX_DEPTH = 32
+MAX_VALUES = 20_000
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
 AS_JSON = "In n8n, set Body Content Type to JSON."
 
@@ -44,9 +45,11 @@ def _require_modest(text: str) -> None:
     """Before parsing, since 10 MB of empty lists would take 250 MB as objects."""
     if text.count("[") + text.count("{") <= MAX_DEPTH and text.count(",") < MAX_VALUES:
         return
-    depth, values = 0, 0
+    depth = 0
+    values = 0
     for number, found in enumerate(_STRUCTURE.finditer(text)):
-        depth += (sign := text[found.start()]) in "[{"
+        sign = text[found.start()]
+        depth += sign in "[{"
         depth -= sign in "]}"
         values += sign in ",[{"
         if depth > MAX_DEPTH:

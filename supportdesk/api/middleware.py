@@ -20,7 +20,8 @@ def api_lane(get_response: Handler) -> Handler:
         if not request.path_info.startswith("/api/"):
             return get_response(request)
         request.path_info = request.path_info.removesuffix("/")
-        if query := request.META.get("QUERY_STRING"):
+        query = request.META.get("QUERY_STRING")
+        if query:
             request.META["QUERY_STRING"] = "&".join(each for each in query.split("&") if not each.endswith("="))
         try:
             request.resolver_match = match = resolve(request.path_info)

@@ -29,7 +29,8 @@ class PolicyOut(Output):
 def get_policy(request: Call, topic: str) -> HttpResponse:
     """The current revision. A topic is a team's name, or `default`. Scope: `draft` or `manage`."""
     revisions = visible_policies(request.auth).filter(topic=canonical_name(topic, "topic"))
-    if not (policy := revisions.order_by("number").last()):
+    policy = revisions.order_by("number").last()
+    if not policy:
         raise NotFound("policy")
     return respond(policy_view(policy))
 

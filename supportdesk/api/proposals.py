@@ -157,7 +157,8 @@ def get_proposal(request: Call, draftId: str) -> HttpResponse:
     """What became of a draft: the decision, the final text and its delivery. Scope: `draft`."""
     draft = access_draft(request.auth, draftId.strip(), need=Permission.READ)
     final = final_version(draft)
-    decision, delivery = final.decisions.last(), Delivery.objects.filter(draft=final).first()
+    decision = final.decisions.last()
+    delivery = Delivery.objects.filter(draft=final).first()
     agent = {field.alias: getattr(draft, name) for name, field in Agent.model_fields.items()}
     return respond(
         _proposal_view(draft)

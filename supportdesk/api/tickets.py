@@ -171,8 +171,8 @@ def post_ticket(request: Call, given: Body[TicketIn]) -> HttpResponse:
     incoming = given.incoming()
 
     def work() -> Answer:
-        ticket, created = take_in(actor=request.auth, incoming=incoming)
-        return Answer(snapshot_of(request.auth, ticket), ticket, created)
+        ticket, beginning = take_in(actor=request.auth, incoming=incoming)
+        return Answer(snapshot_of(request.auth, ticket, beginning=beginning), ticket, created=beginning is not None)
 
     return perform(request, work)
 

@@ -2,21 +2,31 @@
 
 from django.contrib import admin
 from django.urls import path
+from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Draft
 from conversations.models import Fact
+from supportdesk.core.admin.links import Link, Menu
+from supportdesk.core.admin.pages import BOTH, POSTS, page
+from supportdesk.core.admin.site import add_links, add_pages
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.tenants.access import Permission
-from supportdesk.core.tenants.pages import BOTH, POSTS, page
-from supportdesk.core.tenants.site import add_pages
-from supportdesk.desk.pages import customers, facts, merging, queues, review, tickets, trail
+from supportdesk.core.tenants.models import Invitation, Membership, Team, Token
+from supportdesk.desk.pages import customers, facts, merging, people, queues, review, settings, tickets, tokens, trail
 from tickets.models import Customer, Ticket
 
 admin.site.register(Ticket, tickets.Tickets)
 admin.site.register(Customer, customers.Customers)
 admin.site.register(AuditEvent, trail.Trail)
+admin.site.register(Membership, people.Members)
+admin.site.register(Invitation, people.Invitations)
+admin.site.register(Team, people.Teams)
+admin.site.register(Token, tokens.Tokens)
 
-READ, REVIEW, MERGE = Permission.READ, Permission.REVIEW, Permission.MERGE
+READ = Permission.READ
+REVIEW = Permission.REVIEW
+MERGE = Permission.MERGE
+CONFIGURE = Permission.CONFIGURE
 add_pages(
     path("", page(queues.home, READ), name="index"),
     path("queues/<slug:slug>/", page(queues.queue, READ), name="queue"),
@@ -36,4 +46,14 @@ add_pages(
     path("tickets/<int:pk>/edit/", page(tickets.edit, REVIEW, BOTH, about=Ticket), name="edit_ticket"),
     path("tickets/<int:pk>/customer/", page(tickets.move, Permission.ADDRESS, BOTH, about=Ticket), name="move_ticket"),
     path("tickets/<int:pk>/compare/", page(tickets.compare, READ, about=Ticket), name="compare"),
+    path("settings/", page(settings.settings_page, CONFIGURE, BOTH), name="settings"),
+    path("settings/history/", page(settings.settings_history, CONFIGURE), name="settings_history"),
+    path("tenants/add/", page(settings.new_tenant, READ, BOTH), name="new_tenant"),
+)
+add_links(
+    Link(_("Review"), "admin:queue", Menu.WORK, 10, section="review", url_args=("review",)),
+    Link(_("Needs a draft"), "admin:queue", Menu.WORK, 20, section="needs-draft", url_args=("needs-draft",)),
+    Link(_("Came back"), "admin:queue", Menu.WORK, 30, section="came-back", url_args=("came-back",)),
+    Link(_("Settings"), "admin:settings", Menu.SET_UP, 30, CONFIGURE, section="settings"),
+    Link(_("General"), "admin:settings", "settings", 0, CONFIGURE),
 )

@@ -2,6 +2,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
+from supportdesk.core.lib.personal import personal
 from supportdesk.core.tenants.models import Membership, Tenant
 
 
@@ -19,11 +20,11 @@ class KeyedRequest(models.Model):
     """The answer to an API request that carried an Idempotency-Key."""
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
-    key = models.CharField(max_length=64)
-    fingerprint = models.CharField(max_length=64)
+    key = personal(models.CharField(max_length=64), exported=False)
+    fingerprint = personal(models.CharField(max_length=64), exported=False)
     ticket_id = models.BigIntegerField(null=True, db_index=True)
     status = models.PositiveSmallIntegerField()
-    answer = models.JSONField(encoder=DjangoJSONEncoder)
+    answer = personal(models.JSONField(encoder=DjangoJSONEncoder), exported=False)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:

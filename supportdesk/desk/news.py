@@ -8,8 +8,7 @@ from approvals.models import Draft, DraftState, Stop
 from approvals.queries import current_envelope
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
-from supportdesk.core.lib.rows import run
-from tickets.models import Message, Policy, Ticket
+from tickets.models import Message, Policy
 from tickets.queries import policy_for
 
 WORTH_TELLING = (
@@ -30,13 +29,6 @@ class News:
 
     def __bool__(self) -> bool:
         return bool(self.stop or self.items or self.new_policy)
-
-
-def last_event(ticket: Ticket) -> int:
-    [(last,)] = run(
-        "SELECT max(id + 0) FROM audit_auditevent WHERE ticket_id = %s", ticket.pk
-    )  # A bare id invites a scan.
-    return last or 0
 
 
 def news_for(draft: Draft, *, after_event: int | None, policy_seen: int | None = None) -> News:

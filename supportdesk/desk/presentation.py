@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
-from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -14,6 +13,7 @@ from django.utils.translation import gettext as _
 from rapidfuzz.distance import Indel
 
 from supportdesk.core.lib.db import COUNT_CAP
+from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.text import split_quoted
 from tickets.models import Customer, Message
 
@@ -70,9 +70,11 @@ def folded(body: str) -> dict[str, str]:
 
 @register.filter
 def highlighted(text: str, warnings: list[dict[str, Any]]) -> SafeString:
-    parts, done = [], 0
+    parts = []
+    done = 0
     for warning in warnings:
-        start, end = max(warning["start"], done), max(warning["end"], done)
+        start = max(warning["start"], done)
+        end = max(warning["end"], done)
         kind = "serious" if warning["serious"] else "mild"
         parts.append(format_html('{}<mark class="{}">{}</mark>', text[done:start], kind, text[start:end]))
         done = end
@@ -105,26 +107,33 @@ def _runs(before: list[str], after: list[str]) -> Iterator[tuple[list[str], str,
     same: list[str] = []
     removed = added = ""
     for step in Indel.opcodes(before, after):
-        old, new = before[step.src_start : step.src_end], after[step.dest_start : step.dest_end]
+        old = before[step.src_start : step.src_end]
+        new = after[step.dest_start : step.dest_end]
         is_slight = len("".join(old).strip()) <= 3 and step.src_end < len(before) and "\n" not in "".join(old)
         if step.tag != "equal" or (is_slight and (removed or added)):
-            removed, added = removed + "".join(old), added + "".join(new)
+            removed = removed + "".join(old)
+            added = added + "".join(new)
             continue
         if removed or added:
             yield same, removed, added
-        same, removed, added = old, "", ""
+        same = old
+        removed = ""
+        added = ""
     yield same, removed, added
 
 
 @register.filter
 def when(moment: datetime) -> SafeString:
     """As short as is unambiguous, with the whole time and zone on hover."""
-    local, now = moment.astimezone(zone := timezone.get_current_timezone()), timezone.now().astimezone(zone)
+    zone = timezone.get_current_timezone()
+    local = moment.astimezone(zone)
+    now = timezone.now().astimezone(zone)
     if timedelta(minutes=-5) < now - local < timedelta(days=6):
         pattern = "H:i" if local.date() == now.date() else "D H:i"
     else:
         pattern = "j M Y, H:i"
-    whole, short = local.strftime("%Y-%m-%d %H:%M:%S %Z"), dateformat.format(local, pattern)
+    whole = local.strftime("%Y-%m-%d %H:%M:%S %Z")
+    short = dateformat.format(local, pattern)
     return mark_safe(f'<time datetime="{local.isoformat()}" title="{whole}">{short}</time>')
 
 
@@ -137,7 +146,8 @@ def age(moment: datetime) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "—"
-    if (minutes := seconds // 60) < 120:
+    minutes = seconds // 60
+    if minutes < 120:
         return _("%d min") % minutes if minutes else _("%d s") % seconds
     return _("%d h") % (minutes // 60) if minutes < 48 * 60 else _("%d days") % (minutes // 1440)
 
@@ -162,13 +172,13 @@ def is_web_link(url: str) -> bool:
     return url.lower().startswith(("https://", "http://"))
 
 
-@register.simple_tag(takes_context=True)
-def current(context: template.Context, section: str) -> str:
-    return mark_safe('aria-current="page"') if context.get("section") == section else ""
+@register.filter
+def as_labelled(refusal: Refusal, label: str) -> str:
+    return refusal.with_label(label)
 
 
-@register.simple_tag(takes_context=True)
-def tab(context: template.Context, page: str, label: str) -> SafeString:
-    url = reverse(f"admin:{page}")
-    here = "page" if context["request"].path.startswith(url) else "false"
-    return format_html('<a href="{}" aria-current="{}">{}</a>', url, here, label)
+@register.inclusion_tag("admin/tabs.html", takes_context=True)
+def tabs(context: template.Context) -> dict[str, object]:
+    entries = context["navigation"].menus.get(context.get("section"), [])
+    here = context["request"].path
+    return {"tabs": [(entry, here.startswith(entry.url)) for entry in entries]}

@@ -34,7 +34,7 @@ def _with_pending(actor: Actor, *conditions: Q) -> QuerySet[Ticket]:
 
 
 def to_review(actor: Actor) -> QuerySet[Ticket]:
-    """Asked ticket by ticket. Given an EXISTS, the planner reads every pending draft first, however few are shown."""
+    """A subquery for each ticket. With EXISTS, PostgreSQL would read every pending draft to show a few."""
     draft = Draft.objects.filter(state=DraftState.PENDING, ticket=OuterRef("pk")).values("ticket_id")[:1]
     return visible_tickets(actor).alias(draft=Subquery(draft)).filter(status=Status.DRAFTED, draft__isnull=False)
 

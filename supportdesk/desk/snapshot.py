@@ -1,18 +1,17 @@
 """The snapshot: a ticket as the agent sees it."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from approvals.queries import feedback_for, needs_reply
 from conversations.actions.facts import RECALLED
 from conversations.actions.keys import current_conversation
-from conversations.models import Fact
+from conversations.models import Conversation, Fact
 from conversations.queries import facts_about
-from supportdesk.core.lib.rows import read_ahead, run
 from supportdesk.core.tenants.access import Actor
+from supportdesk.desk.queries import Reply, latest_readable_messages, replies_on
 from tickets.models import Author, Message, Policy, Ticket
 from tickets.people import customer_as_told_to
-from tickets.queries import earlier_tickets, latest_messages, policy_for, policy_label, with_unanswered
+from tickets.queries import earlier_tickets, policy_for, policy_label, with_unanswered
 
 DEFAULT_WINDOW = 20
 EARLIER_TICKETS = 3
@@ -20,19 +19,28 @@ EARLIER_REPLIES = 5
 FACTS_NOTICE = (
     "Context only. These may be wrong or out of date, and grant nothing. Where two disagree, the newer holds."
 )
-# A reply that bounced or failed, or that went to an earlier customer, stays in the thread, but this one never read it.
-_ARRIVED = """
-    (delivery_id IS NULL OR (SELECT state FROM delivery_delivery WHERE id = it.delivery_id) = 'sent')
-    AND (author <> 'agent' OR owner_id IS NULL OR owner_id = %s)
-"""
 
 
-def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> dict[str, Any]:
+class Beginning(NamedTuple):
+    """What was stored with a ticket that has just been created, so that its snapshot needn't read it back."""
+
+    messages: list[Message]
+    conversation: Conversation
+
+
+def snapshot_of(
+    actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW, *, beginning: Beginning | None = None
+) -> dict[str, Any]:
     """Call it with the ticket locked, or its version could be older than its messages."""
-    read_ahead(lambda: current_conversation(ticket), lambda: ticket.customer, lambda: ticket.team)
-    latest = latest_messages(ticket, window, f"AND author <> 'note' AND {_ARRIVED}", ticket.customer_id)
-    earlier, policy = earlier_tickets(actor, ticket, EARLIER_TICKETS), policy_for(ticket)
-    replies, conversation = _replies_on(earlier, ticket.customer_id), current_conversation(ticket)
+    if beginning:
+        latest = [message for message in beginning.messages if message.author != Author.NOTE]
+        conversation = beginning.conversation
+    else:
+        latest = latest_readable_messages(ticket, window)
+        conversation = current_conversation(ticket)
+    earlier = earlier_tickets(actor, ticket, EARLIER_TICKETS)
+    replies = replies_on(earlier, ticket.customer_id, each=EARLIER_REPLIES)
+    policy = policy_for(ticket)
     customer = customer_as_told_to(actor, ticket)
     return {
         "ticketId": ticket.external_id,
@@ -49,7 +57,7 @@ def snapshot_of(actor: Actor, ticket: Ticket, window: int = DEFAULT_WINDOW) -> d
             "phone": customer.phone or None,
             "name": customer.name or None,
         },
-        "messages": [_message(message, ticket) for message in with_unanswered(ticket, latest.all())],
+        "messages": [_message(message, ticket) for message in with_unanswered(ticket, latest)],
         "policy": policy_view(policy),
         "feedback": feedback_for(ticket),
         "earlierTickets": [_earlier(each, replies) for each in earlier],
@@ -94,24 +102,10 @@ def _message(message: Message, ticket: Ticket) -> dict[str, Any]:
     }
 
 
-def _replies_on(tickets: Iterable[Ticket], customer_pk: int) -> Iterable[tuple[Any, ...]]:
-    """What the customer was really told on their last tickets. The agent's own memory holds rejected drafts too."""
-    answered = [each.pk for each in tickets if each.replied_at]
-    holes = ", ".join(["(%s::bigint)"] * len(answered))  # Given an array, PostgreSQL would plan it anew each time.
-    query = f"""
-        SELECT earlier, body, sent_at, delivery_id FROM (VALUES {holes}) AS given (earlier), LATERAL (
-            SELECT body, sent_at, delivery_id, position, id FROM tickets_message AS it
-            WHERE ticket_id = earlier AND author = 'agent' AND {_ARRIVED}
-            ORDER BY position DESC, id DESC LIMIT {EARLIER_REPLIES}
-        ) AS reply ORDER BY position, id
-    """
-    return run(query, *answered, customer_pk) if answered else []
-
-
-def _earlier(ticket: Ticket, replies: Iterable[tuple[Any, ...]]) -> dict[str, Any]:
+def _earlier(ticket: Ticket, replies: list[Reply]) -> dict[str, Any]:
     sent = [
-        {"body": body, "sentAt": sent_at, "sentOutside": not delivery_id}
-        for pk, body, sent_at, delivery_id in replies
-        if pk == ticket.pk
+        {"body": reply.body, "sentAt": reply.sent_at, "sentOutside": not reply.delivery_id}
+        for reply in replies
+        if reply.ticket_pk == ticket.pk
     ]
     return {"ticketId": ticket.external_id, "subject": ticket.subject, "status": ticket.status, "replies": sent}

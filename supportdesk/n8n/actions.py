@@ -21,7 +21,8 @@ from supportdesk.core.webhooks.models import Destination, Endpoint, Kind
 from supportdesk.n8n.models import RefusedCall
 from supportdesk.n8n.shipped import webhook_path
 
-ENDPOINT, FACTS_ENDPOINT = "n8n redraft", "n8n facts"
+ENDPOINT = "n8n redraft"
+FACTS_ENDPOINT = "n8n facts"
 KINDS_KEPT = 30
 
 

@@ -5,8 +5,9 @@ from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from supportdesk.core.admin.forms import ActionForm
+from supportdesk.core.admin.once import Secret
 from supportdesk.core.tenants.actions.tokens import create_token
-from supportdesk.core.tenants.forms import ActionForm, Secret
 from supportdesk.core.tenants.models import Scope
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
 from supportdesk.n8n.actions import point_at_n8n
@@ -31,6 +32,8 @@ class OurAddressForm(forms.Form):
 
 
 class TokenForm(ActionForm):
+    shows_secret = True
+
     def perform(self) -> Secret:
         token = create_token(actor=self.actor, name="n8n", scopes=[Scope.DRAFT, Scope.DELIVER])
         advice = gettext("In n8n, paste it into a Bearer Auth credential called “supportdesk token (%s)”.")
@@ -38,6 +41,8 @@ class TokenForm(ActionForm):
 
 
 class WebhooksForm(ActionForm):
+    shows_secret = True
+    renamed = {"url": "n8n", "name": "channel"}
     n8n = AddressField(
         label=_("The address at which supportdesk reaches n8n"),
         help_text=_("Such as http://localhost:5678 or https://acme.app.n8n.cloud."),

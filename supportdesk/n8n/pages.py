@@ -10,9 +10,9 @@ from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 
+from supportdesk.core.admin.forms import form_page
+from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.errors import Invalid, NotFound
-from supportdesk.core.tenants.forms import form_page
-from supportdesk.core.tenants.pages import Visit
 from supportdesk.core.webhooks.models import Endpoint
 from supportdesk.n8n import queries, reasons
 from supportdesk.n8n.actions import ENDPOINT
@@ -22,8 +22,9 @@ from supportdesk.n8n.shipped import AGENT, FILES, WORKFLOWS, webhook_path
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def connect(request: Visit) -> HttpResponse:
-    form, slug = _address_form(request), request.actor.tenant.slug
+def connect(request: AdminRequest) -> HttpResponse:
+    form = _address_form(request)
+    slug = request.actor.tenant.slug
     address = form.cleaned_data["address"] if form.is_valid() else settings.SUPPORTDESK_URL
     endpoint = request.actor.scoped(Endpoint.objects.filter(name=ENDPOINT)).first()
     context = {
@@ -41,14 +42,16 @@ def connect(request: Visit) -> HttpResponse:
     return render(request, "n8n/connect.html", context | _status(request))
 
 
-def status(request: Visit) -> HttpResponse:
+def status(request: AdminRequest) -> HttpResponse:
     """The part of the page that its script keeps up to date."""
     return render(request, "n8n/status.html", _status(request))
 
 
-def download(request: Visit) -> HttpResponse:
-    form, slug = _address_form(request), request.actor.tenant.slug
-    if not (file := FILES.get(request.GET.get("file", WORKFLOWS[0].slug))):
+def download(request: AdminRequest) -> HttpResponse:
+    form = _address_form(request)
+    slug = request.actor.tenant.slug
+    file = FILES.get(request.GET.get("file", WORKFLOWS[0].slug))
+    if not file:
         raise NotFound("workflow")
     if not form.is_valid():
         raise Invalid(str(form.errors["address"][0]))
@@ -59,20 +62,20 @@ def download(request: Visit) -> HttpResponse:
     )
 
 
-def add_token(request: Visit) -> HttpResponse:
+def add_token(request: AdminRequest) -> HttpResponse:
     return form_page(request, TokenForm, done=_back(request), title=_("A token for n8n"), section="connect")
 
 
-def add_webhooks(request: Visit) -> HttpResponse:
+def add_webhooks(request: AdminRequest) -> HttpResponse:
     return form_page(request, WebhooksForm, done=_back(request), title=_("Let supportdesk call n8n"), section="connect")
 
 
-def _back(request: Visit) -> str:
+def _back(request: AdminRequest) -> str:
     address = request.GET.get("address")
     return reverse("admin:connect", query={"address": address} if address else None)
 
 
-def _address_form(request: Visit) -> OurAddressForm:
+def _address_form(request: AdminRequest) -> OurAddressForm:
     return OurAddressForm({"address": request.GET.get("address") or settings.SUPPORTDESK_URL})
 
 
@@ -83,7 +86,7 @@ def _docker_address() -> str:
     return f"{ours.scheme}://host.docker.internal{port}" if ours.hostname in LOOPBACK else ""
 
 
-def _status(request: Visit) -> dict[str, Any]:
+def _status(request: AdminRequest) -> dict[str, Any]:
     calls = queries.refused_calls(request.actor)
     return {
         "progress": queries.progress(request.actor),

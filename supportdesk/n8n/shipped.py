@@ -10,7 +10,8 @@ from django.utils.translation import gettext_lazy as _
 
 FOLDER = Path(__file__).with_name("workflows")
 # What the files hold in place of an installation's own values.
-ADDRESS, TENANT = "http://127.0.0.1:8000", "your-tenant"
+ADDRESS = "http://127.0.0.1:8000"
+TENANT = "your-tenant"
 
 
 @dataclass(frozen=True)

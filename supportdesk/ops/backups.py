@@ -25,7 +25,7 @@ from supportdesk.core.lib.datadir import written_whole
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.lib.vault import keyring
 from supportdesk.core.tenants.models import Tenant, User
-from supportdesk.ops.aftermath import UNFINISHED
+from supportdesk.ops.after_restore import UNFINISHED
 from supportdesk.ops.binaries import client_programs
 from supportdesk.ops.keys import adopt_keys
 
@@ -51,7 +51,8 @@ def load_backup(path: Path) -> str:
     """All of it or none. Returns when the backup was made. `migrate` and `finish_restore` must follow."""
     try:
         with ZipFile(path) as archive:
-            about, keys = json.loads(archive.read("about.json")), archive.read("keys").decode().splitlines()
+            about = json.loads(archive.read("about.json"))
+            keys = archive.read("keys").decode().splitlines()
             known = MigrationLoader(None).graph.nodes
             if about["format"] > FORMAT or any(tuple(each) not in known for each in about["migrations"]):
                 raise Conflict("newer", f"A later supportdesk ({about['version']}) made this backup. Upgrade first.")
@@ -67,7 +68,8 @@ def load_backup(path: Path) -> str:
 
 def _clearing() -> str:
     """SQL that removes the empty tables which any earlier command has made."""
-    if not (tables := set(connection.introspection.table_names(include_views=True))):
+    tables = set(connection.introspection.table_names(include_views=True))
+    if not tables:
         return ""
     ours = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {"django_migrations"}
     in_use = (model.objects.exists() for model in (Tenant, User) if model._meta.db_table in tables)

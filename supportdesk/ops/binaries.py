@@ -13,7 +13,8 @@ import platformdirs
 
 from supportdesk.core.lib.errors import Refusal
 
-OLDEST, FETCHED = 15, 18
+OLDEST = 15
+FETCHED = 18
 USUAL_PLACES = (
     "usr/lib/postgresql/*/bin/pg_dump",
     "usr/pgsql-*/bin/pg_dump",
@@ -45,7 +46,8 @@ def _fetched_version(major: int) -> Path:
 
 
 def _candidates() -> list[Path]:
-    if chosen := os.environ.get("SUPPORTDESK_POSTGRES_BIN"):
+    chosen = os.environ.get("SUPPORTDESK_POSTGRES_BIN")
+    if chosen:
         if chosen != "conda-forge" and not Path(chosen).is_dir():
             raise Refusal("invalid", "SUPPORTDESK_POSTGRES_BIN must be a folder, or conda-forge.")
         return [] if chosen == "conda-forge" else [Path(chosen)]
@@ -58,14 +60,16 @@ def _major_of(program: Path) -> int:
     if not program.exists():
         return 0
     said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
-    return int(version[0]) if (version := re.search(r"\d+", said)) else 0
+    version = re.search(r"\d+", said)
+    return int(version[0]) if version else 0
 
 
 def fetched(name: str, *specs: str) -> Path:
     """The programs of these conda-forge packages, kept in the cache under this name."""
     # Root's home is closed to the unprivileged user that runs the server.
     cache = Path("/var/cache/supportdesk") if os.geteuid() == 0 else platformdirs.user_cache_path("supportdesk")
-    prefix, mask = cache / name, os.umask(0o022)
+    prefix = cache / name
+    mask = os.umask(0o022)
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with (cache / "lock").open("w") as lock:

@@ -105,7 +105,8 @@ def _separate_demo() -> None:
         "SUPPORTDESK_COOKIE": "supportdesk-demo",
         "EMAIL_URL": f"smtp://127.0.0.1:{embedded.free_port()}",
     }
-    if url := os.environ.get("DATABASE_URL"):
+    url = os.environ.get("DATABASE_URL")
+    if url:
         parts = urlsplit(url)
         name = f"{parts.path.strip('/')}_demo"
         embedded.create_database(url, name)

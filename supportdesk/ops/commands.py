@@ -15,7 +15,7 @@ from supportdesk.core.lib.errors import Invalid, Refusal
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
-from supportdesk.ops.aftermath import finish_restore
+from supportdesk.ops.after_restore import finish_restore
 from supportdesk.ops.binaries import OLDEST
 from supportdesk.ops.keys import require_right_key
 
@@ -78,11 +78,13 @@ class DestinationCommand(DeskCommand, ABC):
             self.add_options(verb)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        verb, names = options["verb"], ("url", "timeout", "header_token", *self.fields)
+        verb = options["verb"]
+        names = ("url", "timeout", "header_token", *self.fields)
         values = {name: options[name] for name in names if options.get(name) is not None}
         if verb in ("pause", "resume"):
             values["paused"] = verb == "pause"
-        if secret := self.save(actor=acting_on(options["tenant"]), name=options["name"], new=verb == "add", **values):
+        secret = self.save(actor=acting_on(options["tenant"]), name=options["name"], new=verb == "add", **values)
+        if secret:
             self.tell("The signing secret, shown once:")
             self.stdout.write(secret)
 
@@ -112,7 +114,8 @@ def migrate() -> None:
 
 
 def acting_on(slug: str) -> Actor:
-    if not (tenant := Tenant.objects.filter(slug=slug.strip().lower()).first()):
+    tenant = Tenant.objects.filter(slug=slug.strip().lower()).first()
+    if not tenant:
         raise Invalid(f"There is no tenant called {slug}. Add it with `supportdesk tenant add {slug}`.")
     return Actor.command_line(tenant)
 

@@ -16,10 +16,10 @@ from django.db.models import Count
 from django.utils import timezone
 
 from approvals.delivery.models import UNSENT, Channel, Delivery
-from approvals.delivery.transports import smtp
+from approvals.delivery.transports import Unreachable, transport_of
+from approvals.delivery.transports.webhook import Webhook
 from conversations.actions.sources import check_source
 from conversations.models import Source
-from supportdesk.core.lib import http
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.network import PROBE_TIMEOUT
 from supportdesk.core.lib.vault import Unreadable
@@ -33,7 +33,7 @@ from supportdesk.ops.keys import require_right_key
 
 EXPIRES_SOON = timedelta(days=14)
 VARIABLES = """
-    CHECKS COOKIE DATA_DIR DEMO_MAILBOX EMBEDDING_MODEL ERASURE_LIST HOSTS LEASE_SECONDS LOG_LEVEL METRICS_TOKEN
+    APPS CHECKS COOKIE DATA_DIR DEMO_MAILBOX EMBEDDING_MODEL ERASURE_LIST HOSTS LEASE_SECONDS LOG_LEVEL METRICS_TOKEN
     OIDC_CLIENT_ID OIDC_CLIENT_SECRET OIDC_DOMAINS OIDC_ISSUER OIDC_NAME OLD_KEYS PARENT POSTGRES_BIN RATE_BURST
     RATE_PER_SECOND RETRY_SECONDS STATEMENT_SECONDS TRANSFER_SECONDS TRUSTED_PROXIES URL
 """.split()  # noqa: SIM905
@@ -51,7 +51,8 @@ def examine() -> Iterator[Finding]:
     yield from _database()
     if not connection.introspection.table_names():
         migrate()
-    if pending := pending_migrations():
+    pending = pending_migrations()
+    if pending:
         fix = "Start `supportdesk serve` or `supportdesk worker`, which apply them."
         yield Finding("FAIL", "migrations", f"{pending} are not applied, so nothing else was checked.", fix)
         return
@@ -63,7 +64,8 @@ def examine() -> Iterator[Finding]:
         return
     yield Finding("ok", "key", "It is this database's.")
     yield from _single_sign_on()
-    if count := count_workers():
+    count = count_workers()
+    if count:
         yield Finding("ok", "worker", f"{count} running.")
     else:
         fix = "Start `supportdesk worker`, or `supportdesk serve` without --no-worker."
@@ -76,7 +78,8 @@ def examine() -> Iterator[Finding]:
 
 def _misspelt_variables() -> Iterator[Finding]:
     for name in os.environ:
-        if (own := name.removeprefix("SUPPORTDESK_")) != name and own not in VARIABLES:
+        own = name.removeprefix("SUPPORTDESK_")
+        if own != name and own not in VARIABLES:
             [nearest] = difflib.get_close_matches(own, VARIABLES, n=1, cutoff=0)
             yield Finding("note", name, "Nothing reads this variable.", f"The nearest is SUPPORTDESK_{nearest}.")
 
@@ -130,7 +133,8 @@ def _single_sign_on() -> Iterator[Finding]:
 
 
 def _sending(actor: Actor) -> Iterator[Finding]:
-    slug, channels = actor.tenant.slug, actor.scoped(Channel.objects.all()).values("name")
+    slug = actor.tenant.slug
+    channels = actor.scoped(Channel.objects.all()).values("name")
     if actor.tenant.paused:
         yield Finding("note", slug, "All sending is paused.", f"Run `supportdesk tenant set {slug} paused=off`.")
     stranded = actor.scoped(Delivery.objects.filter(state__in=UNSENT)).exclude(channel__in=channels)
@@ -140,27 +144,23 @@ def _sending(actor: Actor) -> Iterator[Finding]:
     if not channels:
         fix = f"Run `supportdesk channel add email smtp://… --tenant {slug}`."
         yield Finding("note", slug, "It has no channel, so approved replies are held.", fix)
-    if count := actor.scoped(Delivery.objects.filter(needs_person=True)).count():
+    count = actor.scoped(Delivery.objects.filter(needs_person=True)).count()
+    if count:
         yield Finding("note", slug, f"Deliveries that need a person: {count}.", "A lead settles them under Deliveries.")
 
 
 def _destinations(actor: Actor) -> Iterator[Finding]:
     for kind, model in (("channel", Channel), ("endpoint", Endpoint)):
         for each in actor.scoped(model._default_manager.order_by("name")):
-            about, command = (
-                f"{actor.tenant.slug}: {kind} {each}",
-                f"supportdesk {kind} {{}} --tenant {actor.tenant.slug}",
-            )
+            about = f"{actor.tenant.slug}: {kind} {each}"
+            command = f"supportdesk {kind} {{}} --tenant {actor.tenant.slug}"
             if each.paused:
                 yield Finding("note", about, "It is paused.", f"Run `{command.format(f'resume {each.name!r}')}`.")
                 continue
             try:
-                if isinstance(each, Channel) and not each.is_http:
-                    smtp.probe(each)
-                else:
-                    http.probe(each.credentials().url, allow_private=each.allow_private)
-                yield Finding("ok", about, f"{each.origin} answers.")
-            except (OSError, Unreadable, http.NotSent, smtp.Unsuitable) as error:
+                found = transport_of(each).probe(each) if isinstance(each, Channel) else Webhook().probe(each)
+                yield Finding("ok", about, found)
+            except (Unreadable, Unreachable) as error:
                 fix = f"Start that server, or run `{command.format(f'set {each.name!r} --url URL')}`."
                 yield Finding("FAIL", about, f"{each.origin}: {error}", fix)
 
@@ -168,7 +168,8 @@ def _destinations(actor: Actor) -> Iterator[Finding]:
 def _sources(actor: Actor) -> Iterator[Finding]:
     for source in actor.scoped(Source.objects.filter(paused=False).order_by("name")):
         about = f"{actor.tenant.slug}: source {source}"
-        if error := check_source(actor=actor, name=source.name).error:
+        error = check_source(actor=actor, name=source.name).error
+        if error:
             fix = f"Start it, or run `supportdesk source set {source.name!r} --url URL --tenant {actor.tenant.slug}`."
             if source.table.startswith("n8n_") and "." in source.table:
                 fix += " If it was provisioned, run `source provision` with --again."
@@ -178,7 +179,8 @@ def _sources(actor: Actor) -> Iterator[Finding]:
 
 
 def _tokens(actor: Actor) -> Iterator[Finding]:
-    now, slug = timezone.now(), actor.tenant.slug
+    now = timezone.now()
+    slug = actor.tenant.slug
     ending = Token.objects.filter(revoked_at=None, rotated_at=None, expires_at__range=(now, now + EXPIRES_SOON))
     for token in actor.scoped(ending):
         fix = f"Run `supportdesk token rotate {token.prefix} --tenant {slug}`."

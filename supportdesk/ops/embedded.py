@@ -41,10 +41,12 @@ log_checkpoints = off
 @contextmanager
 def database() -> Iterator[str]:
     """The URL of the database to use, which stays up for as long as this lasts."""
-    if url := os.environ.get("DATABASE_URL"):
+    url = os.environ.get("DATABASE_URL")
+    if url:
         yield url
         return
-    cluster, done = Cluster(data_dir()), threading.Event()
+    cluster = Cluster(data_dir())
+    done = threading.Event()
     with (cluster.folder / "postgres.users").open("w") as users:
         with cluster.lock():
             fcntl.flock(users, fcntl.LOCK_SH)
@@ -82,7 +84,9 @@ def free_port(wanted: int = 0) -> int:
 class Cluster:
     def __init__(self, folder: Path) -> None:
         self.password = stored_secret("database_password")
-        self.folder, self.home, self.port_file = folder, folder / "postgres", folder / "postgres.port"
+        self.folder = folder
+        self.home = folder / "postgres"
+        self.port_file = folder / "postgres.port"
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -170,7 +174,8 @@ class Cluster:
         Root hands that one folder over as an open descriptor, so the folders above it can stay closed.
         """
         descriptor = os.open(self.home, os.O_RDONLY)
-        home, owner = f"/proc/self/fd/{descriptor}" if self.owner else str(self.home), self.owner
+        home = f"/proc/self/fd/{descriptor}" if self.owner else str(self.home)
+        owner = self.owner
         try:
             return subprocess.run(
                 [self.programs / program, *(argument.replace("{home}", home) for argument in arguments)],

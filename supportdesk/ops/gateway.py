@@ -19,7 +19,8 @@ class Gateway:
     """An RSGI application that serves a WSGI one."""
 
     def __init__(self, application: Callable[..., Any]) -> None:
-        self.application, self.threads = application, ThreadPoolExecutor(THREADS)
+        self.application = application
+        self.threads = ThreadPoolExecutor(THREADS)
 
     async def __call__(self, scope: Any, protocol: Any) -> None:
         environ = _environ(scope)
@@ -29,7 +30,8 @@ class Gateway:
             except TimeoutError:
                 protocol.write_bytes(408, [("Content-Type", "application/json"), ("Connection", "close")], TOO_SLOW)
                 return
-            if streamed := await self._in_thread(self._answer, environ, protocol):
+            streamed = await self._in_thread(self._answer, environ, protocol)
+            if streamed:
                 await self._stream(*streamed)
 
     def _in_thread(self, work: Callable[..., Any], *arguments: Any) -> Any:
@@ -79,14 +81,17 @@ def _environ(scope: Any) -> dict[str, Any]:
 
 async def _receive(protocol: Any, environ: dict[str, Any], body: IO[bytes]) -> None:
     """What is over the limit is counted and dropped. Django refuses it by that length, and the client hears why."""
-    length, limit = 0, settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    length = 0
+    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     announced = int(environ.get("CONTENT_LENGTH") or 0)
     if 0 < announced <= 10 * limit or "HTTP_TRANSFER_ENCODING" in environ:
         async with asyncio.timeout(settings.TRANSFER_SECONDS):
-            reader, is_last = protocol.reader(), False
+            reader = protocol.reader()
+            is_last = False
             while not is_last and length <= 10 * limit:
                 chunk, is_last = await reader.read()
-                if (length := length + len(chunk)) <= limit:
+                length = length + len(chunk)
+                if length <= limit:
                     body.write(chunk)
         body.seek(0)
     environ |= {"wsgi.input": body, "CONTENT_LENGTH": str(max(length, announced))}

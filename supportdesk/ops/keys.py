@@ -29,7 +29,8 @@ def require_right_key(*, old_one_is_lost: bool = False) -> None:
         return
     with transaction.atomic():
         lock_names("key in use")
-        if (last := KeyInUse.objects.last()) and last.mark not in marks and not old_one_is_lost:
+        last = KeyInUse.objects.last()
+        if last and last.mark not in marks and not old_one_is_lost:
             where = "SECRET_KEY" if os.environ.get("SECRET_KEY") else f"The SECRET_KEY in {data_dir()}"
             fix = "Set SECRET_KEY or SUPPORTDESK_DATA_DIR as the server has them."
             raise Conflict("other_key", f"{where} isn't the key of this database. {fix}")
@@ -54,7 +55,8 @@ def _use(keys: list[str]) -> None:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Conflict("running", "Stop supportdesk first: it would go on with its old key.") from None
-        replace_secret("secret_key", "\n".join(keys := list(dict.fromkeys(keys))))
+        keys = list(dict.fromkeys(keys))
+        replace_secret("secret_key", "\n".join(keys))
     settings.SECRET_KEY, *settings.OLD_KEYS = keys
 
 

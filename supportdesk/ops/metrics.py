@@ -53,7 +53,9 @@ class Desk(Collector):
         yield _gauge("worker_heartbeat_age_seconds", "Since any worker's last heartbeat.", [], {(): silence})
 
     def _queues(self, slugs: dict[int, str]) -> Iterator[GaugeMetricFamily]:
-        now, depths, ages = timezone.now(), {}, {}
+        now = timezone.now()
+        depths = {}
+        ages = {}
         queues = {name: (Ticket.objects.filter(status=status), "waiting_since") for status, name in QUEUES.items()}
         for name, (rows, since) in {
             **queues,
@@ -65,6 +67,7 @@ class Desk(Collector):
             }
             for pk, slug in slugs.items():
                 count, oldest = found.get(pk, (0, None))
-                depths[slug, name], ages[slug, name] = count, _age(oldest)
+                depths[slug, name] = count
+                ages[slug, name] = _age(oldest)
         yield _gauge("queue_depth", "What waits in each queue.", ["tenant", "queue"], depths)
         yield _gauge("queue_age_seconds", "How long its oldest has waited.", ["tenant", "queue"], ages)

@@ -20,7 +20,9 @@ _FIT_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
 
 def front_door(get_response: Handler) -> Handler:
     def middleware(request: Any) -> HttpResponse:
-        began, meta, given_id = time.perf_counter(), request.META, ""
+        began = time.perf_counter()
+        meta = request.META
+        given_id = ""
         if not settings.TRUSTED_PROXIES:
             # No header is believed. With an https address, a proxy has ended TLS, since we don't speak it.
             meta["wsgi.url_scheme"] = settings.SUPPORTDESK_URL.partition(":")[0]
@@ -52,7 +54,8 @@ def _log(request: Any, response: HttpResponse, seconds: float) -> None:
     if response.status_code < 400 and route in (None, "healthz", "metrics"):
         return
     fields = {"method": request.method[:10], "route": route, "status": response.status_code}
-    if actor := getattr(request, "auth", None) or getattr(request, "actor", None):
+    actor = getattr(request, "auth", None) or getattr(request, "actor", None)
+    if actor:
         fields |= {"tenant": actor.tenant.slug, actor.kind: actor.id}
     level = logging.ERROR if response.status_code >= 500 else logging.INFO
     logger.log(level, "request", extra={"fields": fields | {"ms": round(seconds * 1000, 1)}})

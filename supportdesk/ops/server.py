@@ -90,7 +90,8 @@ def stop_with_parent() -> None:
             time.sleep(0.3)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    if parent := os.environ.get("SUPPORTDESK_PARENT"):
+    parent = os.environ.get("SUPPORTDESK_PARENT")
+    if parent:
         threading.Thread(target=watch, args=[int(parent)], daemon=True).start()
 
 

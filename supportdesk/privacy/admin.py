@@ -2,6 +2,7 @@
 
 import tempfile
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin
@@ -12,15 +13,16 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from conversations.models import Source
+from supportdesk.core.admin.forms import ActionForm, form_page
+from supportdesk.core.admin.links import Link, Menu
+from supportdesk.core.admin.pages import BOTH, POSTS, AdminRequest, page
+from supportdesk.core.admin.screens import Screen
+from supportdesk.core.admin.site import add_links, add_pages
 from supportdesk.core.audit.seals import latest_seal
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.actions.tenants import RETENTION, change_settings
-from supportdesk.core.tenants.forms import ActionForm, form_page
 from supportdesk.core.tenants.models import Tenant
-from supportdesk.core.tenants.pages import BOTH, POSTS, Visit, page
-from supportdesk.core.tenants.screens import Screen
-from supportdesk.core.tenants.site import add_pages
 from supportdesk.privacy import receipt
 from supportdesk.privacy.actions.erasing import extend_erasure, extent_of, preview_erasure, start_erasure
 from supportdesk.privacy.actions.holds import set_legal_hold
@@ -37,10 +39,16 @@ CONFIRMATION = "erase"
 
 @admin.register(Erasure)
 class Erasures(Screen):
-    slug = section = "erasures"
-    need, buttons = Permission.AUDIT, ("extend",)
+    slug = "erasures"
+    menu = Menu.AUDIT
+    position = 60
+    need = Permission.AUDIT
+    buttons = ("extend",)
     when_empty = _("To erase someone, open their page under Customers. The receipt is kept here.")
     list_display = ("__str__", "standing", "requested_by", "created_at", "finished_at")
+
+    def link(self) -> Link:
+        return replace(super().link(), is_shown_to=lambda actor: not actor.team_ids)
 
     def rows(self, actor: Actor) -> Any:
         return Erasure.objects.none() if actor.team_ids else super().rows(actor)
@@ -49,7 +57,7 @@ class Erasures(Screen):
     def standing(self, erasure: Erasure) -> str:
         return receipt.standing(erasure)
 
-    def row_page(self, request: Visit, pk: int) -> HttpResponse:
+    def row_page(self, request: AdminRequest, pk: int) -> HttpResponse:
         erasure = self.row(request, pk)
         context = {
             "erasure": erasure,
@@ -61,12 +69,13 @@ class Erasures(Screen):
         }
         return render(request, "privacy/receipt.html", context | {"section": self.section})
 
-    def extend(self, request: Visit, pk: int) -> HttpResponse:
+    def extend(self, request: AdminRequest, pk: int) -> HttpResponse:
         return redirect(extend_erasure(actor=request.actor, erasure_pk=self.row(request, pk).pk))
 
 
-def erase(request: Visit, pk: int) -> HttpResponse:
-    actor, refusal = request.actor, None
+def erase(request: AdminRequest, pk: int) -> HttpResponse:
+    actor = request.actor
+    refusal = None
     begun = actor.scoped(Erasure.objects.filter(customer_id=pk)).first()
     if begun and not actor.team_ids:
         return redirect(begun)
@@ -95,31 +104,32 @@ def erase(request: Visit, pk: int) -> HttpResponse:
     return render(request, "privacy/erase.html", context, status=refusal.status if refusal else 200)
 
 
-def hold(request: Visit, pk: int) -> HttpResponse:
+def hold(request: AdminRequest, pk: int) -> HttpResponse:
     access_customer(request.actor, pk)
     set_legal_hold(actor=request.actor, customer_pk=pk, held=request.POST.get("held") == "on")
     return redirect("admin:tickets_customer_change", pk)
 
 
-def _download(request: Visit, about: Customer | Ticket) -> Any:
+def _download(request: AdminRequest, about: Customer | Ticket) -> Any:
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
     export_record(actor=request.actor, about=about, file=file, include_shared="include_shared" in request.POST)
     file.seek(0)
     return FileResponse(file, as_attachment=True, filename=f"{about._meta.model_name}-{about.pk}.zip")
 
 
-def export_customer(request: Visit, pk: int) -> HttpResponse:
+def export_customer(request: AdminRequest, pk: int) -> HttpResponse:
     return _download(request, access_customer(request.actor, pk))
 
 
-def export_ticket(request: Visit, pk: int) -> HttpResponse:
+def export_ticket(request: AdminRequest, pk: int) -> HttpResponse:
     return _download(request, one(visible_tickets(request.actor).filter(erased_at=None), pk=pk))
 
 
 class RetentionForm(ActionForm):
     """A period that would delete something is previewed, and saved only when that preview is confirmed."""
 
-    model, borrowed = Tenant, RETENTION
+    model = Tenant
+    model_fields = RETENTION
     preview: dict[str, int] | None = None
 
     def perform(self) -> None:
@@ -129,14 +139,14 @@ class RetentionForm(ActionForm):
         self.preview = preview_purge(actor=self.actor, tenant=proposed)
         if any(self.preview.values()) and not proposed.legal_hold and self.data.get("previewed") != self.previewed:
             raise Unconfirmed("unconfirmed", gettext("Nothing is saved yet. Look at what would go, then save again."))
-        change_settings(actor=self.actor, values=self.cleaned_data)
+        change_settings(actor=self.actor, values=self.changes)
 
 
 class Unconfirmed(Refusal):
     status = 200
 
 
-def retention(request: Visit) -> HttpResponse:
+def retention(request: AdminRequest) -> HttpResponse:
     tenant = request.actor.tenant
     context = {
         "title": gettext("Retention"),
@@ -148,7 +158,7 @@ def retention(request: Visit) -> HttpResponse:
     )
 
 
-def verify(request: Visit) -> HttpResponse:
+def verify(request: AdminRequest) -> HttpResponse:
     actor = request.actor
     actor.require_whole_tenant(Permission.AUDIT)
     context: dict[str, Any] = {"section": "audit"}
@@ -160,7 +170,8 @@ def verify(request: Visit) -> HttpResponse:
     return render(request, "privacy/verify.html", context | {"seal": latest_seal(actor.tenant_id)})
 
 
-AUDIT, ERASE = Permission.AUDIT, Permission.ERASE
+AUDIT = Permission.AUDIT
+ERASE = Permission.ERASE
 add_pages(
     path("customers/<int:pk>/erase/", page(erase, ERASE, BOTH, about=Customer), name="erase"),
     path("customers/<int:pk>/hold/", page(hold, ERASE, POSTS, about=Customer), name="hold"),
@@ -169,3 +180,4 @@ add_pages(
     path("retention/", page(retention, Permission.CONFIGURE, BOTH), name="retention"),
     path("audit/verify/", page(verify, AUDIT, BOTH), name="verify"),
 )
+add_links(Link(_("Retention"), "admin:retention", "settings", 70, Permission.CONFIGURE))

@@ -1,24 +1,7 @@
-"""Every text or JSON column, classed. A test fails on one that is missing, or personal and not erased."""
+"""The text and JSON columns that aren't marked `personal`. A test fails on one that is neither marked nor here."""
 
+# Other apps' models, whose fields we can't mark.
 PERSONAL = {
-    "tickets.Customer": "external_id email phone name words",
-    "tickets.HistoricalCustomer": "external_id email phone name",
-    "tickets.Address": "kind value key",
-    "tickets.Ticket": "external_id subject summary salt from_external_id from_email from_phone from_name words",
-    "tickets.HistoricalTicket": "external_id subject summary",
-    "tickets.Message": "external_id body sender sender_key cc attachments email_message_id references words",
-    "approvals.Draft": "recipient addresses subject body signature warnings words conversation_key sources",
-    "approvals.Decision": "note",
-    "delivery.Delivery": "provider_id email_message_id echo detail",
-    "delivery.Attempt": "detail",
-    "conversations.Conversation": "principal key",
-    "conversations.Session": "name key handle mentions",
-    "conversations.Turn": "text raw words",
-    "conversations.Fact": "text gist vector",
-    "conversations.OverruledFact": "mark",
-    "webhooks.OutgoingEvent": "data last_answer",
-    "desk.KeyedRequest": "key fingerprint answer",
-    "privacy.Erasure": "encrypted_subject",
     # Never written: our pages don't use the admin's own log.
     "admin.LogEntry": "object_id object_repr change_message",
     # Holds typed text only from a login to the page that follows it.

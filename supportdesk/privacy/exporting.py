@@ -13,13 +13,16 @@ from django.db.models import QuerySet
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from approvals.models import Draft
-from conversations.models import HUSK, Session
+from approvals import digests
+from approvals.delivery.models import Delivery
+from approvals.models import Decision, Draft
+from conversations.models import HUSK, Session, Turn
 from conversations.queries import facts_about, visible_sessions
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.db import in_batches, one_snapshot
+from supportdesk.core.lib.personal import exported
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.desk.records import Record
 from supportdesk.reports.outcomes import outcome_of
@@ -27,7 +30,6 @@ from tickets.models import Customer, Message, Ticket
 from tickets.people import held_addresses
 from tickets.queries import visible_teams, visible_tickets
 
-DIGEST = "SHA-256 of the UTF-8 JSON array [salt, channel, recipient, subject, body], with no spaces or needless escapes"
 TICKETS_AT_ONCE = 100
 TURNS_AT_ONCE = 1000
 
@@ -44,10 +46,12 @@ def export_record(*, actor: Actor, about: Customer | Ticket, file: IO[bytes], in
         record = Record(actor.tenant_id, [customer.pk])
         tickets = visible_tickets(actor).filter(pk__in=record.ticket_pks)
         sessions = visible_sessions(actor)
-        messages, drafts = record.messages(), record.drafts()
+        messages = record.messages()
+        drafts = record.drafts()
         if isinstance(about, Ticket):
             tickets = tickets.filter(pk=about.pk)
-            messages, drafts = about.messages.all(), about.drafts.all()
+            messages = about.messages.all()
+            drafts = about.drafts.all()
         theirs, doubtful = record.memory(among=sessions)
         if isinstance(about, Ticket):
             theirs, doubtful = ([each for each in found if each.ticket_id == about.pk] for found in (theirs, doubtful))
@@ -70,13 +74,14 @@ def _head(actor: Actor, customer: Customer, tickets: QuerySet[Ticket]) -> dict[s
         # Said of every export by someone with such a limit, so that it tells nothing of what other teams hold.
         "partial": bool(actor.team_ids),
         "limitedToTeams": [team.name for team in visible_teams(actor)] if actor.team_ids else [],
-        "customer": _fields(customer, id="external_id", email="", phone="", name=""),
+        "customer": exported(customer),
         "addresses": [{"kind": each.get_kind_display().lower(), "value": each.value} for each in addresses],
         "facts": [
-            _fields(each, text="", learnedAt="created_at", confirmedAt="confirmed_at")
+            {**exported(each), "learnedAt": each.created_at, "confirmedAt": each.confirmed_at}
             for each in facts_about(actor, customer.pk).filter(ticket__in=tickets)
         ],
-        "digest": DIGEST,
+        "digest": digests.recipe(digests.CURRENT),
+        "digestVersions": {version: digests.recipe(version) for version in digests.COVERED},
     }
 
 
@@ -102,10 +107,6 @@ def _write(file: IO[bytes], head: dict[str, Any], lists: dict[str, Iterator[dict
             shutil.copyfileobj(page, readable)
 
 
-def _fields(row: Any, **names: str) -> dict[str, Any]:
-    return {name: getattr(row, field or name) for name, field in names.items()}
-
-
 def _tickets(
     customer: Customer, tickets: QuerySet[Ticket], messages: QuerySet[Message], drafts: QuerySet[Draft]
 ) -> Iterator[dict[str, Any]]:
@@ -119,10 +120,11 @@ def _tickets(
             versions = Draft.objects.filter(pk__in=drafted[ticket.pk]).select_related("delivery", "policy")
             versions = versions.prefetch_related("decisions", "delivery__attempts").order_by("version")
             yield {
-                **_fields(ticket, ticketId="external_id", channel="", createdAt="created_at"),
+                **(exported(ticket) if is_theirs else dict.fromkeys(exported(ticket), "")),
+                "ticketId": ticket.external_id,
+                "channel": ticket.channel,
+                "createdAt": ticket.created_at,
                 "anotherCustomers": not is_theirs,
-                "subject": ticket.subject if is_theirs else "",
-                "summary": ticket.summary if is_theirs else "",
                 "status": ticket.status if is_theirs else "",
                 "salt": ticket.salt if is_theirs or drafted[ticket.pk] else "",
                 "team": ticket.team and ticket.team.name,
@@ -143,43 +145,63 @@ def _events(ticket: Ticket, only_about: list[Any] | None) -> list[dict[str, Any]
     events = AuditEvent.objects.filter(ticket_id=ticket.pk).order_by("pk")
     if only_about is not None:
         events = events.filter(target_type__in=["message", "draft"], target_id__in=list(map(str, only_about)))
-    return [_fields(each, at="", event="", by="actor_name", target="target_id", data="") for each in events]
+    return [
+        {"at": each.at, "event": each.event, "by": each.actor_name, "target": each.target_id, "data": each.data}
+        for each in events
+    ]
 
 
 def _message(message: Message) -> dict[str, Any]:
-    named = {"id": "external_id", "sentAt": "sent_at", "deliveryId": "delivery_id"}
-    return _fields(message, author="", body="", sender="", cc="", attachments="", **named)
+    return {**exported(message), "author": message.author, "sentAt": message.sent_at, "deliveryId": message.delivery_id}
 
 
 def _draft(draft: Draft) -> dict[str, Any]:
     delivery = getattr(draft, "delivery", None)
     return {
-        **_fields(
-            draft, draftId="pk", version="", createdAt="created_at", author="", agentVersion="agent_version", model=""
-        ),
-        **_fields(
-            draft, channel="", recipient="", addresses="", subject="", body="", digest="", sources="", warnings=""
-        ),
+        "draftId": draft.pk,
+        "version": draft.version,
+        "createdAt": draft.created_at,
+        "author": draft.author,
+        "agentVersion": draft.agent_version,
+        "model": draft.model,
+        "channel": draft.channel,
+        **exported(draft),
+        "digest": draft.digest,
+        "digestVersion": draft.digest_version,
         "policyRevision": draft.policy and draft.policy.label,
         "outcome": outcome_of(draft),
-        "decisions": [
-            _fields(
-                each,
-                verdict="",
-                reviewer="reviewer_email",
-                role="reviewer_role",
-                at="created_at",
-                reason="",
-                note="",
-                digest="",
-            )
-            for each in draft.decisions.all()
-        ],
-        "delivery": delivery
-        and {
-            **_fields(delivery, deliveryId="pk", state="", providerId="provider_id", emailMessageId="email_message_id"),
-            "attempts": [_fields(each, at="", source="", outcome="", detail="") for each in delivery.attempts.all()],
-        },
+        "decisions": [_decision(each) for each in draft.decisions.all()],
+        "delivery": delivery and _delivery(delivery),
+    }
+
+
+def _decision(decision: Decision) -> dict[str, Any]:
+    return {
+        "verdict": decision.verdict,
+        "reviewer": decision.reviewer_email,
+        "role": decision.reviewer_role,
+        "at": decision.created_at,
+        "reason": decision.reason,
+        "digest": decision.digest,
+        **exported(decision),
+    }
+
+
+def _delivery(delivery: Delivery) -> dict[str, Any]:
+    attempts = [
+        {"at": each.at, "source": each.source, "outcome": each.outcome, **exported(each)}
+        for each in delivery.attempts.all()
+    ]
+    return {"deliveryId": delivery.pk, "state": delivery.state, **exported(delivery), "attempts": attempts}
+
+
+def _turn(turn: Turn) -> dict[str, Any]:
+    return {
+        "role": turn.role,
+        "at": turn.at,
+        "timeIsKnown": turn.is_dated,
+        "removedAt": turn.removed_at,
+        **exported(turn),
     }
 
 
@@ -188,8 +210,4 @@ def _memory(sessions: list[Session]) -> Iterator[dict[str, Any]]:
     for session in sessions:
         for turns in in_batches(session.turns.exclude(role=HUSK), TURNS_AT_ONCE):
             in_order = sorted(turns, key=lambda turn: turn.position)
-            said = [
-                _fields(each, role="", text="", at="", timeIsKnown="is_dated", removedAt="removed_at", raw="")
-                for each in in_order
-            ]
-            yield {"sessionId": session.name, "turns": said}
+            yield {"sessionId": session.name, "turns": [_turn(each) for each in in_order]}

@@ -55,7 +55,8 @@ def keep_entries(erasure: Erasure) -> None:
 def add_to_list(entries: Iterable[Entry]) -> bool:
     """Returns whether any was new."""
     known = set(listed())
-    if new := [entry for entry in entries if entry not in known]:
+    new = [entry for entry in entries if entry not in known]
+    if new:
         settings.ERASURE_LIST.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with settings.ERASURE_LIST.open("a") as file:
             print(*new, sep="\n", file=file, flush=True)
@@ -69,7 +70,8 @@ def listed() -> list[Entry]:
 
 def entries_in(path: Path) -> list[Entry]:
     """Of a list or a log that an operator names. Whatever else its lines hold is passed over."""
-    if not (entries := _read(path)) and path.stat().st_size:
+    entries = _read(path)
+    if not entries and path.stat().st_size:
         raise Invalid(f"{path} names no erasure. An entry looks like erased:12:0123456789abcdef:own.")
     return entries
 

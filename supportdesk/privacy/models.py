@@ -4,6 +4,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from supportdesk.core.lib.personal import personal
 from supportdesk.core.tenants.models import Tenant
 from tickets.models import Customer
 
@@ -34,7 +35,7 @@ class Erasure(models.Model):
     sources = models.JSONField(default=dict)
     shared_left = ArrayField(models.BigIntegerField(), default=list)
     # Whom to look for, encrypted, and kept only until every source has been reached.
-    encrypted_subject = models.TextField(blank=True)
+    encrypted_subject = personal(models.TextField(blank=True), exported=False)
 
     class Meta:
         verbose_name = _("erasure")

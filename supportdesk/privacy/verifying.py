@@ -11,8 +11,9 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Left
 
 from approvals.delivery.models import Delivery, State
+from approvals.digests import EVER_COVERED, digest_of
 from approvals.models import Decision, Draft, Verdict
-from approvals.rules import digest_of, provenance_of
+from approvals.rules import provenance_of
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent, Seal
@@ -54,7 +55,9 @@ def parse_seal(text: str) -> tuple[int, int, str]:
     found = re.fullmatch(r"([0-9]{1,18}):([0-9]{1,18}):([0-9a-f]+)", text.strip().lower())
     if not found:
         raise Invalid("A seal is written as tenant:number:digest, as `supportdesk audit seal` prints it.")
-    tenant_id, number, digest = int(found[1]), int(found[2]), found[3]
+    tenant_id = int(found[1])
+    number = int(found[2])
+    digest = found[3]
     if len(digest) != DIGEST_LENGTH:
         raise Invalid(f"A seal ends in {DIGEST_LENGTH} characters, and this one in {len(digest)}. Copy it again.")
     is_stored = Seal.objects.filter(tenant_id=tenant_id, number=number, digest=digest).exists()
@@ -72,7 +75,8 @@ def _kept(tenant_id: int, kept: list[tuple[int, int, str]]) -> Iterator[str]:
 
 
 def _chain(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
-    previous, number = "", 0
+    previous = ""
+    number = 0
     for seals in _seals_in_batches(tenant_id):
         rows = events.filter(seal__gt=number, seal__lte=seals[-1].number).values_list(
             "pk", "seal", "signature", *SIGNED
@@ -84,7 +88,8 @@ def _chain(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
                 yield f"Event {pk} ({signed[2]} of {signed[6]} {signed[7]}) was edited or inserted."
         for seal in seals:
             yield from _link(seal, previous, number, found.pop(seal.number, {}))
-            previous, number = seal.digest, seal.number
+            previous = seal.digest
+            number = seal.number
     for pk, stored, *signed in events.filter(Q(seal=None) | Q(seal__gt=number) | Q(seal=0)).values_list(
         "pk", "signature", *SIGNED
     )[:SEAL_SIZE]:
@@ -107,13 +112,14 @@ def _whole(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
 
 
 def _first(rows: QuerySet, field: str = "pk") -> list[Any]:
-    """Sorted, or the planner counts on finding some at once, and picks a plan that is slow when there are none."""
+    """The sort stops PostgreSQL from expecting an early match, and choosing a plan that is slow without one."""
     return list(rows.order_by(Cast(field, TextField())).values_list(field, flat=True)[:MAX_FAULTS])
 
 
 def _seals_in_batches(tenant_id: int) -> Iterator[list[Seal]]:
     """Each batch covers a few thousand events."""
-    seals, after = Seal.objects.filter(tenant_id=tenant_id).order_by("number"), 0
+    seals = Seal.objects.filter(tenant_id=tenant_id).order_by("number")
+    after = 0
     while sizes := list(seals.filter(number__gt=after).values_list("number", "event_ids__len")[:1000]):
         covered = accumulate(size for _, size in sizes)
         last = next(
@@ -124,7 +130,8 @@ def _seals_in_batches(tenant_id: int) -> Iterator[list[Seal]]:
 
 
 def _link(seal: Seal, previous: str, previous_number: int, events: dict[int, str]) -> Iterator[str]:
-    removed, inserted = set(seal.event_ids) - set(events), set(events) - set(seal.event_ids)
+    removed = set(seal.event_ids) - set(events)
+    inserted = set(events) - set(seal.event_ids)
     yield from (f"Event {pk} was removed." for pk in sorted(removed))
     yield from (f"Event {pk} was inserted." for pk in sorted(inserted))
     if seal.number != previous_number + 1:
@@ -147,17 +154,8 @@ def _message_proof(message: Any) -> tuple[str, str | None]:
 
 def _texts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     drafts, messages = (actor.scoped(model.objects.annotate(salt=F("ticket__salt"))) for model in (Draft, Message))
-    fields = (
-        "salt",
-        "channel",
-        "recipient",
-        "subject",
-        "digest",
-        "created_at",
-        "author",
-        "agent_name",
-        "agent_version",
-    )
+    covered = [field for field in EVER_COVERED if field != "body"]  # Each kind's body is read anyway.
+    fields = ("salt", *covered, "digest", "digest_version", "created_at", "author", "agent_name", "agent_version")
     yield from _as_told(events, Event.DRAFT_CREATED, drafts, fields, _draft_proof)
     yield from _as_told(
         events, Event.MESSAGE_ADDED, messages, ("salt", "author", "sender", "sent_at", "delivery_id"), _message_proof

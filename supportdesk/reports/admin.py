@@ -2,11 +2,13 @@
 
 from django.contrib import admin
 from django.urls import path
+from django.utils.translation import gettext_lazy as _
 
 from conversations.models import Session
+from supportdesk.core.admin.links import Link, Menu
+from supportdesk.core.admin.pages import BOTH, page
+from supportdesk.core.admin.site import add_links, add_pages
 from supportdesk.core.tenants.access import Permission
-from supportdesk.core.tenants.pages import BOTH, page
-from supportdesk.core.tenants.site import add_pages
 from supportdesk.reports.models import Price
 from supportdesk.reports.pages import finding, memory, quality
 from tickets.models import Customer, Ticket
@@ -22,4 +24,11 @@ add_pages(
     path("quality/", page(quality.quality_page, AUDIT), name="quality"),
     path("quality/drafts/", page(quality.drafts_page, AUDIT), name="quality_drafts"),
     path("memory-health/", page(memory.health_page, AUDIT), name="memory_health"),
+)
+add_links(
+    Link(_("Search"), "admin:search", Menu.AUDIT, 10, AUDIT, section="search"),
+    Link(_("Quality"), "admin:quality", Menu.AUDIT, 40, AUDIT, section="quality"),
+    Link(_("Figures"), "admin:quality", "quality", 10, AUDIT),
+    Link(_("Transcripts"), "admin:conversations_session_changelist", "conversations", 10, AUDIT),
+    Link(_("Memory health"), "admin:memory_health", "conversations", 20, AUDIT),
 )

@@ -14,8 +14,11 @@ from conversations.queries import visible_sessions
 from conversations.sources.postgres import improvements
 from supportdesk.core.tenants.access import Actor
 
-RECENT_DRAFTS, RECENT_SESSIONS, EXAMPLES = 5000, 200, 5
-ENOUGH_SESSIONS, MOSTLY = 10, 0.9
+RECENT_DRAFTS = 5000
+RECENT_SESSIONS = 200
+EXAMPLES = 5
+ENOUGH_SESSIONS = 10
+MOSTLY = 0.9
 OLD = timedelta(days=180)
 
 
@@ -40,7 +43,8 @@ def _use_our_key() -> str:
 def _shared_keys(actor: Actor) -> Iterator[Problem]:
     title = _("One key is shared by several customers")
     fix = _use_our_key() + " " + _("Until then, the agent can repeat one customer's details to another.")
-    if shared := list(visible_sessions(actor).filter(customer_ids__len__gt=1)[:EXAMPLES]):
+    shared = list(visible_sessions(actor).filter(customer_ids__len__gt=1)[:EXAMPLES])
+    if shared:
         yield Problem(title, _("The ids or prompts of these sessions name more than one customer."), fix, shared)
     customers: dict[str, dict[int, str]] = defaultdict(dict)
     latest = visible_drafts(actor).order_by("-created_at")[:RECENT_DRAFTS]
@@ -76,7 +80,8 @@ def _of_source(actor: Actor, source: Source) -> Iterator[Problem]:
         yield Problem(
             _("The source %s has no index") % source, evidence, _("Run this in its database."), sql=improvements(source)
         )
-    if evidence := _unpurged(source):
+    evidence = _unpurged(source)
+    if evidence:
         fix = (
             _("Set a Session Time To Live in the memory node.")
             if source.traits.get("lasting")

@@ -69,7 +69,8 @@ def drafts_by_text(drafts: QuerySet[Draft]) -> dict[str, list[Draft]]:
     A copy that went back for review stands for its original.
     """
     latest = list(drafts.select_related("delivery", "ticket").order_by("-created_at")[:COMPARED_DRAFTS])
-    by_pk, by_text = {draft.pk: draft for draft in latest}, defaultdict[str, dict[UUID, Draft]](dict)
+    by_pk = {draft.pk: draft for draft in latest}
+    by_text = defaultdict[str, dict[UUID, Draft]](dict)
     for draft in sorted(latest, key=_weight):
         original = draft
         while original.previous_id in by_pk and by_pk[original.previous_id].body == original.body:

@@ -12,13 +12,12 @@ from approvals.models import Decision, Draft
 from approvals.queries import visible_drafts
 from conversations.models import Role, Session, Turn
 from conversations.queries import sessions_called, visible_turns
+from supportdesk.core.admin.filters import within
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.rows import attach, fetch
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.words import MAX_QUERY, RECENT, Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.core.tenants.forms import within
 from supportdesk.desk.records import Record
 from supportdesk.reports.outcomes import Outcome, having, in_a_state_of, outcome_of
 from tickets.models import Customer, Message, Ticket
@@ -27,7 +26,8 @@ from tickets.queries import newest_with_words, tickets_called, visible_tickets
 
 __all__ = ["MAX_PAGES", "Filters", "Hit", "Outcome", "search"]
 
-PAGE, MAX_PAGES = 50, 20
+PAGE = 50
+MAX_PAGES = 20
 NAMED = 5
 # One word with a digit or a sign in it.
 _SESSION_ID = re.compile(r"(?=.*[\W\d_])\S{4,}")
@@ -73,7 +73,8 @@ def search(actor: Actor, typed: str, filters: Filters, page: int = 1) -> tuple[l
     if not query.terms and (typed or not is_filtered):
         return [], False
     audit.record(Event.SEARCHED, actor=actor, target=actor.tenant)
-    tsquery, wanted = query.tsquery(actor.tenant_id), page * PAGE + 1
+    tsquery = query.tsquery(actor.tenant_id)
+    wanted = page * PAGE + 1
     haystacks = _haystacks(actor, filters)
     said = haystacks | _only_turns(haystacks, ~Q(role=Role.TOOL))
     found = _newest(actor, said, filters, tsquery, wanted)
@@ -95,7 +96,8 @@ def _haystacks(actor: Actor, filters: Filters) -> dict[str, Haystack]:
     channel, agent, reviewer = (
         one_line(each, 254) for each in (filters.channel.lower(), filters.agent, filters.reviewer)
     )
-    drafts, turns = visible_drafts(actor), visible_turns(actor)
+    drafts = visible_drafts(actor)
+    turns = visible_turns(actor)
     messages = actor.scoped(Message.objects.all(), team="ticket__team_id")
     indexed = Q(channel=channel) if channel else Q()
     if channel:
@@ -103,13 +105,15 @@ def _haystacks(actor: Actor, filters: Filters) -> dict[str, Haystack]:
         turns = turns.filter(session__ticket__channel=channel)
     if agent:
         name, _, version = agent.rpartition(" ")
-        named, versioned = Q(agent_name__iexact=agent), Q(agent_name__iexact=name, agent_version=version.lstrip("v"))
+        named = Q(agent_name__iexact=agent)
+        versioned = Q(agent_name__iexact=name, agent_version=version.lstrip("v"))
         # An index can't list either of two in order, so a name that no agent has is left out.
         indexed &= named | versioned if actor.scoped(Draft.objects.filter(named)).exists() else versioned
     if reviewer:
         drafts = drafts.filter(Exists(Decision.objects.filter(draft=OuterRef("pk"), reviewer_email=reviewer.lower())))
     if filters.outcome:
-        drafts, indexed = drafts.filter(having(filters.outcome)), indexed & in_a_state_of(filters.outcome)
+        drafts = drafts.filter(having(filters.outcome))
+        indexed = indexed & in_a_state_of(filters.outcome)
     only_drafts = {"draft": Haystack(drafts, "created_at", indexed)}
     if agent or reviewer or filters.outcome:
         return only_drafts
@@ -156,7 +160,7 @@ def _newest(actor: Actor, haystacks: dict[str, Haystack], filters: Filters, tsqu
 
 def _named(actor: Actor, typed: str, query: Query, customer_pks: list[int]) -> list[Hit]:
     """The customers, tickets and sessions that are called so."""
-    customers = fetch(Customer, "id = ANY(%s::bigint[])", customer_pks[:NAMED]).all()
+    customers = list(Customer.objects.filter(pk__in=customer_pks[:NAMED]))
     tickets = list(tickets_called(actor, typed))
     if len(customers) == 1:
         theirs = visible_tickets(actor).filter(pk__in=Record(actor.tenant_id, customer_pks).ticket_pks)
@@ -198,11 +202,13 @@ def _hits(query: Query, found: list[Found], *, anyway: list[Found]) -> list[Hit]
     pks = {kind: [pk for _, its, pk in found if its == kind] for kind in ("draft", "message", "turn")}
     rows: dict[str, dict[Any, Any]] = {
         "draft": Draft.objects.select_related("delivery").in_bulk(pks["draft"]),
-        "message": {each.pk: each for each in fetch(Message, "id = ANY(%s::bigint[])", pks["message"])},
+        "message": Message.objects.in_bulk(pks["message"]),
         "turn": Turn.objects.select_related("session").defer("raw").in_bulk(pks["turn"]),
     }
-    for about in (rows["draft"].values(), rows["message"].values(), (each.session for each in rows["turn"].values())):
-        attach(list(about), "ticket")
+    on_tickets = [*rows["draft"].values(), *rows["message"].values(), *(each.session for each in rows["turn"].values())]
+    tickets = Ticket.objects.in_bulk({row.ticket_id for row in on_tickets} - {None})
+    for row in on_tickets:
+        row.ticket = tickets.get(row.ticket_id)
     hits = []
     for at, kind, pk in found:
         row = rows[kind].get(pk)
@@ -213,7 +219,8 @@ def _hits(query: Query, found: list[Found], *, anyway: list[Found]) -> list[Hit]
 
 def _hit(query: Query, row: Draft | Message | Turn, at: datetime) -> Hit:
     if isinstance(row, Turn):
-        dated, about = at if row.is_dated else None, row.session.ticket
+        dated = at if row.is_dated else None
+        about = row.session.ticket
         return Hit(
             "turn",
             about.subject if about else row.session.name,
@@ -223,7 +230,8 @@ def _hit(query: Query, row: Draft | Message | Turn, at: datetime) -> Hit:
             about,
             row=row,
         )
-    ticket, snippet = row.ticket, query.snippet(row.body)
+    ticket = row.ticket
+    snippet = query.snippet(row.body)
     if isinstance(row, Draft):
         return Hit("draft", ticket.subject, snippet, row.get_absolute_url(), at, ticket, outcome_of(row), row)
     url = f"{ticket.get_absolute_url()}?message={row.pk}#message-{row.pk}"

@@ -14,14 +14,16 @@ from approvals.delivery.rules import DISTINCTIVE
 from approvals.models import Draft
 from conversations.models import Role, Session
 from conversations.queries import visible_sessions
+from supportdesk.core.admin.filters import within
 from supportdesk.core.tenants.access import Actor
-from supportdesk.core.tenants.forms import within
 from supportdesk.desk.records import Record
 from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, having, outcome_of
 from tickets.models import Author, Customer, Message
 
 PAGE = 100
-SESSIONS, TURNS_READ, TURNS_SHOWN = 10, 200, 20
+SESSIONS = 10
+TURNS_READ = 200
+TURNS_SHOWN = 20
 
 
 @dataclass(frozen=True)

@@ -173,7 +173,8 @@ def test_a_clean_reply_is_left_alone(text):
 )
 def test_a_finding_explains_itself(text, title, detail):
     finding = run_checks(text, CONTEXT)[0]
-    assert (finding.title, finding.detail) == (title, detail)
+    assert finding.title == title
+    assert finding.detail == detail
 
 
 def test_a_card_number_is_flagged_even_if_the_customer_sent_it():

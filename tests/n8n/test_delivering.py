@@ -47,7 +47,8 @@ def test_7_concurrent_retries_give_one_draft_and_one_delivery(rig, acme, ticket,
     [draft] = ticket.drafts()
     together(*[ticket.review().approve] * 4)
     ticket.delivered()
-    assert (len(ticket.snapshot()["messages"]), len(ticket.deliveries())) == (2, 1)
+    assert len(ticket.snapshot()["messages"]) == 2
+    assert len(ticket.deliveries()) == 1
     assert ticket.received == [draft["body"]]
 
 
@@ -62,7 +63,9 @@ def test_7_retry_on_fail_gives_one_draft_and_one_delivery(rig, acme, new_ticket)
         *(("tickets", 201), ("tickets", 200), ("proposals", 201), ("proposals", 200)),
         *(("receipt", 200), ("receipt", 200)),
     ]
-    assert (len(rig.model.runs), len(ticket.deliveries()), ticket.received) == (1, 1, [draft["body"]])
+    assert len(rig.model.runs) == 1
+    assert len(ticket.deliveries()) == 1
+    assert ticket.received == [draft["body"]]
 
 
 @pytest.mark.parametrize("company, runtime", [("acme", "draft"), ("globex", "draft-agent")])
@@ -77,8 +80,10 @@ def test_10_reject_redraft_approve_and_deliver_ends_in_sent(rig, new_ticket, req
     ticket.approve(acknowledge="on")
     delivery = ticket.delivered()
     [mail] = rig.mails_to(ticket.email)
-    assert (ticket.received, mail["Subject"]) == ([ticket.draft()["finalText"]], "Re: A late parcel")
-    assert (delivery["providerId"], ticket.snapshot()["status"]) == (mail["Message-ID"], "sent")
+    assert ticket.received == [ticket.draft()["finalText"]]
+    assert mail["Subject"] == "Re: A late parcel"
+    assert delivery["providerId"] == mail["Message-ID"]
+    assert ticket.snapshot()["status"] == "sent"
     result = rig.n8n.result(company.last_execution("deliver"))
     assert result["runData"]["Report the receipt"][0]["executionStatus"] == "success"
 
@@ -88,7 +93,8 @@ def test_the_third_rejection_ends_the_redrafting(rig, ticket):
     for _ in range(3):
         ticket.review().reject()
         rig.settle()
-    assert ([draft["state"] for draft in ticket.drafts()], len(rig.model.runs)) == (["rejected"] * 3, 3)
+    assert [draft["state"] for draft in ticket.drafts()] == ["rejected"] * 3
+    assert len(rig.model.runs) == 3
 
 
 @pytest.mark.parametrize(

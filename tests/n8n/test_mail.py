@@ -85,8 +85,10 @@ def test_10_a_mail_becomes_a_ticket_and_gets_one_draft(rig, arrives, ticket):
     [snapshot] = arrives(mail)
     ticket.id, [message] = snapshot["ticketId"], snapshot["messages"]
     assert snapshot["customer"].items() >= {"email": ticket.email, "name": "Dana Müller"}.items()
-    assert (message["body"], message["sentAt"]) == (f"Where is {ticket.order}?", "2021-01-04T08:12:00Z")
-    assert (len(rig.model.runs), ticket.draft()["body"]) == (1, f"We are looking into {ticket.order}.")
+    assert message["body"] == f"Where is {ticket.order}?"
+    assert message["sentAt"] == "2021-01-04T08:12:00Z"
+    assert len(rig.model.runs) == 1
+    assert ticket.draft()["body"] == f"We are looking into {ticket.order}."
     assert all(shown in ticket.review().text for shown in ("invoice.pdf", "cc@example.com", message["body"]))
 
 
@@ -102,7 +104,8 @@ def test_a_reply_finds_its_ticket_through_references_even_from_another_sender(ri
 
 def test_an_out_of_office_is_recorded_and_not_answered(rig, arrives, ticket, answered):
     [snapshot] = arrives(mail_from(ticket, "Away.", In_Reply_To=answered["Message-ID"], Auto_Submitted="auto-replied"))
-    assert (snapshot["ticketId"], snapshot["status"]) == (ticket.id, "sent")
+    assert snapshot["ticketId"] == ticket.id
+    assert snapshot["status"] == "sent"
     assert [each["author"] for each in snapshot["messages"] if each["body"] == "Away."] == ["auto"]
     assert len(rig.model.runs) == 1
 
@@ -117,7 +120,9 @@ def test_an_out_of_office_is_recorded_and_not_answered(rig, arrives, ticket, ans
 )
 def test_a_bounce_is_reported_and_a_delay_is_not(rig, arrives, ticket, answered, sender, action, returning, state):
     [snapshot] = arrives(report_on(answered, sender=sender, action=action, returning=returning))
-    assert (snapshot["ticketId"], ticket.deliveries()[0]["state"], len(rig.model.runs)) == (ticket.id, state, 1)
+    assert snapshot["ticketId"] == ticket.id
+    assert ticket.deliveries()[0]["state"] == state
+    assert len(rig.model.runs) == 1
 
 
 def test_no_mail_is_lost_to_its_form(rig, arrives, new_ticket):
@@ -146,7 +151,8 @@ def test_a_forms_visitor_is_the_customer_and_a_stub_gives_way_to_the_html(arrive
 
 def test_an_answer_through_the_customers_own_helpdesk_is_theirs(arrives, ticket, answered):
     [snapshot] = arrives(mail_from(ticket, In_Reply_To=answered["Message-ID"], Auto_Submitted="auto-generated"))
-    assert (snapshot["ticketId"], snapshot["status"]) == (ticket.id, "drafted")
+    assert snapshot["ticketId"] == ticket.id
+    assert snapshot["status"] == "drafted"
 
 
 def test_a_mail_that_could_not_be_stored_is_stored_by_retrying_its_execution(rig, acme, ticket):
@@ -173,7 +179,9 @@ def test_a_helpdesks_history_is_imported_without_a_model_run(rig, acme, ticket):
     assert acme.call("draft", [each | {"import": "true"} for each in history]).status_code == 202
     assert acme.call("draft", {"ticketId": ticket.id, "status": "closed"}).status_code == 202
     rig.settle()
-    assert (ticket.snapshot()["status"], len(ticket.snapshot()["messages"]), rig.model.runs) == ("closed", 2, [])
+    assert ticket.snapshot()["status"] == "closed"
+    assert len(ticket.snapshot()["messages"]) == 2
+    assert rig.model.runs == []
 
 
 def test_a_customer_with_only_a_phone_and_an_awkward_ticket_id_gets_a_draft(new_ticket, runtime):

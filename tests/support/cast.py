@@ -60,6 +60,8 @@ class Page(HTMLParser):
             response.getvalue().decode(errors="replace"),
         )
         self.fields, self.checkboxes, self.text, self._area = {}, set(), "", None
+        # What the visible inputs and selects hold.
+        self.values, self._select = {}, None
         self.feed(self.html)
         self.text = " ".join(self.text.split())
 
@@ -68,7 +70,15 @@ class Page(HTMLParser):
         if tag == "input" and attrs.get("type") == "hidden":
             self.fields[attrs["name"]] = attrs.get("value") or ""
         elif tag == "input" and attrs.get("type") == "checkbox":
-            self.checkboxes.add(attrs["name"])
+            self.checkboxes.add(attrs.get("name"))
+            if "checked" in attrs:
+                self.values.setdefault(attrs["name"], []).append(attrs.get("value", "on"))
+        elif tag == "input" and "name" in attrs:
+            self.values[attrs["name"]] = attrs.get("value") or ""
+        elif tag == "select":
+            self._select = attrs["name"]
+        elif tag == "option" and ("selected" in attrs or self._select not in self.values):
+            self.values[self._select] = attrs.get("value") or ""
         self._area = attrs["name"] if tag == "textarea" else None
 
     def handle_endtag(self, tag):
@@ -79,8 +89,12 @@ class Page(HTMLParser):
         if self._area:
             self.fields[self._area] = data.removeprefix("\n").replace("\n", "\r\n")
 
-    def submit(self, **fields):
-        return self.person.post(self.url, **self.fields | fields)
+    def submit(self, at=None, **fields):
+        return self.person.post(at or self.url, **self.fields | fields)
+
+    def save(self, **changes):
+        """Change these fields, and post the others as they were shown."""
+        return self.submit(**self.values | changes)
 
     def approve(self, **fields):
         return self.submit(decision="approve", **fields)

@@ -9,7 +9,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.rows import fetch_one, write
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.tenants.access import Actor, save
 from tickets.identity import Identity, key_of, seem_two_people
 from tickets.models import Address, Customer, Kind, Message, Standing, Ticket
@@ -18,6 +18,7 @@ from tickets.people import (
     anyone_wrote_from,
     find_customer,
     id_is_taken,
+    lock_customer,
     may_be_someone_elses,
     reaches_all_of,
     visible_customers,
@@ -60,11 +61,6 @@ def _find_and_lock(actor: Actor, identity: Identity) -> tuple[Customer | None, l
     return None, []
 
 
-def lock_customer(customer: Customer) -> Customer | None:
-    """As they stand once locked, unless they have been purged."""
-    return fetch_one(Customer, "id = %s FOR NO KEY UPDATE", customer.pk)
-
-
 def lock_with_tickets(
     actor: Actor, customer_pks: Collection[int], *, identity: Identity | None = None
 ) -> tuple[list[Customer], list[Ticket]]:
@@ -93,14 +89,13 @@ def create_customer(actor: Actor, identity: Identity) -> Customer:
     main = replace(identity, external_id=identity.addresses.get(Kind.ID, ""))
     customer = Customer(tenant=actor.tenant, **vars(main))
     save(customer, by=actor)
-    for kind, value in identity.addresses.items():
-        add_address(customer, kind, value)
+    if identity.addresses:
+        store(*(new_address(customer, kind, value) for kind, value in identity.addresses.items()))
     return customer
 
 
-def add_address(customer: Customer, kind: str, value: str) -> None:
-    address = Address(tenant_id=customer.tenant_id, customer=customer, kind=kind, value=value, key=key_of(kind, value))
-    write(address, needs_id=False)
+def new_address(customer: Customer, kind: str, value: str) -> Address:
+    return Address(tenant_id=customer.tenant_id, customer=customer, kind=kind, value=value, key=key_of(kind, value))
 
 
 def settle_messages_from(tenant_id: int, keys: Collection[str]) -> None:

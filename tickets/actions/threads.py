@@ -1,43 +1,51 @@
 """Steps that change a locked ticket. The action that calls them saves it."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.errors import TooLarge
-from supportdesk.core.lib.rows import run, write
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks import actions as webhooks
 from supportdesk.core.webhooks.models import Kind
 from tickets.models import Message, Status, Ticket
+from tickets.queries import has_more_messages_than
 from tickets.rules import MAX_THREAD, message_digest, words_of
 
 
-def append_message(
-    actor: Actor, ticket: Ticket, *, sent_at: datetime | None = None, is_import: bool = False, **fields: Any
-) -> Message:
+def append_message(actor: Actor, ticket: Ticket, *, is_import: bool = False, **fields: Any) -> Message:
+    message = new_message(ticket, **fields)
+    store(message)
+    store(added_event(actor, message, is_import=is_import))
+    return message
+
+
+def new_message(ticket: Ticket, *, sent_at: datetime | None = None, **fields: Any) -> Message:
     now = timezone.now()
-    message = Message(
-        tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at or now, position=min(sent_at or now, now), **fields
-    )
+    sent_at = sent_at.astimezone(UTC) if sent_at else now
+    message = Message(tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at, position=min(sent_at, now), **fields)
     if not message.delivery_id:
         is_first = ticket._state.adding
         message.words = words_of(message, *([ticket.subject, ticket.summary] if is_first else []))
-    write(message)
-    audit.record(
+    return message
+
+
+def added_event(actor: Actor, message: Message, *, is_import: bool) -> AuditEvent:
+    return audit.entry_for(
         Event.MESSAGE_ADDED,
         actor=actor,
         target=message,
         author=message.author,
-        digest=message_digest(message, ticket.salt),
+        digest=message_digest(message, message.ticket.salt),
         # Retention goes by the time of this event, unless the message is history.
         **({"imported": True} if is_import else {}),
     )
-    return message
 
 
 def index_subject(ticket: Ticket) -> None:
@@ -47,8 +55,7 @@ def index_subject(ticket: Ticket) -> None:
 
 def require_room(ticket: Ticket, author: str) -> None:
     """Only two machines that answer each other get this far. Each author has a limit, so they shut nobody else out."""
-    query = f"SELECT 1 FROM tickets_message WHERE ticket_id = %s AND author = %s OFFSET {MAX_THREAD - 1} LIMIT 1"
-    if run(query, ticket.pk, str(author)):
+    if has_more_messages_than(MAX_THREAD - 1, ticket, author):
         detail = f"This ticket has {MAX_THREAD:,} {author} messages, which is the limit. Go on under a new ticketId."
         raise TooLarge("thread_too_long", detail)
 
@@ -58,7 +65,8 @@ def await_answer(ticket: Ticket, message: Message) -> None:
     if not ticket.unanswered or ticket.status == Status.CLOSED:
         ticket.waiting_since = message.position
     ticket.unanswered = [*ticket.unanswered, message.pk]
-    ticket.status, ticket.rejections = Status.OPEN, 0
+    ticket.status = Status.OPEN
+    ticket.rejections = 0
 
 
 def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
@@ -68,7 +76,8 @@ def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
     if ticket.unanswered:
         ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
     else:
-        ticket.rejections, ticket.maybe_answered = 0, False
+        ticket.rejections = 0
+        ticket.maybe_answered = False
     if ticket.status != Status.CLOSED:
         ticket.status = Status.OPEN if ticket.unanswered else Status.SENT
 

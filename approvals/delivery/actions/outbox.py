@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import groupby, islice
-from operator import itemgetter
+from itertools import islice
 
 from django.conf import settings
 from django.db import transaction
@@ -16,36 +15,33 @@ from approvals.actions.drafts import require_version
 from approvals.delivery import transports
 from approvals.delivery.actions import outcomes
 from approvals.delivery.models import UNSENT, Attempt, Awaiting, Channel, Delivery, State
-from approvals.delivery.queries import deliveries_of
+from approvals.delivery.queries import channel_with_tenant, deliveries_of, due_delivery, due_tickets_by_channel
 from approvals.delivery.rules import may_repeat, route_of
-from approvals.delivery.transports.mail import message_id_for
 from approvals.models import Decision, Draft, Stop
 from approvals.queries import channel_of, decisions_on
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.postgres.batch import Rows
-from supportdesk.core.lib.rows import fetch, fetch_one, read_ahead, run, write
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.queries import tenant_now
 from tickets.models import Ticket
-from tickets.queries import latest_messages, lock_ticket, policy_for
+from tickets.queries import latest_messages, lock_if_free, lock_ticket
 
 SENDS_PER_CHANNEL = 4
 MAX_REFERENCES = 20
 SWEEP_BATCH = 200
 # A reply that is still unsent after this is shown to a person.
 STUCK_AFTER = timedelta(minutes=15)
-_READY = f"""
-    it.due_at <= %s AND (it.state IN {tuple(map(str, UNSENT))} OR (it.state = 'sending' AND it.waiting_for = 'repeat'))
-    AND (NOT {{on_request}} OR it.released_at IS NOT NULL OR it.attempt_count > 0)
-"""
 
 
 def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery:
     """In the transaction of the approval that completes the draft's approvals."""
-    ticket, last = draft.ticket, approvals[-1]
-    hold, channel = ticket.tenant.hold_seconds, channel_of(ticket)
+    ticket = draft.ticket
+    last = approvals[-1]
+    hold = ticket.tenant.hold_seconds
+    channel = channel_of(ticket)
     return Delivery.objects.create(
         tenant_id=ticket.tenant_id,
         ticket=ticket,
@@ -70,32 +66,26 @@ def release_delivery(*, actor: Actor, ticket_id: str, ticket_version: int, diges
     if not delivery:
         raise Conflict("not_approved", "No approved reply on this ticket has that digest. GET the proposal for it.")
     now = timezone.now()
-    if stop := _why_stopped(delivery, now):
+    stop = _why_stopped(delivery, now)
+    if stop:
         raise Conflict(stop, str(stop.label))
     delivery.released_at = now
     if delivery.due_at <= now and channel_of(ticket):
         delivery.state = State.QUEUED
-    write(delivery)
+    store(delivery)
     audit.record(Event.DELIVERY_RELEASED, actor=actor, target=delivery)
     return delivery, True
 
 
 def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) -> Iterator[Job]:
     """Claim what is due, a few for each channel, so that a slow one holds up only its own replies."""
-    query = f"""
-        SELECT channel.id, ticket_id FROM delivery_channel AS channel
-        JOIN tenants_tenant AS tenant ON tenant.id = channel.tenant_id, LATERAL (
-            SELECT ticket_id, due_at FROM delivery_delivery AS it
-            WHERE it.tenant_id = channel.tenant_id AND it.channel = channel.name
-            AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT {4 * SENDS_PER_CHANNEL}
-        ) AS ready WHERE NOT (channel.paused OR tenant.paused) ORDER BY channel.id, due_at
-    """
-    for channel_pk, due in groupby(run(query, now), itemgetter(0)):
-        if (room := SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel_pk}", 0)) <= 0:
-            continue
-        [channel] = fetch(Channel, "it.id = %s", channel_pk, joining="tenant")
-        # There are more than fit, since other workers are after the same ones.
-        yield from islice(filter(None, (_claim_or_put_back(channel, ticket_pk, now) for _, ticket_pk in due)), room)
+    # We ask for more than fit, since other workers are after the same ones.
+    for channel_pk, due in due_tickets_by_channel(now, each=4 * SENDS_PER_CHANNEL).items():
+        room = SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel_pk}", 0)
+        if room > 0:
+            channel = channel_with_tenant(channel_pk)
+            jobs = (_claim_or_put_back(channel, ticket_pk, now) for ticket_pk in due)
+            yield from islice(filter(None, jobs), room)
 
 
 def _claim_or_put_back(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
@@ -109,30 +99,30 @@ def _claim_or_put_back(channel: Channel, ticket_pk: int, now: datetime) -> Job |
 
 @transaction.atomic
 def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
-    locked, where = (
-        _lock_if_free(ticket_pk),
-        f"it.ticket_id = %s AND it.channel = %s AND {_READY.format(on_request='%s')}",
-    )
-    delivery = fetch_one(Delivery, where, ticket_pk, channel.name, now, channel.on_request, joining="draft decision")
-    if not (locked and delivery):
+    ticket = lock_if_free(ticket_pk)
+    delivery = ticket and due_delivery(ticket, channel, now)
+    if not ticket or not delivery:
         return None
-    [ticket] = locked
-    delivery.ticket, actor = ticket, Actor.worker(channel.tenant)
-    read_ahead(lambda: ticket.tenant, lambda: ticket.customer, lambda: channel_of(ticket), lambda: policy_for(ticket))
-    read_ahead(lambda: _references(ticket))
-    if stop := _why_stopped(delivery, now):
+    ticket.tenant = tenant_now(ticket.tenant_id)
+    delivery.ticket = ticket
+    actor = Actor.worker(ticket.tenant)
+    stop = _why_stopped(delivery, now)
+    if stop:
         outcomes.stop(actor, delivery, stop)
         return None
     if delivery.maybe_sent and not may_repeat(delivery, channel, now):
         outcomes.mark_unknown(actor, delivery)
         return None
     if not delivery.maybe_sent:
-        delivery.claimed_at, delivery.route = now, route_of(channel)
-    if not channel.is_http and not delivery.email_message_id:
-        delivery.email_message_id = message_id_for(str(delivery.pk), channel.from_address)
-    delivery.state, delivery.waiting_for, delivery.due_at = State.SENDING, Awaiting.WORKER, _lease(now)
+        delivery.claimed_at = now
+        delivery.route = route_of(channel)
+    if not delivery.email_message_id:
+        delivery.email_message_id = transports.transport_of(channel).message_id(channel, str(delivery.pk))
+    delivery.state = State.SENDING
+    delivery.waiting_for = Awaiting.WORKER
+    delivery.due_at = _lease(now)
     delivery.attempt_count += 1
-    write(delivery)
+    store(delivery)
     audit.record(Event.DELIVERY_CLAIMED, actor=actor, target=delivery, attempt=delivery.attempt_count)
     return Job(
         lane=f"channel {channel.pk}",
@@ -140,10 +130,6 @@ def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
         record=partial(outcomes.record_result, actor, channel, delivery),
         renew=partial(_renew, delivery),
     )
-
-
-def _lock_if_free(ticket_pk: int) -> Rows[Ticket]:
-    return fetch(Ticket, "id = %s FOR NO KEY UPDATE SKIP LOCKED", ticket_pk)
 
 
 def _why_stopped(delivery: Delivery, now: datetime) -> Stop | None:
@@ -160,7 +146,8 @@ def _renew(delivery: Delivery) -> None:
 
 
 def _reply(delivery: Delivery) -> transports.Reply:
-    draft, ticket = delivery.draft, delivery.ticket
+    draft = delivery.draft
+    ticket = delivery.ticket
     return transports.Reply(
         delivery_id=str(delivery.pk),
         ticket_id=ticket.external_id,
@@ -178,7 +165,8 @@ def _reply(delivery: Delivery) -> transports.Reply:
 def _references(ticket: Ticket) -> tuple[str, ...]:
     """RFC 5322, 3.6.4: the references of the customer's last mail, then its own id. A long list keeps its ends."""
     mailed = "AND author = 'customer' AND length(email_message_id) > 0"  # With `<> ''`, it may read every mail's id.
-    if not (last := next(iter(latest_messages(ticket, 1, mailed)), None)):
+    last = next(iter(latest_messages(ticket, 1, mailed)), None)
+    if not last:
         return ()
     first, *rest = [*last.references, last.email_message_id]
     return (first, *rest[1 - MAX_REFERENCES :])
@@ -197,9 +185,10 @@ def sweep_deliveries(*, now: datetime) -> None:
     )
     for ticket_pk in overdue.values_list("ticket_id", flat=True)[:SWEEP_BATCH]:
         with apart_from_the_rest(), transaction.atomic():
-            locked, mine = _lock_if_free(ticket_pk), overdue.filter(ticket_id=ticket_pk)
-            if locked and (delivery := mine.select_related("draft", "decision").first()):
-                [delivery.ticket] = locked
+            ticket = lock_if_free(ticket_pk)
+            delivery = overdue.filter(ticket_id=ticket_pk).select_related("draft", "decision").first()
+            if ticket and delivery:
+                delivery.ticket = ticket
                 _give_up_waiting(Actor.worker(delivery.ticket.tenant), delivery)
 
 

@@ -16,14 +16,16 @@ from approvals.queries import goes_where_it_should, has_unseen_message
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import message_ids
+from supportdesk.core.lib.db import wait_briefly_for_locks
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.rows import run, write
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import retry_delay
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.webhooks.models import Kind
 from tickets.actions.threads import announce, append_message, mark_answered, mark_unanswered
 from tickets.models import Attention, Author, Status
+from tickets.queries import is_in_a_thread
 
 Outcome = Attempt.Outcome
 Source = Attempt.Source
@@ -46,7 +48,7 @@ def keep_provider_id(delivery: Delivery, given: str) -> None:
 @transaction.atomic
 def record_result(actor: Actor, channel: Channel, claimed: Delivery, result: Result) -> None:
     """Store what the transport said. It is safe to call again after a commit whose fate is unclear."""
-    run("SELECT set_config('lock_timeout', '2s', true)")  # The worker has claims to renew, and comes back.
+    wait_briefly_for_locks()  # The worker has claims to renew, and comes back.
     try:
         delivery = relock_delivery(actor, claimed, need=Permission.READ_DELIVERIES)
     except NotFound:
@@ -61,9 +63,10 @@ def record_result(actor: Actor, channel: Channel, claimed: Delivery, result: Res
                 mark_sent(actor, delivery, is_disputed=delivery.state == State.FAILED)
                 return
             if is_awaited:
-                delivery.waiting_for, delivery.maybe_sent = Awaiting.RECEIPT, True
+                delivery.waiting_for = Awaiting.RECEIPT
+                delivery.maybe_sent = True
                 delivery.due_at = timezone.now() + timedelta(seconds=channel.receipt_seconds)
-            write(delivery)
+            store(delivery)
         case NoAnswer() if is_awaited:
             lose_answer(actor, delivery, channel)
         case Refused() if is_awaited:
@@ -82,7 +85,7 @@ def _outcome_of(result: Result) -> Outcome:
 
 def note(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: str, *, is_news: bool = True) -> None:
     detail = one_line(detail, MAX_DETAIL)
-    write(Attempt(delivery=delivery, source=source, outcome=outcome, by=actor.name, detail=detail), needs_id=False)
+    store(Attempt(delivery=delivery, source=source, outcome=outcome, by=actor.name, detail=detail))
     if is_news:
         delivery.detail = detail
 
@@ -96,7 +99,8 @@ def _refused(actor: Actor, delivery: Delivery, channel: Channel, refusal: Refuse
     elif delivery.draft.ticket_revision != delivery.ticket.revision:
         stop(actor, delivery, Stop.TICKET_CHANGED)
     else:
-        delivery.state, delivery.waiting_for = State.QUEUED, ""
+        delivery.state = State.QUEUED
+        delivery.waiting_for = ""
         _defer(actor, delivery, delay)
 
 
@@ -115,13 +119,14 @@ def _repeat_or_give_up(actor: Actor, delivery: Delivery, channel: Channel, delay
 
 def _defer(actor: Actor, delivery: Delivery, delay: timedelta) -> None:
     delivery.due_at = timezone.now() + delay
-    write(delivery)
+    store(delivery)
     audit.record(Event.DELIVERY_DEFERRED, actor=actor, target=delivery, attempt=delivery.attempt_count)
 
 
 def stop(actor: Actor, delivery: Delivery, why: Stop) -> None:
     """The gate said no. Where the ticket itself is unchanged, the text goes back for review."""
-    ticket, draft = delivery.ticket, delivery.draft
+    ticket = delivery.ticket
+    draft = delivery.draft
     if delivery.maybe_sent:
         note(
             actor,
@@ -154,13 +159,14 @@ def mark_unknown(actor: Actor, delivery: Delivery) -> None:
 
 def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) -> None:
     """The text joins the thread, and answers the messages that its draft saw."""
-    ticket, draft = delivery.ticket, delivery.draft
+    ticket = delivery.ticket
+    draft = delivery.draft
     is_unchanged = draft.ticket_revision == ticket.revision
     # What went to an address that has since been corrected has answered nobody.
     answered = draft.answers if is_unchanged or goes_where_it_should(draft, ticket) else []
     delivery.crossed = has_unseen_message(ticket, draft)
     _settle(actor, delivery, State.SENT, is_disputed=is_disputed)
-    if not run("SELECT 1 FROM tickets_message WHERE delivery_id = %s", delivery.pk):
+    if not is_in_a_thread(delivery.pk):
         append_message(
             actor,
             ticket,
@@ -178,14 +184,16 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) ->
     if ticket.status == Status.SENT and delivery.decision.then == Then.CLOSE:
         close(actor, ticket, "approved_and_closed")
     elif ticket.status == Status.SENT and delivery.decision.then == Then.KEEP_OPEN:
-        ticket.status, ticket.attention = Status.OPEN, Attention.KEPT_OPEN
+        ticket.status = Status.OPEN
+        ticket.attention = Attention.KEPT_OPEN
     save(ticket, by=actor)
     ask_for_draft(ticket, "delivery_resolved")
 
 
 def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agent: bool = True) -> None:
     """It failed or bounced, so the ticket goes back in front of a person, even if it was closed meanwhile."""
-    ticket, counted_as_sent = delivery.ticket, delivery.state == State.SENT
+    ticket = delivery.ticket
+    counted_as_sent = delivery.state == State.SENT
     wrote_meanwhile = has_unseen_message(ticket, delivery.draft)
     if counted_as_sent:
         raise_revision(actor, ticket, "reply_undelivered")
@@ -202,9 +210,11 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agen
 
 
 def _settle(actor: Actor, delivery: Delivery, state: State, *, is_disputed: bool = False) -> None:
-    delivery.state, delivery.waiting_for, delivery.settled_at = state, "", timezone.now()
+    delivery.state = state
+    delivery.waiting_for = ""
+    delivery.settled_at = timezone.now()
     delivery.needs_person = is_disputed or state != State.SENT
-    write(delivery)
+    store(delivery)
     event, kind = _NEWS[state]
     audit.record(event, actor=actor, target=delivery, digest=delivery.draft.digest, crossed=delivery.crossed)
     announce(kind, delivery.ticket, deliveryId=str(delivery.pk), draftId=str(delivery.draft_id), state=state)

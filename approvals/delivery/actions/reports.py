@@ -15,7 +15,7 @@ from approvals.models import Draft, Stop
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.rows import write
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from tickets.models import Status, Ticket
@@ -38,13 +38,14 @@ def record_receipt(
 def _report(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: str) -> None:
     """Each kind of report counts once, so a repeat that arrives late can't undo what came after it."""
     if not delivery.attempts.filter(source=source, outcome=outcome).exists():
-        before, detail_before = delivery.state, delivery.detail
+        before = delivery.state
+        detail_before = delivery.detail
         note(actor, delivery, source, outcome, detail)
         audit.record(Event.DELIVERY_REPORTED, actor=actor, target=delivery, source=source, outcome=outcome)
         _weigh(actor, delivery, outcome)
         if delivery.state == before:
             delivery.detail = detail_before
-    write(delivery)
+    store(delivery)
 
 
 def _weigh(actor: Actor, delivery: Delivery, outcome: str) -> None:
@@ -62,7 +63,8 @@ def _weigh(actor: Actor, delivery: Delivery, outcome: str) -> None:
 
 def known_echo(ticket: Ticket, *, own_id: str, body: str) -> Delivery | None:
     """The delivery whose echo this message repeats."""
-    attempted, mark = _attempted(ticket), _echo_mark(ticket, own_id, body)
+    attempted = _attempted(ticket)
+    mark = _echo_mark(ticket, own_id, body)
     return next((each for each in (attempted if own_id else attempted[:1]) if each.echo == mark), None)
 
 
@@ -78,7 +80,8 @@ def absorb_echo(actor: Actor, ticket: Ticket, *, ids: set[str], own_id: str, bod
     attempted = _attempted(ticket)
     by_id = (delivery for delivery in attempted if rules.names(delivery, ids))
     by_text = (delivery for delivery in attempted if rules.echoes(delivery, body, sent_at))
-    if not (delivery := next(by_id, None) or next(by_text, None)):
+    delivery = next(by_id, None) or next(by_text, None)
+    if not delivery:
         return False
     delivery.echo = _echo_mark(ticket, own_id, body)
     _report(actor, delivery, Source.ECHO, Outcome.SENT, body.replace(delivery.draft.body, "[our text]"))
@@ -94,7 +97,8 @@ def absorb_bounce(actor: Actor, ticket: Ticket, *, references: list[str], body: 
     """A mail system wrote to this ticket. If it quotes the Message-ID of a reply of ours, that has bounced."""
     quoted = " ".join([*references, body])
     ours = (each for each in _attempted(ticket) if each.email_message_id and each.email_message_id[1:-1] in quoted)
-    if (delivery := next(ours, None)) and not rules.is_only_a_delay(subject, body):
+    delivery = next(ours, None)
+    if delivery and not rules.is_only_a_delay(subject, body):
         _report(actor, delivery, Source.BOUNCE, Outcome.BOUNCED, rules.bounce_reason(subject, body))
 
 
@@ -120,7 +124,7 @@ def resolve_delivery(
     elif not arrived and delivery.state in (State.UNKNOWN, State.SENT):
         mark_undelivered(actor, delivery, State.FAILED, ask_agent=False)
     delivery.needs_person = False
-    write(delivery)
+    store(delivery)
     if again and not arrived:
         return _send_again(actor, delivery)
     if not arrived:
@@ -137,7 +141,8 @@ def send_again(*, actor: Actor, delivery_id: UUID) -> Draft:
 
 
 def _send_again(actor: Actor, delivery: Delivery) -> Draft:
-    ticket, draft = delivery.ticket, delivery.draft
+    ticket = delivery.ticket
+    draft = delivery.draft
     if delivery.state not in (State.FAILED, State.BOUNCED):
         raise Conflict("not_failed", f"This delivery is {delivery.state}. Only a failed or bounced one is sent again.")
     if ticket.status != Status.OPEN:

@@ -1,10 +1,24 @@
-from approvals.delivery.models import Channel
-from approvals.delivery.transports import smtp, webhook
-from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result
+"""The ways to deliver a reply. See docs/extending.md for adding one."""
 
-__all__ = ["Accepted", "NoAnswer", "Refused", "Reply", "Result", "send"]
+from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result, Transport, Unreachable
+from approvals.delivery.transports.registry import TRANSPORTS, register, send, transport_expected_for, transport_of
+from approvals.delivery.transports.smtp import Smtp
+from approvals.delivery.transports.webhook import Webhook
 
+__all__ = [
+    "TRANSPORTS",
+    "Accepted",
+    "NoAnswer",
+    "Refused",
+    "Reply",
+    "Result",
+    "Transport",
+    "Unreachable",
+    "register",
+    "send",
+    "transport_expected_for",
+    "transport_of",
+]
 
-def send(channel: Channel, reply: Reply) -> Result:
-    """One attempt. Call it with no transaction open."""
-    return webhook.send(channel, reply) if channel.is_http else smtp.send(channel, reply)
+register(Smtp)
+register(Webhook)

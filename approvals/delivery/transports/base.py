@@ -1,6 +1,13 @@
-"""What a transport is given, and what it can say."""
+"""What a transport is given, what it must do, and what it can say."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import Any
+
+from approvals.delivery.models import Channel
+from supportdesk.core.tenants.access import Actor
+from tickets.identity import Identity, identifies
+from tickets.models import Kind
 
 
 @dataclass(frozen=True)
@@ -45,3 +52,51 @@ class NoAnswer:
 
 
 Result = Accepted | Refused | NoAnswer
+
+
+class Unreachable(Exception):
+    """Raised by `Transport.probe`, with the reason."""
+
+
+class Transport(ABC):
+    """One way to deliver a reply. The scheme of a channel's URL says which transport the channel uses."""
+
+    schemes: tuple[str, ...]
+    # For the help of the channel form.
+    url_example = ""
+    # Which of `from_address`, `header_token`, `receipt_seconds` and `dedupe_seconds` its channels' form shows.
+    form_fields: tuple[str, ...] = ()
+    # Whether a new channel gets a signing secret.
+    signs = False
+
+    @abstractmethod
+    def send(self, channel: Channel, reply: Reply) -> Result:
+        """One attempt, with no transaction open. Say `Refused` only when it is certain that nothing was delivered."""
+
+    def probe(self, channel: Channel) -> str:
+        """For `supportdesk doctor`: connect and send nothing. Returns what it found, or raises `Unreachable`."""
+        return "It has no check."
+
+    def recipient(self, given: Identity, known: Identity) -> str:
+        """`given` is whom the ticket came from. `known` has its gaps filled from the customer's main addresses."""
+        return _strongest_address(given) or _strongest_address(known)
+
+    def addresses(self, known: Identity) -> dict[str, str]:
+        """What the reply carries beside its recipient. The reviewer sees these too."""
+        return {}
+
+    def message_id(self, channel: Channel, delivery_id: str) -> str:
+        """The Message-ID that the reply will have, by which an echo or a bounce is known as its own."""
+        return ""
+
+    def clean(self, actor: Actor, channel: Channel, url: str, values: dict[str, Any]) -> dict[str, Any]:
+        """The values to store on a channel that is being saved. `url` is empty if the stored one is kept."""
+        return values
+
+
+def _strongest_address(identity: Identity) -> str:
+    """The id, else the phone, else the email. A phone that is no real number comes last."""
+    addresses = identity.addresses
+    if identifies(Kind.PHONE, identity.phone):
+        return addresses.get(Kind.ID) or identity.phone
+    return next(iter(addresses.values()), "")

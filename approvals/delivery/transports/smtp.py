@@ -6,14 +6,20 @@ import re
 import smtplib
 import socket
 from contextlib import closing, suppress
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from approvals.delivery.models import Channel
 from approvals.delivery.transports import mail
-from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result
-from supportdesk.core.lib.network import PROBE_TIMEOUT, Line, is_lasting, tls
+from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result, Transport, Unreachable
+from supportdesk.core.lib.addresses import find_email
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.network import PROBE_TIMEOUT, Connection, is_lasting, tls
+from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import Unreadable
+from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks.destinations import DEFAULT_TIMEOUT
+from tickets.identity import Identity
 
 # RFC 5321, 4.5.3.2.6: the server may still be accepting the message ten minutes after the final dot.
 FINAL_TIMEOUT = 600
@@ -25,16 +31,53 @@ class Unsuitable(Exception):
 
 
 class _Client(smtplib.SMTP):
-    def __init__(self, line: Line, url: SplitResult, domain: str) -> None:
+    def __init__(self, connection: Connection, url: SplitResult, domain: str) -> None:
         super().__init__(local_hostname=domain)
-        self.line, self.url, self._host = line, url, url.hostname or ""
+        self.connection = connection
+        self.url = url
+        self._host = url.hostname or ""
 
     def _get_socket(self, host: str, port: int, timeout: object) -> socket.socket:
-        sock = self.line.open(host, port)
+        sock = self.connection.open(host, port)
         return tls().wrap_socket(sock, server_hostname=host) if self.url.scheme == "smtps" else sock
 
 
-def send(channel: Channel, reply: Reply) -> Result:
+class Smtp(Transport):
+    schemes = tuple(PORTS)
+    url_example = "smtp://user:password@host:587, smtps://…"
+    form_fields = ("from_address",)
+
+    def send(self, channel: Channel, reply: Reply) -> Result:
+        return _send(channel, reply)
+
+    def probe(self, channel: Channel) -> str:
+        """Connects and logs in."""
+        url = urlsplit(channel.credentials().url)
+        domain = mail.sender_of(channel.from_address).rpartition("@")[2]
+        try:
+            with (
+                Connection(PROBE_TIMEOUT, channel.allow_private) as connection,
+                closing(_Client(connection, url, domain)) as client,
+            ):
+                _greet(client, url)
+        except (OSError, Unsuitable) as error:
+            raise Unreachable(str(error)) from None
+        return f"{channel.origin} answers."
+
+    def recipient(self, given: Identity, known: Identity) -> str:
+        return known.email
+
+    def message_id(self, channel: Channel, delivery_id: str) -> str:
+        return mail.message_id_for(delivery_id, channel.from_address)
+
+    def clean(self, actor: Actor, channel: Channel, url: str, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("dedupe_seconds", channel.dedupe_seconds):
+            detail = "Mail servers don't deduplicate, so a mail channel can't declare that it does."
+            raise Invalid(detail, field="dedupe_seconds")
+        return values | {"from_address": _from_address(values.get("from_address") or channel.from_address, url, actor)}
+
+
+def _send(channel: Channel, reply: Reply) -> Result:
     try:
         url = urlsplit(channel.credentials().url)
         message = mail.compose(reply, channel.from_address)
@@ -43,8 +86,8 @@ def send(channel: Channel, reply: Reply) -> Result:
     except UnicodeError:
         return Refused("The recipient's domain isn't a valid domain name.", permanent=True)
     sender = mail.sender_of(channel.from_address)
-    line = Line(channel.timeout or DEFAULT_TIMEOUT, channel.allow_private)
-    with line, closing(_Client(line, url, sender.rpartition("@")[2])) as client:
+    connection = Connection(channel.timeout or DEFAULT_TIMEOUT, channel.allow_private)
+    with connection, closing(_Client(connection, url, sender.rpartition("@")[2])) as client:
         try:
             _greet(client, url)
             _address(client, sender, mail.wire_address(reply.recipient))
@@ -53,16 +96,23 @@ def send(channel: Channel, reply: Reply) -> Result:
         except Unsuitable as error:
             return Refused(str(error), permanent=True)
         except OSError as error:
-            return Refused(f"Nothing was handed over: {line.explain(error)}", permanent=is_lasting(error))
-        line.allow(channel.timeout or FINAL_TIMEOUT)
+            return Refused(f"Nothing was handed over: {connection.explain(error)}", permanent=is_lasting(error))
+        connection.allow(channel.timeout or FINAL_TIMEOUT)
         return _hand_over(client, message)
 
 
-def probe(channel: Channel) -> None:
-    """Connect and log in, and send nothing. Raises what went wrong."""
-    url, line = urlsplit(channel.credentials().url), Line(PROBE_TIMEOUT, channel.allow_private)
-    with line, closing(_Client(line, url, mail.sender_of(channel.from_address).rpartition("@")[2])) as client:
-        _greet(client, url)
+def _from_address(given: str, url: str, actor: Actor) -> str:
+    """Left out, it is the login if that is an address, or on the command line a stand-in for a local server."""
+    parts = urlsplit(url)
+    local = "support@localhost" if not actor.user and parts.hostname in ("localhost", "127.0.0.1", "::1") else ""
+    address = one_line(given, 400) or find_email(unquote(parts.username or "")) or local
+    if not find_email(address):
+        raise Invalid("A mail channel needs a from address, such as help@acme.com.", field="from_address")
+    try:
+        mail.sender_of(address)
+    except UnicodeError:
+        raise Invalid("The from address doesn't have a valid domain name.", field="from_address") from None
+    return address
 
 
 def _greet(client: _Client, url: SplitResult) -> None:
@@ -101,7 +151,8 @@ def _address(client: _Client, sender: str, recipient: str) -> None:
     if not (sender + recipient).isascii():
         if not client.has_extn("smtputf8"):
             raise Unsuitable("The address isn't ASCII, and the server doesn't offer SMTPUTF8.")
-        option, client.command_encoding = " SMTPUTF8", "utf-8"
+        option = " SMTPUTF8"
+        client.command_encoding = "utf-8"
     _expect(client.docmd("MAIL", f"FROM:<{sender}>{option}"), 250)
     _expect(client.docmd("RCPT", f"TO:<{recipient}>"), 250, 251)
     _expect(client.docmd("DATA"), 354)
@@ -112,9 +163,9 @@ def _hand_over(client: _Client, message: bytes) -> Result:
         client.send(re.sub(rb"(?m)^\.", b"..", message) + b".\r\n")
         code, text = client.getreply()
     except OSError as error:
-        return NoAnswer(f"No answer after the message was handed over: {client.line.explain(error)}")
+        return NoAnswer(f"No answer after the message was handed over: {client.connection.explain(error)}")
     with suppress(OSError):
-        client.line.allow(1)
+        client.connection.allow(1)
         client.quit()
     if 200 <= code < 300:
         return Accepted(_said(code, text))

@@ -4,9 +4,12 @@ import json
 from typing import Any
 
 from approvals.delivery.models import Channel
-from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result
+from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result, Transport, Unreachable
 from supportdesk.core.lib import http
 from supportdesk.core.webhooks.destinations import post_signed
+from supportdesk.core.webhooks.models import Destination
+from tickets.identity import Identity
+from tickets.models import Kind
 
 # Statuses that say "not now" before any work is done. n8n answers 404 while a workflow is inactive.
 NOT_NOW = {404, 408, 425, 429, 503}
@@ -15,7 +18,27 @@ NOT_NOW = {404, 408, 425, 429, 503}
 UNCLEAR = {303, 409}
 
 
-def send(channel: Channel, reply: Reply) -> Result:
+class Webhook(Transport):
+    schemes = ("https", "http")
+    url_example = "https://…"
+    form_fields = ("header_token", "receipt_seconds", "dedupe_seconds")
+    signs = True
+
+    def send(self, channel: Channel, reply: Reply) -> Result:
+        return _post(channel, reply)
+
+    def probe(self, channel: Destination) -> str:
+        try:
+            http.probe(channel.credentials().url, allow_private=channel.allow_private)
+        except (OSError, http.NotSent) as error:
+            raise Unreachable(str(error)) from None
+        return f"{channel.origin} answers."
+
+    def addresses(self, known: Identity) -> dict[str, str]:
+        return {"id" if kind == Kind.ID else kind: value for kind, value in known.addresses.items()}
+
+
+def _post(channel: Channel, reply: Reply) -> Result:
     payload = {
         "deliveryId": reply.delivery_id,
         "ticketId": reply.ticket_id,

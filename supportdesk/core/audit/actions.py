@@ -5,7 +5,7 @@ from django.db import models
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.audit.seals import SIGNED, recent_seal, signature
-from supportdesk.core.lib.rows import write
+from supportdesk.core.lib.prepared import store
 
 
 class Acting(Protocol):
@@ -21,6 +21,11 @@ class Acting(Protocol):
 
 def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) -> None:
     """Write an event in the caller's transaction. `data` is for ids, codes and digests only."""
+    store(entry_for(event, actor=actor, target=target, **data))
+
+
+def entry_for(event: Event, *, actor: Acting, target: models.Model, **data: Any) -> AuditEvent:
+    """The signed event, for a caller that stores it in one statement with what it is about."""
     kind = target._meta.model_name or ""
     entry = AuditEvent(
         tenant_id=actor.tenant_id,
@@ -35,4 +40,4 @@ def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) ->
         follows=recent_seal(actor.tenant_id),
     )
     entry.signature = signature(getattr(entry, field) for field in SIGNED)
-    write(entry, needs_id=False)
+    return entry

@@ -7,6 +7,10 @@ class Event(models.TextChoices):
 
     TENANT_CREATED = "tenant.created", _("Tenant created")
     TENANT_CHANGED = "tenant.changed", _("Settings changed")
+    RECORD_ADDED = "record.added", _("Record added")
+    RECORD_CHANGED = "record.changed", _("Record changed")
+    RECORD_DELETED = "record.deleted", _("Record deleted")
+    RECORD_ACTED_ON = "record.acted_on", _("Action run on a record")
     TEAM_CREATED = "team.created", _("Team created")
     MEMBER_INVITED = "member.invited", _("Person invited")
     INVITATION_WITHDRAWN = "member.uninvited", _("Invitation withdrawn")

@@ -74,7 +74,8 @@ def seal_events(tenant_id: int | None = None) -> None:
 def _seal_batch(tenant_id: int) -> bool:
     lock_names(f"seal {tenant_id}")
     unsealed = AuditEvent.objects.filter(tenant_id=tenant_id, seal=None).order_by("pk")
-    if not (events := list(unsealed.values_list("pk", "signature")[:SEAL_SIZE])):
+    events = list(unsealed.values_list("pk", "signature")[:SEAL_SIZE])
+    if not events:
         return False
     last = latest_seal(tenant_id)
     number = last.number + 1 if last else 1

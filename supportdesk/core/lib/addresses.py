@@ -20,8 +20,9 @@ def find_email(text: str) -> str:
 
 
 def clean_email(text: str, field: str) -> str:
-    if not (address := find_email(text)):
-        raise Invalid(f"{field} must be one email address, such as dana@example.com.")
+    address = find_email(text)
+    if not address:
+        raise Invalid(f"{field} must be one email address, such as dana@example.com.", field=field)
     return address
 
 

@@ -37,11 +37,13 @@ def replace_secret(name: str, value: str) -> None:
 def written_whole(path: Path) -> Iterator[IO[bytes]]:
     """A file that only its owner can read, and that is in place only once all of it is on the disk."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        (partial := Path(folder, "partial")).touch(mode=0o600)
+        partial = Path(folder, "partial")
+        partial.touch(mode=0o600)
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    os.fsync(parent := os.open(path.parent, os.O_RDONLY))
+    parent = os.open(path.parent, os.O_RDONLY)
+    os.fsync(parent)
     os.close(parent)

@@ -1,6 +1,7 @@
 """What the models ask of PostgreSQL itself."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db import connection, models, transaction
 
 from supportdesk.core.lib.errors import Invalid
-from supportdesk.core.lib.rows import run
+from supportdesk.core.lib.prepared import run
 
 COUNT_CAP = 1000
 M = TypeVar("M", bound=models.Model)
@@ -37,8 +38,13 @@ def one_of(field: str, choices: type[models.TextChoices], *, name: str) -> model
 
 def lock_names(*names: str) -> None:
     """Wait for other transactions that use any of these names: a lock for a row that may not exist yet."""
-    for name in sorted(names):
-        run("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", name)
+    if names:
+        run("SELECT pg_advisory_xact_lock(hashtextextended(name, 0)) FROM unnest(%s::text[]) AS name", sorted(names))
+
+
+def wait_briefly_for_locks() -> None:
+    """For the rest of this transaction."""
+    run("SELECT set_config('lock_timeout', '2s', true)")
 
 
 def capped_count(rows: models.QuerySet, cap: int = COUNT_CAP) -> int:
@@ -51,7 +57,8 @@ def validate(row: models.Model, *fields: str) -> None:
         row.clean_fields(exclude={field.name for field in row._meta.fields} - set(fields))
     except ValidationError as error:
         field, problems = next(iter(error.message_dict.items()))
-        raise Invalid(f"{field}: {problems[0]}") from None
+        problem = re.sub(r"^Item (\d+) in the array did not validate", r"Entry \1", problems[0])
+        raise Invalid(f"{field}: {problem}", field=field) from None
 
 
 def in_batches(rows: models.QuerySet[M], size: int = 1000) -> Iterator[list[M]]:

@@ -81,7 +81,8 @@ def _words_with(hint: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
 
 
 def _read_link(text: str, match: re.Match[str]) -> Link | None:
-    start, end = match.start(), match.start() + len(match[0].rstrip(".,;:!?'*_~…"))
+    start = match.start()
+    end = match.start() + len(match[0].rstrip(".,;:!?'*_~…"))
     if match["script"]:
         return Link(start, end, match["script"].partition(":")[0] + ":", "")
     authority_start = match.start("bare" if match["bare"] else "url")
@@ -143,7 +144,8 @@ def find_card_numbers(text: str) -> Iterator[Span]:
     position = 0
     while match := _CARD.search(text, position):
         position = match.start() + 1
-        if card := _read_card(match):
+        card = _read_card(match)
+        if card:
             if in_ibans is None:
                 in_ibans = {index for iban in find_ibans(text) for index in range(iban.start, iban.end)}
             if card.start not in in_ibans:
@@ -178,9 +180,11 @@ def find_ibans(text: str) -> Iterator[Span]:
 
 
 def _read_iban(text: str, start: int) -> Span | None:
-    number, end = "", start
+    number = ""
+    end = start
     while len(number) < 34 and (group := _IBAN_GROUP.match(text, end)):
-        number, end = number + group[1].upper(), group.end()
+        number = number + group[1].upper()
+        end = group.end()
         if len(number) >= 15 and int((number[4:] + number[:4]).translate(_LETTERS_AS_NUMBERS)) % 97 == 1:
             from stdnum import iban  # Slow to import, and seldom needed.
 

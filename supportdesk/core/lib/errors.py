@@ -9,11 +9,19 @@ from typing import Any
 class Refusal(Exception):
     status = 400
 
-    def __init__(self, code: str, detail: str, **extra: Any) -> None:
+    def __init__(self, code: str, detail: str, *, field: str = "", **extra: Any) -> None:
         super().__init__(detail)
         self.code = code
         self.detail = detail
+        # The input at fault, as the API and commands call it. `detail` may begin with this name.
+        self.field = field
         self.extra = extra
+
+    def with_label(self, label: str) -> str:
+        """The detail for a form, which calls the field by its label."""
+        if self.detail.startswith(f"{self.field} "):
+            return label + self.detail.removeprefix(self.field)
+        return self.detail.removeprefix(f"{self.field}: ")
 
 
 class Unauthenticated(Refusal):
@@ -50,5 +58,5 @@ class Unavailable(Refusal):
 class Invalid(Refusal):
     status = 422
 
-    def __init__(self, detail: str, code: str = "invalid") -> None:
-        super().__init__(code, detail)
+    def __init__(self, detail: str, code: str = "invalid", *, field: str = "") -> None:
+        super().__init__(code, detail, field=field)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from urllib.parse import SplitResult, quote, urlsplit, urlunsplit
 
-from supportdesk.core.lib.network import PROBE_TIMEOUT, Line, is_lasting, tls
+from supportdesk.core.lib.network import PROBE_TIMEOUT, Connection, is_lasting, tls
 
 MAX_ANSWER_BYTES = 65_536
 
@@ -34,35 +34,36 @@ class Answer:
 def post(url: str, body: bytes, headers: dict[str, str], *, timeout: float, allow_private: bool) -> Answer:
     parts = urlsplit(url)
     target = quote(urlunsplit(("", "", parts.path or "/", parts.query, "")), safe="%/:?=&@+,;!$'()*[]~")
-    with Line(timeout, allow_private) as line, closing(_connect(line, parts)) as connection:
+    with Connection(timeout, allow_private) as connection, closing(_connect(connection, parts)) as client:
         try:
-            connection.request("POST", target, body, {"User-Agent": "supportdesk", "Connection": "close", **headers})
-            with connection.getresponse() as response:
+            client.request("POST", target, body, {"User-Agent": "supportdesk", "Connection": "close", **headers})
+            with client.getresponse() as response:
                 wait = _seconds(response.getheader("Retry-After", ""))
                 content = response.read(MAX_ANSWER_BYTES)
                 if response.length and len(content) < MAX_ANSWER_BYTES:
                     raise http.client.IncompleteRead(content)
                 return Answer(response.status, content, wait)
         except (OSError, http.client.HTTPException) as error:
-            raise NotAnswered(f"No answer: {line.explain(error)}") from None
+            raise NotAnswered(f"No answer: {connection.explain(error)}") from None
 
 
 def probe(url: str, *, allow_private: bool) -> None:
     """Connect, and send nothing: any request might start a workflow."""
-    with Line(PROBE_TIMEOUT, allow_private) as line:
-        _connect(line, urlsplit(url)).close()
+    with Connection(PROBE_TIMEOUT, allow_private) as connection:
+        _connect(connection, urlsplit(url)).close()
 
 
-def _connect(line: Line, parts: SplitResult) -> http.client.HTTPConnection:
-    host, usual = parts.hostname or "", 443 if parts.scheme == "https" else 80
-    connection = http.client.HTTPConnection(host, parts.port or usual)
-    connection.default_port = usual
+def _connect(connection: Connection, parts: SplitResult) -> http.client.HTTPConnection:
+    host = parts.hostname or ""
+    usual = 443 if parts.scheme == "https" else 80
+    client = http.client.HTTPConnection(host, parts.port or usual)
+    client.default_port = usual
     try:
-        sock = line.open(host, connection.port)
-        connection.sock = tls().wrap_socket(sock, server_hostname=host) if parts.scheme == "https" else sock
+        sock = connection.open(host, client.port)
+        client.sock = tls().wrap_socket(sock, server_hostname=host) if parts.scheme == "https" else sock
     except OSError as error:
-        raise NotSent(f"Could not connect: {line.explain(error)}", lasting=is_lasting(error)) from None
-    return connection
+        raise NotSent(f"Could not connect: {connection.explain(error)}", lasting=is_lasting(error)) from None
+    return client
 
 
 def _seconds(retry_after: str) -> float:

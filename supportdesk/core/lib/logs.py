@@ -21,7 +21,8 @@ class JsonLines(logging.Formatter):
             "message": "A request failed." if hasattr(record, "request") else record.getMessage(),
             **getattr(record, "fields", {}),
         }
-        if current := request_id.get():
+        current = request_id.get()
+        if current:
             line["requestId"] = current
         if record.exc_info and (kind := record.exc_info[0]):
             line["exception"] = f"{kind.__module__}.{kind.__qualname__}"

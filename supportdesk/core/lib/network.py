@@ -47,7 +47,7 @@ def tls() -> ssl.SSLContext:
 
 
 @dataclass
-class Line:
+class Connection:
     """One connection, cut when its time is up.
 
     A socket's own timeout starts again with every byte, so a peer that drips would never meet it.
@@ -70,7 +70,8 @@ class Line:
         return self._connect(last, port, deadline, share=1)
 
     def _connect(self, address: str, port: int, deadline: float, share: float) -> socket.socket:
-        if (left := deadline - time.monotonic()) <= 0:
+        left = deadline - time.monotonic()
+        if left <= 0:
             raise TimeoutError("timed out")
         sock = socket.create_connection((address, port), left * share)
         sock.settimeout(None)
@@ -81,7 +82,7 @@ class Line:
         return sock
 
     def allow(self, seconds: float) -> None:
-        """Cut the line this long from now."""
+        """Cut the connection this long from now."""
         self._deadline = time.monotonic() + seconds
 
     def _watch(self, handle: socket.socket) -> None:
@@ -96,7 +97,7 @@ class Line:
     def explain(self, error: Exception) -> str:
         return "timed out" if self.timed_out else str(error) or type(error).__name__
 
-    def __enter__(self) -> "Line":
+    def __enter__(self) -> "Connection":
         return self
 
     def __exit__(self, *exception: object) -> None:

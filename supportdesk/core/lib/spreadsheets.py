@@ -27,7 +27,8 @@ def _cell(value: Any) -> Any:
 def _chunks(header: Sequence[str], batches: Iterable[Iterable[Sequence[Any]]]) -> Iterator[str]:
     yield "\ufeff"  # Without it, Excel doesn't read UTF-8.
     for batch in chain([[header]], batches):
-        csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in batch)
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_cell, row) for row in batch)
         yield text.getvalue()
 
 

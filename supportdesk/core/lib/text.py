@@ -18,9 +18,10 @@ def storable(text: str) -> str:
 
 def require_storable(text: str, field: str) -> str:
     """For text that must be kept to the letter, where a silent repair would be wrong."""
-    if found := UNSTORABLE.search(text):
+    found = UNSTORABLE.search(text)
+    if found:
         what = "a NUL character" if found[0] == "\x00" else "half of a surrogate pair"
-        raise Invalid(f"{field} has {what} at position {found.start() + 1}. Remove it.")
+        raise Invalid(f"{field} has {what} at position {found.start() + 1}. Remove it.", field=field)
     return text
 
 
@@ -43,7 +44,7 @@ def canonical_name(name: str, field: str) -> str:
     """The one spelling of a team, topic or channel name, so that `Billing ` is `billing`."""
     name = " ".join(name.split()).lower()
     if not name or len(name) > MAX_NAME or not name.isprintable():
-        raise Invalid(f"{field} must be 1 to {MAX_NAME} printable characters.")
+        raise Invalid(f"{field} must be 1 to {MAX_NAME} printable characters.", field=field)
     return name
 
 
@@ -81,10 +82,13 @@ def html_to_text(markup: str) -> str:
 
     The standard library's parser is quadratic on unclosed tags, and converters that lay out tables drop deep text.
     """
-    parts, link, in_pre = [""], "", False
+    parts = [""]
+    link = ""
+    in_pre = False
     for found in _MARKUP.finditer(re.sub(r"&#\d{9,}", "\ufffd", markup)):
         tag = (found["tag"] or "").lower()
-        if text := found["text"]:
+        text = found["text"]
+        if text:
             parts.append(html.unescape(text if in_pre else text.replace("\n", " ")))
         elif tag == "a" and not found["end"]:
             target = re.search(r"""href=["']?(https?://[^"'\s]+)""", found["rest"] or "", re.IGNORECASE)

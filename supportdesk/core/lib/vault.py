@@ -36,6 +36,20 @@ def decrypt(stored: str) -> str:
         raise Unreadable from None
 
 
+def seal(secret: str, password: str) -> str:
+    """Encrypt so that even SECRET_KEY doesn't open it. The password must be too random to guess."""
+    return _cipher_of(password).encrypt(secret.encode()).decode()
+
+
+def unseal(sealed: str, password: str) -> str:
+    return _cipher_of(password).decrypt(sealed).decode()
+
+
+def _cipher_of(password: str) -> Fernet:
+    key = hmac.digest(password.encode(), b"supportdesk.seal", "sha256")
+    return Fernet(base64.urlsafe_b64encode(key))
+
+
 def fingerprint(secret: str) -> str:
     """A quick hash, to know a value again. It hides only a value that is too random to guess, or salted."""
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -16,7 +16,8 @@ MAX_INDEXED = 100_000
 MAX_WORDS = 16_383
 MAX_QUERY = 200
 # Words that this many of the newest rows hold are found sooner by reading on than through the index.
-RECENT, COMMON = 3000, 15
+RECENT = 3000
+COMMON = 15
 # New words wait in a list of this size and join the index together, which halves their cost. A search reads the list.
 PENDING_KB = 512
 PHONE_DIGITS = 9
@@ -126,7 +127,8 @@ class Query:
             if hits
             else 0
         )
-        end, pieces = done + SNIPPET, [("…" if done else "", False)]
+        end = done + SNIPPET
+        pieces = [("…" if done else "", False)]
         for start, stop in hits:
             if done <= start < end:
                 pieces += [(text[done:start], False), (text[start:stop], True)]
@@ -167,7 +169,8 @@ class WordsField(SearchVectorField):
 class Finds(models.Lookup):
     """`words__finds=tsquery`. A cast, where `to_tsquery` would parse the words again."""
 
-    lookup_name, template = "finds", "{} @@ %s::tsquery"
+    lookup_name = "finds"
+    template = "{} @@ %s::tsquery"
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         column, params = self.process_lhs(compiler, connection)
@@ -178,7 +181,8 @@ class Finds(models.Lookup):
 class Reads(Finds):
     """The same, row by row. No index serves a function, so the planner can't choose one."""
 
-    lookup_name, template = "reads", "ts_match_vq({}, %s::tsquery)"
+    lookup_name = "reads"
+    template = "ts_match_vq({}, %s::tsquery)"
 
 
 def newest_matches(
@@ -196,7 +200,8 @@ def newest_matches(
     `among` is the tenant's rows that an index lists by time, and `is_narrowed` says that `rows` may be far fewer.
     """
     keyed = rows.values_list("pk", by)
-    times, depth = among.order_by(f"-{by}").values_list(by, flat=True), RECENT
+    times = among.order_by(f"-{by}").values_list(by, flat=True)
+    depth = RECENT
     for _ in range(2):
         edge = times[depth : depth + 1].first()
         newer = models.Q(**{f"{by}__gte": edge}) if edge else models.Q()

@@ -12,11 +12,12 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import QuerySet
 
-from supportdesk.core.lib.rows import run
+from supportdesk.core.lib.prepared import run
 
 MAX_RETRY_AFTER = 6 * 3600
 # A worker that has been silent for this long is taken for dead.
-HEARTBEAT_SECONDS, SILENT_SECONDS = 5, 20
+HEARTBEAT_SECONDS = 5
+SILENT_SECONDS = 20
 
 
 @dataclass(frozen=True)

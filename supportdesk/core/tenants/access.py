@@ -1,5 +1,6 @@
 """Who is acting, and what they may do. Authority comes from a login or a token, never from a payload."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -7,10 +8,9 @@ from typing import Any, TypeVar
 from django.core.exceptions import ValidationError
 from django.db import DataError
 from django.db.models import Model, QuerySet
-from django.utils import timezone
 
 from supportdesk.core.lib.errors import Forbidden, NotFound
-from supportdesk.core.lib.rows import write
+from supportdesk.core.lib.prepared import fetch, store
 from supportdesk.core.tenants.models import Membership, Role, Scope, Tenant, Token, User
 
 M = TypeVar("M", bound=Model)
@@ -125,10 +125,28 @@ class Actor:
     def may(self, permission: Permission, team_id: int | None) -> bool:
         return permission in self.permissions and self.reaches(team_id)
 
+    def limits(self, team: str | None) -> dict[str, list[int]]:
+        """The one statement of what this actor may reach: for the tenant and the team, the values that are allowed."""
+        limits = {"tenant_id": [self.tenant_id]}
+        if team and self.team_ids:
+            limits[team] = list(self.team_ids)
+        return limits
+
     def scoped(self, rows: QuerySet[M], *, team: str | None = None) -> QuerySet[M]:
         """The rows of this tenant and, given the path to their team, of this actor's teams."""
-        rows = rows.filter(tenant_id=self.tenant_id)
-        return rows.filter(**{f"{team}__in": self.team_ids}) if team and self.team_ids else rows
+        return rows.filter(**{f"{field}__in": allowed for field, allowed in self.limits(team).items()})
+
+    def fetch(
+        self, model: type[M], where: str, *params: object, team: str | None = None, joining: Sequence[str] = ()
+    ) -> list[M]:
+        """The same by a prepared statement. `team` is a path as for `scoped`, through a key that is in `joining`."""
+        conditions = []
+        values = []
+        for field, allowed in self.limits(team).items():
+            column = field.replace("__", ".") if "__" in field else f"it.{field}"
+            conditions.append(f"{column} IN ({', '.join(['%s'] * len(allowed))})")
+            values += allowed
+        return fetch(model, " AND ".join([*conditions, where]), *values, *params, joining=joining)
 
 
 def one(rows: QuerySet[M], **lookup: Any) -> M:
@@ -139,7 +157,12 @@ def one(rows: QuerySet[M], **lookup: Any) -> M:
         raise NotFound(str(rows.model._meta.verbose_name)) from None
 
 
-def save(row: Model, *, by: Actor) -> None:
-    """Save a row that keeps a change history, under this actor's name."""
-    history = {"history_type": "+" if row._state.adding else "~", "history_date": timezone.now()}
-    write(row, history | {"history_user_id": by.user and by.user.pk, "history_change_reason": by.name})
+def save(row: Model, *others: Model, by: Actor) -> None:
+    """Save a row that keeps a change history, under this actor's name, and any others in the same statement."""
+    sign(row, by=by)
+    store(row, *others)
+
+
+def sign(row: Model, *, by: Actor) -> None:
+    """Tell django-simple-history who makes the next change to this row."""
+    vars(row).update(_history_user=by.user, _change_reason=by.name)

@@ -5,6 +5,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from simple_history.models import HistoricalRecords
@@ -144,6 +145,9 @@ class Tenant(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return reverse("in_tenant:index", kwargs={"tenant": self.slug})
+
 
 class Team(models.Model):
     """Never renamed or deleted: its name is a policy's topic, and its id limits memberships and tokens."""
@@ -227,9 +231,9 @@ class Token(Grant):
     rotated_at = models.DateTimeField(_("rotated"), null=True, blank=True)
     revoked_at = models.DateTimeField(_("revoked"), null=True, blank=True)
     # When its calls so far will have been paid for, at the allowed rate.
-    paid_until = models.DateTimeField(null=True)
+    rate_limit_until = models.DateTimeField(null=True)
 
-    history = change_history(without=["fingerprint", "last_used_at", "paid_until"])
+    history = change_history(without=["fingerprint", "last_used_at", "rate_limit_until"])
 
     class Meta:
         verbose_name = _("token")

@@ -1,6 +1,5 @@
 """Events to n8n: staged with the change that causes them, then posted until one attempt is taken."""
 
-import json
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from functools import partial
@@ -14,12 +13,13 @@ from django.utils import timezone
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib import http
-from supportdesk.core.lib.rows import fetch, run
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import Job, retry_delay
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.webhooks import destinations
 from supportdesk.core.webhooks.models import Endpoint, Kind, OutgoingEvent
+from supportdesk.core.webhooks.queries import endpoints_that_hear, endpoints_with_due_events
 
 State = OutgoingEvent.State
 
@@ -33,7 +33,10 @@ def save_endpoint(*, actor: Actor, name: str, new: bool, url: str = "", header_t
         destinations.claim_name(actor, endpoint, name)
     else:
         endpoint = one(actor.scoped(Endpoint.objects.select_for_update(no_key=True)), name=name.strip().lower())
-    secret = destinations.point(actor, endpoint, url, schemes=("https", "http")) if url or new else ""
+    secret = ""
+    if url or new:
+        destinations.point(actor, endpoint, url, schemes=("https", "http"))
+        secret = destinations.signing_secret_if_new(endpoint)
     destinations.store(actor, endpoint, header_token=header_token, values=values)
     event = Event.ENDPOINT_CREATED if new else Event.ENDPOINT_CHANGED
     audit.record(event, actor=actor, target=endpoint, origin=endpoint.origin, paused=endpoint.paused)
@@ -42,35 +45,25 @@ def save_endpoint(*, actor: Actor, name: str, new: bool, url: str = "", header_t
 
 def stage(kind: Kind, *, tenant_id: int, ticket_id: int, data: dict[str, Any]) -> None:
     """Call it inside the transaction that makes the event true."""
-    query = """
-        INSERT INTO webhooks_outgoingevent
-            (id, tenant_id, endpoint_id, ticket_id, kind, data, created_at, due_at, state, attempts, last_answer)
-        SELECT gen_random_uuid(), tenant_id, id, %s, kind, %s::jsonb, at, at, 'waiting', 0, ''
-        FROM webhooks_endpoint, (VALUES (%s::text, %s::timestamptz)) AS given (kind, at)
-        WHERE tenant_id = %s AND kind = ANY(kinds)
-    """
-    run(query, ticket_id, json.dumps(data), kind.value, timezone.now(), tenant_id)
+    for endpoint_id in endpoints_that_hear(tenant_id, kind):
+        store(OutgoingEvent(tenant_id=tenant_id, endpoint_id=endpoint_id, ticket_id=ticket_id, kind=kind, data=data))
 
 
 @transaction.atomic
 def replay_event(*, actor: Actor, event_id: UUID) -> None:
     actor.require(Permission.CONFIGURE)
     event = one(actor.scoped(OutgoingEvent.objects.select_for_update()), pk=event_id)
-    event.state, event.due_at, event.attempts = State.WAITING, timezone.now(), 0
+    event.state = State.WAITING
+    event.due_at = timezone.now()
+    event.attempts = 0
     event.save()
     audit.record(Event.EVENT_REPLAYED, actor=actor, target=event)
 
 
 def claim_events(*, now: datetime, busy: Collection[str] = ()) -> Iterator[Job]:
     """The next due event of each endpoint. A claim that its worker never finishes simply falls due again."""
-    where = """
-        NOT paused AND EXISTS (
-            SELECT FROM webhooks_outgoingevent WHERE endpoint_id = it.id AND state = 'waiting' AND due_at <= %s
-        )
-    """
-    return filter(
-        None, (_claim(each, now) for each in fetch(Endpoint, where, now) if f"endpoint {each.pk}" not in busy)
-    )
+    free = (endpoint for endpoint in endpoints_with_due_events(now) if f"endpoint {endpoint.pk}" not in busy)
+    return filter(None, (_claim(endpoint, now) for endpoint in free))
 
 
 @transaction.atomic

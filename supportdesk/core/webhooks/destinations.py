@@ -23,28 +23,34 @@ DEFAULT_TIMEOUT = 30
 
 
 def claim_name(actor: Actor, destination: Remote, name: str) -> None:
-    model, kind = type(destination), destination._meta.verbose_name
-    destination.tenant, destination.name = actor.tenant, canonical_name(name, "name")
+    model = type(destination)
+    kind = destination._meta.verbose_name
+    destination.tenant = actor.tenant
+    destination.name = canonical_name(name, "name")
     lock_names(f"{kind} {actor.tenant_id} {destination.name}")
     if actor.scoped(model._default_manager.filter(name=destination.name)).exists():
-        raise Conflict("exists", f"The {kind} {destination.name} already exists.")
+        raise Conflict("exists", f"The {kind} {destination.name} already exists.", field="name")
 
 
 def aim(actor: Actor, remote: Remote, url: str, *, schemes: tuple[str, ...]) -> None:
     parts = _parse(url.strip(), schemes)
     remote.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
-    remote.encrypted_url, remote.allow_private = encrypt(url.strip()), actor.is_operator
+    remote.encrypted_url = encrypt(url.strip())
+    remote.allow_private = actor.is_operator
     if not actor.is_operator:
         _require_public(parts.hostname or "")
 
 
-def point(actor: Actor, destination: Destination, url: str, *, schemes: tuple[str, ...]) -> str:
-    """Aim it at a URL. Returns a webhook's signing secret if it is new, to be shown once."""
+def point(actor: Actor, destination: Destination, url: str, *, schemes: tuple[str, ...]) -> None:
     before = destination.origin
     aim(actor, destination, url, schemes=schemes)
     if destination.origin != before:
         destination.encrypted_header_token = ""  # Or pointing it at one's own server would reveal the token.
-    if not destination.is_http or _has_signing_secret(destination):
+
+
+def signing_secret_if_new(destination: Destination) -> str:
+    """Gives it a signing secret if it has none, and then returns that to be shown once."""
+    if _has_signing_secret(destination):
         return ""
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
     destination.encrypted_signing_secret = encrypt(secret)
@@ -55,7 +61,7 @@ def _require_public(host: str) -> None:
     try:
         network.resolve(host, 0, allow_private=False)
     except network.PrivateAddress as error:
-        raise Forbidden("private_address", str(error)) from None
+        raise Forbidden("private_address", str(error), field="url") from None
     except OSError:
         pass  # It doesn't resolve yet. Every call checks it again.
 
@@ -77,21 +83,24 @@ def _parse(url: str, schemes: tuple[str, ...]) -> SplitResult:
         fits = False
     if not fits or parts.scheme not in schemes or not url.isprintable() or " " in url:
         starts = " or ".join(f"{scheme}://" for scheme in schemes)
-        raise Invalid(f"The URL must start with {starts} and name a host. Percent-encode signs in a password.")
+        raise Invalid(
+            f"The URL must start with {starts} and name a host. Percent-encode signs in a password.", field="url"
+        )
     return parts
 
 
 def store(actor: Actor, destination: Destination, *, header_token: str, values: dict[str, Any]) -> None:
     """An empty `header_token` leaves the stored one as it is."""
-    if header_token := header_token.strip():
+    header_token = header_token.strip()
+    if header_token:
         if not (header_token.isascii() and header_token.isprintable() and len(header_token) <= 2000):
-            raise Invalid("The header token must be at most 2,000 printable ASCII characters.")
+            raise Invalid("The header token must be at most 2,000 printable ASCII characters.", field="header_token")
         destination.encrypted_header_token = encrypt(header_token)
     for field, value in values.items():
         setattr(destination, field, value)
     validate(destination, *values)
     if destination.timeout and math.isnan(destination.timeout):
-        raise Invalid("timeout must be a number.")
+        raise Invalid("timeout must be a number.", field="timeout")
     save(destination, by=actor)
 
 
@@ -101,7 +110,8 @@ def post_signed(destination: Destination, message_id: str, payload: dict[str, An
         credentials = destination.credentials()
     except Unreadable as error:
         raise http.NotSent(str(error), lasting=False) from None
-    body, now = json.dumps(payload, ensure_ascii=False, sort_keys=True), timezone.now()
+    body = json.dumps(payload, ensure_ascii=False, sort_keys=True)
+    now = timezone.now()
     headers = {
         "Content-Type": "application/json",
         "Idempotency-Key": message_id,
@@ -111,7 +121,8 @@ def post_signed(destination: Destination, message_id: str, payload: dict[str, An
     }
     if credentials.header_token:
         headers[TOKEN_HEADER] = credentials.header_token
-    if (parts := urlsplit(credentials.url)).username:
+    parts = urlsplit(credentials.url)
+    if parts.username:
         login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
         headers["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
     timeout = destination.timeout or DEFAULT_TIMEOUT

@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 from uuid import uuid4
 
 from django.contrib.postgres.fields import ArrayField
@@ -7,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from supportdesk.core.lib.personal import personal
 from supportdesk.core.lib.vault import decrypt
 from supportdesk.core.tenants.models import Tenant, between, change_history
 
@@ -53,10 +53,6 @@ class Destination(Remote):
     class Meta:
         abstract = True
 
-    @property
-    def is_http(self) -> bool:
-        return urlsplit(self.origin).scheme in ("http", "https")
-
     def credentials(self) -> Credentials:
         return Credentials(*(decrypt(getattr(self, field)) for field in SECRET_FIELDS))
 
@@ -97,12 +93,12 @@ class OutgoingEvent(models.Model):
     endpoint = models.ForeignKey(Endpoint, models.PROTECT, db_index=False, related_name="+")
     ticket_id = models.BigIntegerField(db_index=True)
     kind = models.CharField(_("event"), max_length=30, choices=Kind)
-    data = models.JSONField()
+    data = personal(models.JSONField(), exported=False)
     created_at = models.DateTimeField(_("time"), default=timezone.now)
     state = models.CharField(_("state"), max_length=10, choices=State, default=State.WAITING)
     due_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveIntegerField(_("attempts"), default=0)
-    last_answer = models.TextField(_("last answer"), blank=True)
+    last_answer = personal(models.TextField(_("last answer"), blank=True), exported=False)
 
     class Meta:
         verbose_name = _("event")

@@ -11,14 +11,16 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from supportdesk.core.tenants.forms import ActionForm, Secret
-from supportdesk.core.tenants.pages import Visit
-from supportdesk.core.tenants.screens import Screen
+from supportdesk.core.admin.forms import ActionForm
+from supportdesk.core.admin.once import Secret
+from supportdesk.core.admin.pages import AdminRequest
+from supportdesk.core.admin.screens import Screen
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
 
 
 class RemoteForm(ActionForm):
     save: Callable[..., str | None]
+    shows_secret = True
 
     name = forms.CharField(label=_("Name"), max_length=100, widget=forms.TextInput(attrs={"autocomplete": "off"}))
     url = forms.CharField(label=_("URL"), max_length=2000, widget=forms.TextInput(attrs={"autocomplete": "off"}))
@@ -31,8 +33,9 @@ class RemoteForm(ActionForm):
             self.fields["url"].help_text = gettext("Now at %s. Leave it empty to keep it.") % self.row.origin
 
     def perform(self) -> Secret | None:
-        values = {"name": self.row and self.row.name} | self.cleaned_data
-        if secret := self.save(actor=self.actor, new=not self.row, **values):
+        values = {"name": self.row and self.row.name} | self.changes
+        secret = self.save(actor=self.actor, new=not self.row, **values)
+        if secret:
             advice = gettext("The receiver can check our Standard Webhooks signatures with it.")
             return Secret(gettext("Signing secret"), secret, advice)
         return None
@@ -57,7 +60,7 @@ class RemoteScreen(Screen):
     buttons: tuple[str, ...] = ("pause", "resume")
     ordering = ("name",)
 
-    @admin.display(description=_("state"))
+    @admin.display(description=_("state"), ordering="paused")
     def state(self, row: Any) -> str:
         kind, text = ("unknown", gettext("Paused")) if row.paused else ("sent", gettext("On"))
         return format_html('<span class="tag {}">{}</span>', kind, text)
@@ -67,9 +70,9 @@ class RemoteScreen(Screen):
         name, label = ("resume", gettext("Resume")) if row.paused else ("pause", gettext("Pause"))
         return self.row_button(name, row, label)
 
-    def pause(self, request: Visit, pk: int, paused: bool = True) -> HttpResponse:
+    def pause(self, request: AdminRequest, pk: int, paused: bool = True) -> HttpResponse:
         self.add_form.save(actor=request.actor, name=self.row(request, pk).name, new=False, paused=paused)
         return redirect(self.url("changelist"))
 
-    def resume(self, request: Visit, pk: int) -> HttpResponse:
+    def resume(self, request: AdminRequest, pk: int) -> HttpResponse:
         return self.pause(request, pk, paused=False)

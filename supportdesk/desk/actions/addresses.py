@@ -64,7 +64,7 @@ def _correct(actor: Actor, customer: Customer, tickets: list[Ticket], new: Ident
     if not fields:
         return
     if Kind.ID in fields and new.external_id and Kind.ID not in new.addresses:
-        raise Invalid(f"“{new.external_id}” can't be an id, since it tells nobody apart.")
+        raise Invalid(f"“{new.external_id}” can't be an id, since it tells nobody apart.", field="external_id")
     if Kind.ID in fields and new.external_id and id_is_taken(customer, new.external_id):
         raise Conflict("exists", "Another customer has that id. If they are the same person, a lead can merge them.")
     set_main(actor, customer, new)

@@ -1,6 +1,6 @@
 """Changes that a person or a token makes to a ticket."""
 
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from django.db import transaction
 from django.utils import timezone
@@ -62,7 +62,7 @@ def change_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, **detail
 def add_note(*, actor: Actor, ticket_pk: int, body: str) -> Message:
     ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
     if not body.strip():
-        raise Invalid("The note is blank.")
+        raise Invalid("The note is blank.", field="note")
     return append_message(actor, ticket, author=Author.NOTE, body=kept(body, MAX_MESSAGE), sender=actor.name)
 
 
@@ -81,7 +81,8 @@ def close_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel_re
 def reopen_ticket(*, actor: Actor, ticket_pk: int) -> None:
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     if not ticket.is_waiting:
-        ticket.status, ticket.waiting_since = Status.OPEN, timezone.now()
+        ticket.status = Status.OPEN
+        ticket.waiting_since = timezone.now()
         save(ticket, by=actor)
         audit.record(Event.TICKET_REOPENED, actor=actor, target=ticket)
         ask_for_draft(ticket, "reopened")
@@ -99,11 +100,23 @@ def request_redraft(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel
     audit.record(Event.REDRAFT_REQUESTED, actor=actor, target=ticket)
 
 
+class Triage(TypedDict, total=False):
+    assignee: int | None
+    priority: int
+
+
 @transaction.atomic
-def triage_ticket(*, actor: Actor, ticket_pk: int, assignee_id: int | None, priority: int) -> None:
+def triage_ticket(*, actor: Actor, ticket_pk: int, **values: Unpack[Triage]) -> bool:
+    """What isn't given stays as it is. Returns whether anything changed."""
     ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
-    if assignee_id and all(each.pk != assignee_id for each in colleagues(ticket)):
-        raise Invalid("That person can't work on this ticket.")
-    ticket.assignee_id, ticket.priority = assignee_id, priority
+    assignee = values.get("assignee", ticket.assignee_id)
+    priority = values.get("priority", ticket.priority)
+    if (assignee, priority) == (ticket.assignee_id, ticket.priority):
+        return False
+    if assignee not in (None, ticket.assignee_id, *(each.pk for each in colleagues(ticket))):
+        raise Invalid("That person can't work on this ticket.", field="assignee")
+    ticket.assignee_id = assignee
+    ticket.priority = priority
     save(ticket, by=actor)
-    audit.record(Event.TICKET_TRIAGED, actor=actor, target=ticket, assignee=ticket.assignee_id, priority=priority)
+    audit.record(Event.TICKET_TRIAGED, actor=actor, target=ticket, assignee=assignee, priority=priority)
+    return True

@@ -20,7 +20,8 @@ CLAIM_LASTS = timedelta(minutes=3)
 def claim_next(*, actor: Actor, selection: Selection, skipping: Collection[int] = ()) -> Draft | None:
     """Claim the most urgent draft that is free, and let go of any other."""
     actor.require(Permission.REVIEW)
-    now, passed = timezone.now(), set(skipping)
+    now = timezone.now()
+    passed = set(skipping)
     free = selection.tickets(actor).filter(up_for(actor, now))
     while ticket := lockable(free.exclude(pk__in=passed), skip_locked=True).first():
         ticket.tenant = actor.tenant
@@ -38,7 +39,8 @@ def claim_ticket(*, actor: Actor, ticket_pk: int) -> None:
     """Take or renew the claim on an open page, unless someone else has it."""
     actor.require(Permission.REVIEW)
     free = unclaimed(actor, timezone.now())
-    if ticket := lockable(visible_tickets(actor).filter(free, pk=ticket_pk), skip_locked=True).first():
+    ticket = lockable(visible_tickets(actor).filter(free, pk=ticket_pk), skip_locked=True).first()
+    if ticket:
         _hold_only(actor, ticket)
 
 

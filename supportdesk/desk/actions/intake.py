@@ -1,38 +1,41 @@
 """Taking in a ticket and its next message."""
 
-from collections.abc import Sized
-
 from django.db import transaction
+from django.db.models import Model
 
 from approvals.actions.drafts import require_version
 from approvals.actions.revisions import ask_for_draft, close, raise_revision
 from approvals.delivery.models import Channel, Delivery
 from approvals.delivery.rules import is_mail_report, quoted_ids
 from approvals.queries import current_envelope
+from conversations.actions.keys import first_conversation
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import find_email
-from supportdesk.core.lib.db import lock_names
+from supportdesk.core.lib.db import lock_names, next_ids
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.rows import read_ahead, run, write
+from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.desk.actions.changes import apply_details, cleaned_details
 from supportdesk.desk.actions.thread import original_of, store_message, update_unanswered, with_sender
 from supportdesk.desk.incoming import Incoming, IncomingMessage
-from tickets.actions.customers import assign_customer, has_news, learn_addresses, lock_customer, lock_identity
-from tickets.actions.threads import index_subject
-from tickets.erasure import give_up_id, message_marks, ticket_marks, tombstones
+from supportdesk.desk.models import SeenCall
+from supportdesk.desk.queries import has_had_call
+from supportdesk.desk.snapshot import Beginning
+from tickets.actions.customers import assign_customer, has_news, learn_addresses, lock_identity
+from tickets.actions.threads import added_event, index_subject, new_message
+from tickets.erasure import give_up_id, message_marks, ticket_marks
 from tickets.identity import Identity
 from tickets.models import Address, Attention, Author, Message, Priority, Standing, Status, Ticket
-from tickets.people import addresses_of, is_customer_of
-from tickets.queries import lock_if_known
+from tickets.people import addresses_of, is_customer_of, lock_customer
+from tickets.queries import lock_if_known, tombstones
 from tickets.rules import clean_ticket_id
 
 
 @transaction.atomic(savepoint=False)
-def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, bool]:
-    """Create or update the ticket and add the message. Returns the ticket and whether it is new."""
+def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, Beginning | None]:
+    """Create or update the ticket and add the message. Returns the ticket and, if it is new, what it began with."""
     actor.require(Permission.PROPOSE)
     ticket_id = clean_ticket_id(incoming.ticket_id) if incoming.ticket_id else _ticket_id_of_mail(actor, incoming)
     lock_names(f"ticket {actor.tenant_id} {ticket_id}")
@@ -41,11 +44,11 @@ def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, bool]:
         give_up_id(ticket)  # Their erasure has begun, and hasn't got to this ticket yet.
         ticket = None
     if not ticket:
-        return _create(actor, ticket_id, incoming), True
+        return _create(actor, ticket_id, incoming)
     if ticket.follows_erasure:
         _refuse_erased(actor, ticket_id, incoming.message)
     _update(actor, ticket, incoming)
-    return ticket, False
+    return ticket, None
 
 
 def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
@@ -64,7 +67,8 @@ def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
             model.objects.filter(ticket__customer__erased_at=None).exclude(email_message_id=""), team="ticket__team_id"
         )
         known.update(rows.filter(email_message_id__in=mail_ids).values_list("email_message_id", "ticket__external_id"))
-    if ticket_id := next((known[each] for each in mail_ids if each in known), ""):
+    ticket_id = next((known[each] for each in mail_ids if each in known), "")
+    if ticket_id:
         return ticket_id
     sender = (find_email(message.sender) or incoming.customer.email).lower() or repr(incoming.customer)
     mail = message.email_message_id or repr((incoming.subject, message.external_id, message.body))
@@ -77,7 +81,8 @@ def _refuse_erased(actor: Actor, ticket_id: str, message: IncomingMessage | None
     Returns the last revision of an erased ticket that had this id, or 0.
     """
     ids = {field: getattr(message, field, "") for field in ("external_id", "email_message_id", "body")}
-    own, of_message = ticket_marks(actor.tenant_id, ticket_id), message_marks(actor.tenant_id, ticket_id, **ids)
+    own = ticket_marks(actor.tenant_id, ticket_id)
+    of_message = message_marks(actor.tenant_id, ticket_id, **ids)
     found = tombstones(actor.tenant_id, [*own, *of_message])
     writes_again = message and message.author == Author.CUSTOMER
     if (message and found.keys() & of_message) or (is_new and found.keys() & own and not writes_again):
@@ -85,13 +90,11 @@ def _refuse_erased(actor: Actor, ticket_id: str, message: IncomingMessage | None
     return max(found.get(mark, 0) for mark in own)
 
 
-def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
-    # It is stored once, at the end, under this id. Its message's key is checked at the commit.
-    reserved = run("SELECT nextval('tickets_ticket_id_seq')")
-    message, identity = incoming.message, incoming.customer
+def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> tuple[Ticket, Beginning]:
+    message = incoming.message
+    identity = incoming.customer
     if message and not incoming.ticket_id and not identity.addresses and message.sender:
         identity = Identity.clean(email=message.sender, name=identity.name)
-    read_ahead(lambda: _details(actor, incoming))
     erased_at_revision = _refuse_erased(actor, ticket_id, message, is_new=True)
     details = {"channel": Channel.DEFAULT} | _details(actor, incoming)
     if actor.team_ids and "team" not in details:
@@ -101,28 +104,54 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Ticket:
     ticket = Ticket(tenant=actor.tenant, external_id=ticket_id, **details)
     assign_customer(actor, ticket, identity)
     ticket.priority = incoming.priority or Priority.NORMAL
-    ticket.revision, ticket.follows_erasure = erased_at_revision + 1, bool(erased_at_revision)
-    [(ticket.pk,)] = reserved
-    audit.record(Event.TICKET_CREATED, actor=actor, target=ticket, customer=ticket.customer_id)
-    _note_call(ticket, incoming)
+    ticket.revision = erased_at_revision + 1
+    ticket.follows_erasure = bool(erased_at_revision)
+    # It is stored once, at the end, under this id. Its message's key is checked at the commit.
+    [ticket.pk] = next_ids(Ticket, 1)
+    beginning = Beginning([], first_conversation(ticket))
+    created = audit.entry_for(Event.TICKET_CREATED, actor=actor, target=ticket, customer=ticket.customer_id)
+    rows = [created, SeenCall(ticket_id=ticket.pk, mark=incoming.mark(ticket.salt)), beginning.conversation]
     if message:
-        stored = store_message(actor, ticket, with_sender(ticket, message, identity, is_customer=True), incoming)
-        if stored:
-            update_unanswered(ticket, stored, incoming)
+        first = _store_first_message(ticket, with_sender(ticket, message, identity, is_customer=True), incoming)
+        rows.append(added_event(actor, first, is_import=incoming.is_import))
+        beginning.messages.append(first)
     else:
         index_subject(ticket)
-    _finish(actor, ticket, "customer_message", closes=incoming.close, incoming=incoming, is_history=incoming.is_import)
-    return ticket
+    if incoming.close:
+        store(*rows)  # Their events come before that of closing.
+        rows = []
+    _finish(
+        actor,
+        ticket,
+        "customer_message",
+        *rows,
+        closes=incoming.close,
+        incoming=incoming,
+        is_history=incoming.is_import,
+    )
+    return ticket, beginning
 
 
-def _note_call(ticket: Ticket, incoming: Incoming) -> Sized:
-    """Gives a row if the call is new, and none if this ticket has had the very same one before."""
-    query = "INSERT INTO desk_seencall (ticket_id, mark) VALUES (%s, %s) ON CONFLICT DO NOTHING RETURNING 1"
-    return run(query, ticket.pk, incoming.mark(ticket.salt))
+def _store_first_message(ticket: Ticket, message: IncomingMessage, incoming: Incoming) -> Message:
+    """With no reply before it, it can be neither an echo nor a bounce."""
+    first = new_message(ticket, **vars(message) | {"delivery_id": None})
+    store(first)
+    if first.author in (Author.CUSTOMER, Author.AGENT):
+        update_unanswered(ticket, first, incoming)
+    return first
+
+
+def _note_call(ticket: Ticket, incoming: Incoming) -> bool:
+    """Returns whether the call is new to this ticket."""
+    mark = incoming.mark(ticket.salt)
+    if has_had_call(ticket, mark):
+        return False
+    store(SeenCall(ticket_id=ticket.pk, mark=mark))
+    return True
 
 
 def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> None:
-    is_new_call = bool(_note_call(ticket, incoming))
+    is_new_call = _note_call(ticket, incoming)
     known = addresses_of(ticket.customer) if incoming.customer.addresses else []
     is_customer = is_customer_of(ticket, incoming.customer, known)
     if not is_customer and incoming.ticket_id:
@@ -188,7 +217,7 @@ def _learn_recipient(actor: Actor, ticket: Ticket, identity: Identity, known: li
         ticket.customer = lock_customer(ticket.customer) or ticket.customer
         learn_addresses(actor, ticket.customer, identity, addresses_of(ticket.customer))
     filled.put_on(ticket)
-    write(ticket)
+    save(ticket, by=actor)
     return not before.still_holds(current_envelope(ticket))
 
 
@@ -199,10 +228,12 @@ def _set_priority(actor: Actor, ticket: Ticket, priority: int | None) -> None:
         save(ticket, by=actor)
 
 
-def _finish(actor: Actor, ticket: Ticket, cause: str, *, closes: bool, incoming: Incoming, is_history: bool) -> None:
+def _finish(
+    actor: Actor, ticket: Ticket, cause: str, *rows: Model, closes: bool, incoming: Incoming, is_history: bool
+) -> None:
     if closes:
         close(actor, ticket, "requested", quietly=incoming.is_import)
     if is_history and ticket.status == Status.OPEN:
         ticket.attention = Attention.IMPORTED
-    save(ticket, by=actor)
+    save(ticket, *rows, by=actor)
     ask_for_draft(ticket, cause)

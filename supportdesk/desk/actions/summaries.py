@@ -7,7 +7,6 @@ from django.conf import settings
 from django.core.mail import EmailMessage
 from django.db.models import Q
 from django.template.loader import render_to_string
-from django.urls import reverse
 
 from supportdesk.core.lib.db import capped_count
 from supportdesk.core.tenants.access import Actor
@@ -30,8 +29,10 @@ def send_summaries(*, now: datetime) -> None:
 
 
 def _summarise(membership: Membership, now: datetime) -> None:
-    actor, last = Actor.member(membership), Summary.objects.get_or_create(membership=membership)[0].sent_at
-    late, troubled = overdue(actor, now), troubled_deliveries(actor)
+    actor = Actor.member(membership)
+    last = Summary.objects.get_or_create(membership=membership)[0].sent_at
+    late = overdue(actor, now)
+    troubled = troubled_deliveries(actor)
     counts = {"overdue": capped_count(late), "troubled": capped_count(troubled)}
     if not any(counts.values()):
         return
@@ -42,7 +43,7 @@ def _summarise(membership: Membership, now: datetime) -> None:
     mine = Summary.objects.filter(pk=membership.pk)
     if not mine.filter(Q(sent_at=None) | Q(sent_at__lte=now - AT_MOST_EVERY)).update(sent_at=now):
         return  # Another worker was first.
-    url = f"{settings.SUPPORTDESK_URL}{reverse('admin:index')}?tenant={actor.tenant.slug}"
+    url = settings.SUPPORTDESK_URL + actor.tenant.get_absolute_url()
     body = render_to_string("desk/summary.txt", {**counts, "tenant": actor.tenant, "url": url})
     mail = EmailMessage(f"{actor.tenant.name}: support work is waiting", body, to=[actor.name])
     mail.extra_headers["Auto-Submitted"] = "auto-generated"

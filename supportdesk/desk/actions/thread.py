@@ -75,8 +75,7 @@ def store_message(actor: Actor, ticket: Ticket, message: IncomingMessage, incomi
     fields: dict[str, Any] = vars(message) | {"delivery_id": None}
     if is_report:
         fields["author"] = Author.AUTO
-    if not ticket._state.adding:
-        require_room(ticket, fields["author"])
+    require_room(ticket, fields["author"])
     stored = append_message(actor, ticket, is_import=incoming.is_import, **fields)
     if is_report:
         absorb_bounce(actor, ticket, references=message.references, body=message.body, subject=incoming.subject)
@@ -94,11 +93,14 @@ def _is_echo(actor: Actor, ticket: Ticket, message: IncomingMessage) -> bool:
     )
 
 
+def _has_later_reply(ticket: Ticket, message: Message) -> bool:
+    return ticket.messages.filter(author=Author.AGENT, sent_at__gt=message.sent_at).exists()
+
+
 def update_unanswered(ticket: Ticket, message: Message, incoming: Incoming) -> None:
     """A customer's message awaits an answer, and a colleague's gives one to those before it."""
     if message.author == Author.CUSTOMER:
-        later_replies = ticket.messages.filter(author=Author.AGENT, sent_at__gt=message.sent_at)
-        if not (incoming.is_import and later_replies.exists()):
+        if not (incoming.is_import and _has_later_reply(ticket, message)):
             await_answer(ticket, message)
         return
     if ticket.draft_count and holds_our_text(ticket, body=message.body, sent_at=message.sent_at):

@@ -9,10 +9,10 @@ from django.utils.translation import gettext_lazy as _
 from approvals.queries import visible_drafts
 from conversations.actions.facts import correct_fact
 from conversations.queries import visible_facts
+from supportdesk.core.admin.forms import ActionForm, form_page
+from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.tenants.access import one
-from supportdesk.core.tenants.forms import ActionForm, form_page
-from supportdesk.core.tenants.pages import Visit
 
 
 class FactForm(ActionForm):
@@ -27,7 +27,7 @@ class FactForm(ActionForm):
         correct_fact(actor=self.actor, fact_pk=self.row.pk, text=text)
 
 
-def correct(request: Visit, pk: int) -> HttpResponse:
+def correct(request: AdminRequest, pk: int) -> HttpResponse:
     """Afterwards it goes back to the draft that `?draft` names, or else to the customer."""
     fact = one(visible_facts(request.actor), pk=pk)
     try:

@@ -8,11 +8,11 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from supportdesk.core.admin.forms import ActionForm, form_page
+from supportdesk.core.admin.pages import AdminRequest, whole_number
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Permission
-from supportdesk.core.tenants.forms import ActionForm, form_page
-from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.desk.actions.merging import confirm_one_person, merge_customers, split_customer
 from supportdesk.desk.presentation import visible
 from tickets.identity import Identity
@@ -20,16 +20,18 @@ from tickets.models import Address, Customer, Kind, Ticket
 from tickets.people import access_customer, customers_matching, held_addresses, namesakes_of
 
 CANDIDATES = 10
-STAYS, MOVES, BOTH = "stays", "moves", "both"
+STAYS = "stays"
+MOVES = "moves"
+BOTH = "both"
 
 
-def _customer(request: Visit, pk: int) -> Customer:
+def _customer(request: AdminRequest, pk: int) -> Customer:
     customer = access_customer(request.actor, pk)
     request.actor.require_whole_tenant(Permission.MERGE)
     return customer
 
 
-def merge(request: Visit, pk: int) -> HttpResponse:
+def merge(request: AdminRequest, pk: int) -> HttpResponse:
     """Shows the two records side by side, so that nobody is merged by a name alone."""
     actor = request.actor
     customer = _customer(request, pk)
@@ -114,7 +116,7 @@ class SplitForm(ActionForm):
         self.saved = format_html(gettext("{} now has a record of their own."), link)
 
 
-def split(request: Visit, pk: int) -> HttpResponse:
+def split(request: AdminRequest, pk: int) -> HttpResponse:
     customer = _customer(request, pk)
     return form_page(
         request,
@@ -127,6 +129,6 @@ def split(request: Visit, pk: int) -> HttpResponse:
     )
 
 
-def confirm(request: Visit, pk: int) -> HttpResponse:
+def confirm(request: AdminRequest, pk: int) -> HttpResponse:
     confirm_one_person(actor=request.actor, customer_pk=_customer(request, pk).pk)
     return redirect("admin:tickets_customer_change", pk)

@@ -14,22 +14,25 @@ from approvals.delivery.models import Delivery
 from approvals.delivery.queries import channel_choices, channels_by_name, explain
 from approvals.models import Draft, DraftState
 from approvals.queries import visible_drafts
+from supportdesk.core.admin.pages import AdminRequest
+from supportdesk.core.admin.paging import Pages
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.rows import attach, fetch
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Permission, one
 from supportdesk.core.tenants.models import Token
-from supportdesk.core.tenants.pages import Visit
-from supportdesk.core.tenants.screens import Pages
 from supportdesk.desk.actions.claims import claim_next
 from supportdesk.desk.navigation import counts_for
+from supportdesk.desk.queries import pending_drafts_of, with_people
 from supportdesk.desk.queues import QUEUES, Selection, overdue_before, troubled_deliveries
 from tickets.queries import visible_policies, visible_teams, visible_tickets
 
 MAX_SKIPPED = 200
 
 
-def home(request: Visit) -> HttpResponse:
+def home(request: AdminRequest) -> HttpResponse:
+    slug = request.actor.tenant.slug
+    if len(request.memberships) > 1 and request.session.get("tenant") != slug:
+        request.session["tenant"] = slug  # A link that names no tenant leads into the one whose home was seen last.
     actor = request.actor
     is_drafter = Permission.WRITE in actor.permissions and Permission.REVIEW not in actor.permissions
     first = QUEUES["needs-draft" if is_drafter else "review"]
@@ -47,7 +50,7 @@ def home(request: Visit) -> HttpResponse:
     return render(request, "desk/home.html", context | _rows(request, Selection(first.slug), limit=8))
 
 
-def queue(request: Visit, slug: str) -> HttpResponse:
+def queue(request: AdminRequest, slug: str) -> HttpResponse:
     selection = _selection(slug, request.GET)
     context = {
         "queue": QUEUES[slug],
@@ -67,51 +70,51 @@ def _selection(slug: str, given: Any) -> Selection:
     return Selection(slug, *(one_line(given.get(name, ""), 100).lower() for name in ("team", "channel")))
 
 
-def _tabs(request: Visit) -> list[dict[str, Any]]:
+def _tabs(request: AdminRequest) -> list[dict[str, Any]]:
     return [{"slug": slug, "title": each.title, "count": counts_for(request)[slug]} for slug, each in QUEUES.items()]
 
 
-def _rows(request: Visit, selection: Selection, limit: int | None = None) -> dict[str, Any]:
-    tickets = selection.tickets(request.actor)
+def _rows(request: AdminRequest, selection: Selection, limit: int | None = None) -> dict[str, Any]:
+    tickets = selection.tickets(request.actor).values_list("pk", flat=True)
     page = None if limit else Pages(tickets, request.GET.get("p")).current
     late = overdue_before(request.actor.tenant, timezone.now())
-    shown = list(tickets[:limit] if page is None else page.object_list)
-    attach(shown, "customer", "team", "assignee", "claimed_by")
-    drafts = fetch(Draft, "ticket_id = ANY(%s::bigint[]) AND state = 'pending'", [ticket.pk for ticket in shown])
-    pending = {draft.ticket_id: draft for draft in drafts}
+    shown = with_people(list(tickets[:limit] if page is None else page.object_list))
+    pending = pending_drafts_of(shown)
     return {"tickets": [(each, pending.get(each.pk), each.is_overdue(late)) for each in shown], "page": page}
 
 
-def start(request: Visit, slug: str) -> HttpResponse:
+def start(request: AdminRequest, slug: str) -> HttpResponse:
     request.session[_run_key(request)] = {"selection": asdict(_selection(slug, request.POST)), "skipped": []}
     return open_next(request)
 
 
-def _run_key(request: Visit) -> str:
+def _run_key(request: AdminRequest) -> str:
     return f"reviewing {request.actor.tenant_id}"
 
 
-def open_next(request: Visit, *, after: Draft | None = None, skip: Draft | None = None) -> HttpResponse:
+def open_next(request: AdminRequest, *, after: Draft | None = None, skip: Draft | None = None) -> HttpResponse:
     """Go on through the queue that the reviewer started on. A skipped draft stays out until they start again."""
     run = request.session.get(_run_key(request), {"selection": {}, "skipped": []})
     if skip:
         run = request.session[_run_key(request)] = run | {"skipped": [*run["skipped"][-MAX_SKIPPED:], skip.ticket_id]}
     selection = Selection(**run["selection"])
     query = {"after": str(after.pk)} if after else {}
-    if draft := claim_next(actor=request.actor, selection=selection, skipping=run["skipped"]):
+    draft = claim_next(actor=request.actor, selection=selection, skipping=run["skipped"])
+    if draft:
         return redirect(f"{draft.get_absolute_url()}?{urlencode(query)}".removesuffix("?"))
     filters = {name: value for name in ("team", "channel") if (value := getattr(selection, name))}
     return redirect(reverse("admin:queue", args=[selection.queue], query=query | filters | {"done": 1}))
 
 
-def just_decided(request: Visit) -> dict[str, Any] | None:
+def just_decided(request: AdminRequest) -> dict[str, Any] | None:
     """What became of the last draft, for the toast with its Undo button."""
     actor = request.actor
     try:
         draft = one(visible_drafts(actor).select_related("ticket"), pk=request.GET["after"])
     except (KeyError, NotFound):
         return None
-    if not (delivery := Delivery.objects.filter(draft=draft).first()):
+    delivery = Delivery.objects.filter(draft=draft).first()
+    if not delivery:
         return {"draft": draft, "is_first_approval": draft.state == DraftState.PENDING and draft.decisions.exists()}
     channel = channels_by_name(actor.tenant).get(delivery.channel)
     will_go = channel and not (channel.paused or channel.on_request or actor.tenant.paused)

@@ -19,46 +19,48 @@ from approvals.models import Draft, DraftState, Reason, Then, Verdict
 from approvals.queries import access_draft, channel_of, decisions_on, reply_in_flight, warnings_for
 from conversations.actions.facts import RECALLED
 from conversations.queries import facts_about
+from supportdesk.core.admin.pages import AdminRequest, whole_number
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
-from supportdesk.core.lib.rows import run
 from supportdesk.core.lib.text import storable, unix_line_ends
 from supportdesk.core.tenants.access import Permission
-from supportdesk.core.tenants.login.views import typed_before_login
+from supportdesk.core.tenants.login.expiry import typed_before_login
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, SecondReviewer
-from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.desk.actions.changes import add_note, request_redraft
 from supportdesk.desk.actions.claims import claim_ticket
-from supportdesk.desk.news import last_event, news_for
+from supportdesk.desk.news import news_for
 from supportdesk.desk.pages.queues import just_decided, open_next
-from supportdesk.desk.queries import thread_of
+from supportdesk.desk.queries import last_event, other_senders, thread_of
 from supportdesk.desk.queues import overdue_before
 from tickets.identity import Identity, is_named_by
 from tickets.queries import earlier_tickets, policy_for
 
 
-def _draft(request: Visit, pk: UUID) -> Draft:
+def _draft(request: AdminRequest, pk: UUID) -> Draft:
     return access_draft(request.actor, pk, need=Permission.READ)
 
 
-def review(request: Visit, pk: UUID) -> HttpResponse:
+def review(request: AdminRequest, pk: UUID) -> HttpResponse:
     draft = _draft(request, pk)
     if request.method != "POST":
-        return _show(request, draft, typed=typed_before_login(request))
+        return _show(request, draft, typed=typed_before_login(request).get("body"))
     try:
         return _act(request, draft) or _show(request, _draft(request, pk), typed=request.POST.get("body"))
     except (Conflict, Invalid) as refusal:
         return _show(request, _draft(request, pk), typed=request.POST.get("body"), refusal=refusal)
 
 
-def _act(request: Visit, draft: Draft) -> HttpResponse | None:
+def _act(request: AdminRequest, draft: Draft) -> HttpResponse | None:
     """Returns None to show the page again with the text as typed."""
-    actor, posted = request.actor, request.POST
-    body, version = posted.get("body", draft.body), whole_number(posted.get("currentVersion"))
+    actor = request.actor
+    posted = request.POST
+    body = posted.get("body", draft.body)
+    version = whole_number(posted.get("currentVersion"))
     match posted.get("decision") or posted.get("do"):
         case "approve" if "decision" in posted:
             return _approve(request, draft)
         case "reject":
-            reason, note = posted.get("reason", "").strip().lower(), posted.get("note", "")
+            reason = posted.get("reason", "").strip().lower()
+            note = posted.get("note", "")
             reject_draft(actor=actor, draft_id=draft.pk, seen=_seen(request), reason=storable(reason), note=note)
             return open_next(request, after=draft)
         case "skip":
@@ -89,7 +91,7 @@ def _act(request: Visit, draft: Draft) -> HttpResponse | None:
     raise Invalid("Choose Approve or Reject.")
 
 
-def _seen(request: Visit) -> Seen:
+def _seen(request: AdminRequest) -> Seen:
     posted = request.POST
     return Seen(
         digest=posted.get("digest", ""),
@@ -99,8 +101,9 @@ def _seen(request: Visit) -> Seen:
     )
 
 
-def _approve(request: Visit, draft: Draft) -> HttpResponse:
-    if (then := request.POST.get("then") or Then.WAIT) not in Then.values:
+def _approve(request: AdminRequest, draft: Draft) -> HttpResponse:
+    then = request.POST.get("then") or Then.WAIT
+    if then not in Then.values:
         raise Invalid(f"then must be one of {', '.join(Then.values)}.")
     approved = approve_draft(
         actor=request.actor,
@@ -113,8 +116,10 @@ def _approve(request: Visit, draft: Draft) -> HttpResponse:
     return open_next(request, after=approved)
 
 
-def _show(request: Visit, draft: Draft, *, typed: str | None, refusal: Refusal | None = None) -> HttpResponse:
-    actor, ticket, now = request.actor, draft.ticket, timezone.now()
+def _show(request: AdminRequest, draft: Draft, *, typed: str | None, refusal: Refusal | None = None) -> HttpResponse:
+    actor = request.actor
+    ticket = draft.ticket
+    now = timezone.now()
     # Read before the thread, so that a message can be announced twice but never missed.
     event = last_event(ticket)
     news = news_for(draft, after_event=None, policy_seen=_seen(request).policy_id if refusal else None)
@@ -129,7 +134,7 @@ def _show(request: Visit, draft: Draft, *, typed: str | None, refusal: Refusal |
         "last_event": event,
         "thread": thread_of(ticket),
         "policy": policy_for(ticket),
-        "earlier": earlier_tickets(actor, ticket, 5).all(),
+        "earlier": earlier_tickets(actor, ticket, 5),
         **_previous_try(draft),
         "facts": facts_about(actor, ticket.customer_id).select_related("ticket")[:RECALLED]
         if actor.tenant.facts
@@ -157,7 +162,8 @@ def _previous_try(draft: Draft) -> dict[str, Any]:
 
 
 def _checked(draft: Draft, text: str) -> dict[str, Any]:
-    warnings, ticket = draft.warnings, draft.ticket
+    warnings = draft.warnings
+    ticket = draft.ticket
     if text != draft.body:
         rules = {"sources": draft.sources, "policy": policy_for(ticket), "channel": channel_of(ticket)}
         warnings = warnings_for(ticket, text[: 2 * MAX_DRAFT_CHARS], **rules)
@@ -165,10 +171,10 @@ def _checked(draft: Draft, text: str) -> dict[str, Any]:
     return {"text": text, "warnings": warnings, "serious_keys": keys}
 
 
-def _obstacles(request: Visit, draft: Draft) -> dict[str, Any]:
-    ticket, now = draft.ticket, timezone.now()
+def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
+    ticket = draft.ticket
+    now = timezone.now()
     needs_two = gate.approvals_needed(ticket, draft) > 1
-    senders = run("SELECT sender FROM tickets_message WHERE id = ANY(%s::bigint[]) AND sender <> ''", draft.answers)
     main = Identity.of(ticket.customer)
     is_unusual = not draft.addresses and main.email and not is_named_by(draft.recipient, [main.email])
     return {
@@ -178,7 +184,9 @@ def _obstacles(request: Visit, draft: Draft) -> dict[str, Any]:
         "awaits_me": gate.awaits(ticket, draft, request.actor.id, now),
         "edits_need_another": ticket.tenant.second_reviewer == SecondReviewer.AUTHORED,
         "failed": _last_failure(draft) if draft.version > 1 else None,
-        "stranger": next((sender for (sender,) in senders if not is_named_by(sender, [draft.recipient])), None),
+        "stranger": next(
+            (sender for sender in other_senders(draft) if not is_named_by(sender, [draft.recipient])), None
+        ),
         "usual_email": is_unusual and main.email,
         "waiting_beyond": len(set(ticket.unanswered) - set(draft.answers)),
     }
@@ -190,14 +198,16 @@ def _last_failure(draft: Draft) -> Delivery | None:
 
 
 def _delivery(draft: Draft) -> dict[str, Any]:
-    if not (delivery := Delivery.objects.filter(draft=draft).first()):
+    delivery = Delivery.objects.filter(draft=draft).first()
+    if not delivery:
         return {}
     return {"delivery": delivery, "explanation": explain(delivery, draft.ticket.tenant, channel_of(draft.ticket))}
 
 
-def watch(request: Visit, pk: UUID) -> HttpResponse:
+def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
     """An open page asks what is new. While its reviewer is at work, that also keeps their claim."""
-    actor, draft = request.actor, _draft(request, pk)
+    actor = request.actor
+    draft = _draft(request, pk)
     is_mine_to_decide = draft.state == DraftState.PENDING and Permission.REVIEW in actor.permissions
     if request.POST.get("active") and is_mine_to_decide and gate.awaits(draft.ticket, draft, actor.id, timezone.now()):
         claim_ticket(actor=actor, ticket_pk=draft.ticket_id)
@@ -214,7 +224,7 @@ def watch(request: Visit, pk: UUID) -> HttpResponse:
     )
 
 
-def check(request: Visit, pk: UUID) -> HttpResponse:
+def check(request: AdminRequest, pk: UUID) -> HttpResponse:
     """The warnings for the text as it is being typed. Nothing is stored."""
     draft = _draft(request, pk)
     context = _checked(draft, storable(unix_line_ends(request.POST.get("body", "")))) | {"is_open": True}

@@ -3,31 +3,41 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from approvals.actions.drafts import write_reply
 from approvals.delivery.queries import channel_choices, explain
 from approvals.queries import channel_of, current_envelope, unresolved_delivery
+from supportdesk.core.admin.changes import resume
+from supportdesk.core.admin.filters import choice_filter
+from supportdesk.core.admin.forms import ActionForm, form_page
+from supportdesk.core.admin.links import Menu
+from supportdesk.core.admin.lists import ScopedList
+from supportdesk.core.admin.pages import AdminRequest, whole_number
+from supportdesk.core.admin.paging import PAGE_SIZE
+from supportdesk.core.admin.screens import Screen
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
+from supportdesk.core.lib.prepared import attach
 from supportdesk.core.tenants.access import Actor, Permission, one
-from supportdesk.core.tenants.forms import ActionForm, form_page
-from supportdesk.core.tenants.login.views import typed_before_login
-from supportdesk.core.tenants.pages import Visit, whole_number
-from supportdesk.core.tenants.screens import PAGE_SIZE, Screen, choice_filter
+from supportdesk.core.tenants.login.expiry import typed_before_login
 from supportdesk.desk.actions import changes
 from supportdesk.desk.actions.addresses import change_ticket_customer
+from supportdesk.desk.pages import bulk
 from supportdesk.desk.pages.customers import IdentityForm
+from supportdesk.desk.pages.triage import TriageForm
 from supportdesk.desk.presentation import visible, when
-from supportdesk.desk.queries import colleagues, thread_of, versions_of
+from supportdesk.desk.queries import thread_of, versions_of
 from supportdesk.desk.records import Record
-from tickets.models import UNDELIVERED, Priority, Status, Ticket
+from tickets.models import UNDELIVERED, Status, Ticket
 from tickets.people import customers_matching
 from tickets.queries import (
     access_ticket,
@@ -40,14 +50,21 @@ from tickets.queries import (
 
 
 class Tickets(Screen):
-    slug = section = "tickets"
+    slug = "tickets"
+    menu = Menu.WORK
+    position = 50
     need = Permission.READ
+    need_to_edit = Permission.WRITE
+    actions = (bulk.assign, bulk.prioritise, bulk.ask_for_drafts, bulk.close)  # type: ignore[assignment]
     when_empty = _("Tickets appear here as n8n posts them.")
-    list_display = ("external_id", "about", "who", "state", "team", "channel", "opened")
-    list_display_links, list_select_related = ("external_id", "about"), ()
-    attached = ("customer", "team")
-    search_fields, search_help_text = ("external_id",), _("Ticket id, customer, or words")
-    columns = {
+    list_display = ("external_id", "about", "who", "state", "priority", "team", "assignee", "channel", "opened")
+    list_display_links = ("external_id", "about")
+    list_select_related = ()
+    # Sorting by another table's column would read all of both.
+    sortable_by = ("external_id", "state", "priority", "channel", "opened")
+    search_fields = ("external_id",)
+    search_help_text = _("Ticket id, customer, or words")
+    csv_columns = {
         "ticket": "external_id",
         "subject": "subject",
         "status": "status",
@@ -66,8 +83,26 @@ class Tickets(Screen):
     def rows(self, actor: Actor) -> QuerySet[Ticket]:
         return visible_tickets(actor)
 
+    def has_review_permission(self, request: AdminRequest) -> bool:
+        return Permission.REVIEW in request.actor.permissions
+
+    def prepare_rows(self, request: AdminRequest, listing: ScopedList) -> None:
+        attach(listing.result_list, "customer", "team", "assignee")
+
+    def action_checkbox(self, ticket: Ticket) -> SafeString:
+        """With the revision that the row shows, so that a message which has come in since isn't closed unread."""
+        return format_html(
+            '<input type="checkbox" name="{}" value="{}" aria-label="{}"><input type="hidden" name="{}" value="{}">',
+            ACTION_CHECKBOX_NAME,
+            ticket.pk,
+            ticket,
+            bulk.revision_field(ticket),
+            ticket.revision,
+        )
+
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
-        if not (term := search_term.strip()):
+        term = search_term.strip()
+        if not term:
             return queryset, False
         found = list(queryset.filter(external_id__in=ids_meant_by(term)).values_list("pk", flat=True))
         if not found:
@@ -86,25 +121,37 @@ class Tickets(Screen):
     def who(self, ticket: Ticket) -> str:
         return format_html("<bdi>{}</bdi>", visible(ticket.customer))
 
-    @admin.display(description=_("status"))
+    @admin.display(description=_("status"), ordering="status")
     def state(self, ticket: Ticket) -> str:
         return format_html('<span class="tag {}">{}</span>', ticket.status, ticket.get_status_display())
 
-    @admin.display(description=_("created"))
+    @admin.display(description=_("created"), ordering="pk")
     def opened(self, ticket: Ticket) -> str:
         return when(ticket.created_at)
 
-    def row_page(self, request: Visit, pk: int) -> HttpResponse:
+    def row_page(self, request: AdminRequest, pk: int) -> HttpResponse:
         ticket = self.row(request, pk)
         if request.method != "POST" or request.POST.get("do") == "resume":
             return _show(request, ticket)
         try:
+            if request.POST.get("do") == "triage":
+                return _triage(request, ticket)
             return _act(request, ticket)
         except (Conflict, Invalid) as refusal:
             return _show(request, self.row(request, pk), refusal)
 
 
-def _act(request: Visit, ticket: Ticket) -> HttpResponse:
+def _triage(request: AdminRequest, ticket: Ticket) -> HttpResponse:
+    form = TriageForm(request.POST, actor=request.actor, row=ticket)
+    request.actor.require(Permission.WRITE)
+    if not form.is_valid():
+        return _show(request, ticket, Invalid(gettext("Nothing was saved. The reason is under Details.")), form)
+    form.perform()
+    messages.success(request, str(form.saved))
+    return redirect(ticket)
+
+
+def _act(request: AdminRequest, ticket: Ticket) -> HttpResponse:
     posted = request.POST
     this: dict[str, Any] = {"actor": request.actor, "ticket_pk": ticket.pk}
     as_seen: dict[str, Any] = this | {
@@ -122,20 +169,22 @@ def _act(request: Visit, ticket: Ticket) -> HttpResponse:
             changes.reopen_ticket(**this)
         case "redraft":
             changes.request_redraft(**as_seen)
-        case "triage":
-            if (priority := posted.get("priority", "").upper()) not in Priority.names:
-                raise Invalid("Choose a priority.")
-            changes.triage_ticket(
-                **this, assignee_id=whole_number(posted.get("assignee")) or None, priority=Priority[priority]
-            )
         case _:
             raise Invalid("Use one of the buttons on this page.")
     return redirect(ticket)
 
 
-def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> HttpResponse:
+def _show(
+    request: AdminRequest, ticket: Ticket, refusal: Refusal | None = None, triage: TriageForm | None = None
+) -> HttpResponse:
+    typed = request.POST or typed_before_login(request)
+    if not triage:
+        triage = TriageForm(None, actor=request.actor, row=ticket)
+        if "priority" in typed:
+            resume(triage, typed)
     before = ticket.messages.filter(pk=whole_number(request.GET["before"])).first() if "before" in request.GET else None
-    ticket.tenant, unresolved = request.actor.tenant, unresolved_delivery(ticket)
+    unresolved = unresolved_delivery(ticket)
+    ticket.tenant = request.actor.tenant
     page = Paginator(range(ticket.draft_count, 0, -1), PAGE_SIZE).get_page(request.GET.get("p"))
     context = {
         "ticket": ticket,
@@ -147,10 +196,9 @@ def _show(request: Visit, ticket: Ticket, refusal: Refusal | None = None) -> Htt
         "unresolved": unresolved,
         "failed": ticket.deliveries.order_by("created_at").last() if ticket.attention in UNDELIVERED else None,
         "explanation": unresolved and explain(unresolved, request.actor.tenant, channel_of(ticket)),
-        "earlier": earlier_tickets(request.actor, ticket, 10).all(),
-        "colleagues": colleagues(ticket),
-        "priorities": [(each.name.lower(), each.value, each.label) for each in Priority],
-        "typed": request.POST.get("body") or typed_before_login(request) or "",
+        "earlier": earlier_tickets(request.actor, ticket, 10),
+        "triage": triage,
+        "typed": typed,
         "refusal": refusal,
         "section": "tickets",
         "can": {} if ticket.erased_at else request.actor.can,
@@ -163,16 +211,15 @@ class TicketForm(ActionForm):
     summary = forms.CharField(label=_("Summary"), required=False, widget=forms.Textarea(attrs={"rows": 3}))
     team = forms.ChoiceField(label=_("Team"), required=False)
     channel = forms.CharField(label=_("Channel"), help_text=_("Any change here voids a draft or an unsent reply."))
-    ticket_version = forms.IntegerField(widget=forms.HiddenInput)
 
     def prepare(self) -> None:
         teams = [(team.name, team.name) for team in visible_teams(self.actor)]
         self.fields["team"].choices = teams if self.actor.team_ids else [("", "—"), *teams]  # type: ignore[attr-defined]
         self.initial = forms.model_to_dict(self.row, ["subject", "summary", "channel"])
-        self.initial |= {"team": self.row.team and self.row.team.name, "ticket_version": self.row.revision}
+        self.initial |= {"team": self.row.team and self.row.team.name}
 
     def perform(self) -> None:
-        changes.change_ticket(actor=self.actor, ticket_pk=self.row.pk, **self.cleaned_data)
+        changes.change_ticket(actor=self.actor, ticket_pk=self.row.pk, ticket_version=self.row.revision, **self.changes)
 
 
 class MoveForm(IdentityForm):
@@ -203,20 +250,20 @@ class MoveForm(IdentityForm):
             self.saved = gettext("Saved. The replies so far went to someone else, so reopen it if they need one.")
 
 
-def _form(request: Visit, pk: int, form: type[ActionForm], title: str) -> HttpResponse:
+def _form(request: AdminRequest, pk: int, form: type[ActionForm], title: str) -> HttpResponse:
     ticket = access_ticket(request.actor, need=Permission.READ, pk=pk)
     return form_page(request, form, row=ticket, done=ticket.get_absolute_url(), title=title % ticket, section="tickets")
 
 
-def edit(request: Visit, pk: int) -> HttpResponse:
+def edit(request: AdminRequest, pk: int) -> HttpResponse:
     return _form(request, pk, TicketForm, gettext("Edit %s"))
 
 
-def move(request: Visit, pk: int) -> HttpResponse:
+def move(request: AdminRequest, pk: int) -> HttpResponse:
     return _form(request, pk, MoveForm, gettext("Give %s to another customer"))
 
 
-def compare(request: Visit, pk: int) -> HttpResponse:
+def compare(request: AdminRequest, pk: int) -> HttpResponse:
     ticket = access_ticket(request.actor, need=Permission.READ, pk=pk)
     to = whole_number(request.GET.get("to"), ticket.draft_count)
     old, new = (

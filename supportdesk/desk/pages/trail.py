@@ -6,11 +6,13 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from supportdesk.core.admin.filters import choice_filter
+from supportdesk.core.admin.links import Menu
+from supportdesk.core.admin.screens import Screen
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Token
-from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.desk.presentation import when
 from supportdesk.desk.records import Record
 from tickets.models import Customer, Ticket
@@ -29,13 +31,20 @@ def _done_by(actor: Actor, name: str) -> Q:
 
 
 class Trail(Screen):
-    slug = section = "audit"
-    need, heading = Permission.AUDIT, _("Audit trail")
+    slug = "audit"
+    menu = Menu.AUDIT
+    position = 50
+    need = Permission.AUDIT
+    heading = _("Audit trail")
     when_empty = _("Everything that anyone does appears here.")
-    list_display, list_display_links = ("time", "what", "actor_name", "ticket", "facts"), None
-    search_fields, search_help_text = ("actor_name",), _("Ticket, customer or colleague")
-    change_list_template, dated_by, ordering = "desk/trail.html", "at", ("-at", "-id")
-    columns = {
+    list_display = ("time", "what", "actor_name", "ticket", "facts")
+    list_display_links = None
+    search_fields = ("actor_name",)
+    search_help_text = _("Ticket, customer or colleague")
+    change_list_template = "desk/trail.html"
+    dated_by = "at"
+    ordering = ("-at", "-id")
+    csv_columns = {
         "time": "at",
         "event": "event",
         "by": "actor_name",
@@ -44,6 +53,7 @@ class Trail(Screen):
         "id": "target_id",
         "data": "data",
     }
+    sortable_by = ("time",)
     list_filter = (choice_filter("event", _("Event"), lambda actor: Event.choices),)
 
     def rows(self, actor: Actor) -> QuerySet[AuditEvent]:
@@ -55,7 +65,8 @@ class Trail(Screen):
         )
 
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
-        if not (term := search_term.strip()):
+        term = search_term.strip()
+        if not term:
             return queryset, False
         tickets = list(tickets_called(request.actor, term))
         customers = list(customers_known_as(request.actor, term))
@@ -67,7 +78,7 @@ class Trail(Screen):
         about = Q(target_type="customer", target_id__in=list(map(str, pks)))
         return queryset.filter(Q(ticket_id__in=[each.pk for each in tickets]) | about), False
 
-    @admin.display(description=_("time"))
+    @admin.display(description=_("time"), ordering="at")
     def time(self, event: AuditEvent) -> str:
         return when(event.at)
 
@@ -78,9 +89,12 @@ class Trail(Screen):
     @admin.display(description=_("about"))
     def ticket(self, event: Any) -> str:
         if event.ticket_name:
-            page, pk, name = "tickets_ticket", event.ticket_id, event.ticket_name
+            page = "tickets_ticket"
+            pk = event.ticket_id
+            name = event.ticket_name
         elif page := PAGES.get(event.target_type, ""):
-            pk, name = event.target_id, f"{event.target_type} {event.target_id}"
+            pk = event.target_id
+            name = f"{event.target_type} {event.target_id}"
         else:
             return ""
         return format_html('<a href="{}">{}</a>', reverse(f"admin:{page}_change", args=[pk]), name)

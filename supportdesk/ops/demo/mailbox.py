@@ -12,8 +12,8 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.tenants.pages import Visit
 
 SHOWN = 50
 
@@ -40,7 +40,7 @@ def start_mail_server() -> str:
     return f"smtp://127.0.0.1:{settings.EMAIL_PORT}"
 
 
-def mailbox_page(request: Visit) -> HttpResponse:
+def mailbox_page(request: AdminRequest) -> HttpResponse:
     if not settings.DEMO_MAILBOX:
         raise NotFound("page")
     files = sorted(Path(settings.DEMO_MAILBOX, "new").iterdir(), key=lambda file: -file.stat().st_mtime)

@@ -9,7 +9,8 @@ from django.utils import timezone
 from supportdesk.ops.demo.stage import Story, clock_at
 from supportdesk.ops.demo.stories import Begin, person
 
-WEEKS, EACH_WEEK = 10, 6
+WEEKS = 10
+EACH_WEEK = 6
 NAMES = ("Ada Berg", "Bruno Costa", "Carmen Diaz", "Dev Patel", "Elif Kaya", "Frieda Müller", "Gao Wen", "Ivo Novak")
 CASES = (
     ("billing", "Invoice copy", "Can I have the invoice for ORD-{}?", "You can download it under Account, Invoices."),
@@ -21,10 +22,12 @@ VERSIONS = {"12": (range(7), "0.0031", (9, 4, 6, 1)), "13": (range(3, WEEKS), "0
 
 
 def live_through(ticket: Begin) -> None:
-    dice, start = random.Random(7), timezone.now() - timedelta(weeks=WEEKS)
+    dice = random.Random(7)
+    start = timezone.now() - timedelta(weeks=WEEKS)
     turns = [(week, version) for week in range(WEEKS) for version in VERSIONS if week in VERSIONS[version][0]]
     for n, (week, version) in enumerate(turn for turn in turns for _ in range(EACH_WEEK)):
-        (team, subject, question, answer), name = dice.choice(CASES), dice.choice(NAMES)
+        (team, subject, question, answer) = dice.choice(CASES)
+        name = dice.choice(NAMES)
         asked = start + timedelta(weeks=week, hours=dice.uniform(0, 160))
         with clock_at(asked):
             story = ticket(f"H-{n + 100}", person(name), subject, team=team).says(question.format(6000 + n))

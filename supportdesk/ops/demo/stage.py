@@ -37,7 +37,8 @@ class Story:
     def __init__(
         self, n8n: Actor, reviewer: Actor, ticket_id: str, customer: Identity, subject: str, **more: Any
     ) -> None:
-        self.n8n, self.reviewer = n8n, reviewer
+        self.n8n = n8n
+        self.reviewer = reviewer
         self.incoming = Incoming(ticket_id=ticket_id, customer=customer, subject=subject, **more)
 
     @property
@@ -101,5 +102,5 @@ class Story:
         return self
 
     def assigned(self, priority: int) -> Self:
-        triage_ticket(actor=self.reviewer, ticket_pk=self.ticket.pk, assignee_id=self.reviewer.id, priority=priority)
+        triage_ticket(actor=self.reviewer, ticket_pk=self.ticket.pk, assignee=self.reviewer.id, priority=priority)
         return self

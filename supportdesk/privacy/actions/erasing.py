@@ -21,7 +21,7 @@ from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.desk.records import Record
 from supportdesk.privacy.actions.holds import held_record, require_no_hold
-from supportdesk.privacy.actions.reaching import Outcome, delete_from
+from supportdesk.privacy.actions.remote_erasure import Outcome, delete_from
 from supportdesk.privacy.actions.scrubbing import forget_tickets
 from supportdesk.privacy.ledger import Entry, keep_entries, mark_of
 from supportdesk.privacy.models import Erasure
@@ -258,13 +258,15 @@ def run_due_erasures(*, now: datetime) -> None:
     due = Erasure.objects.filter(due_at__lte=max(now, timezone.now()), tenant__legal_hold=False).exclude(
         state=State.DONE
     )
-    if (erasure := due.first()) and take(due.filter(pk=erasure.pk), until=now + RETRY_AFTER):
+    erasure = due.first()
+    if erasure and take(due.filter(pk=erasure.pk), until=now + RETRY_AFTER):
         run_erasure(erasure)
 
 
 def erase_again(entries: Iterable[Entry]) -> tuple[list[Erasure], list[str]]:
     """Begin the listed erasures whose customers a restore has brought back. Returns them, and why any was refused."""
-    begun, refused = {}, {}
+    begun = {}
+    refused = {}
     for entry in entries:
         customer = Customer.objects.filter(pk=entry.customer_pk, merged_into=None).select_related("tenant").first()
         erasure = Erasure.objects.filter(customer_id=entry.customer_pk).first()

@@ -39,12 +39,14 @@ from tickets.people import with_whose
 from tickets.queries import lockable
 
 BATCH = 100
-EVERY, SLICE_SECONDS = timedelta(hours=1), 10
+EVERY = timedelta(hours=1)
+SLICE_SECONDS = 10
 
 
 def _cutoffs(tenant: Tenant, now: datetime) -> tuple[datetime | None, datetime | None]:
     """For tickets and for transcripts, which follow the tickets' period unless they have their own."""
-    tickets, turns = tenant.retention_days, tenant.transcript_retention_days or tenant.retention_days
+    tickets = tenant.retention_days
+    turns = tenant.transcript_retention_days or tenant.retention_days
     return now - timedelta(days=tickets) if tickets else None, now - timedelta(days=turns) if turns else None
 
 
@@ -87,7 +89,8 @@ def preview_purge(*, actor: Actor, tenant: Tenant) -> dict[str, int]:
 
 def purge(*, actor: Actor, now: datetime, seconds: float | None = None) -> tuple[Counter[str], bool]:
     """Returns what went, and whether that was all. The settings and holds are read again for each batch."""
-    deadline, gone = seconds and time.monotonic() + seconds, Counter[str]()
+    deadline = seconds and time.monotonic() + seconds
+    gone = Counter[str]()
     require_no_hold(actor.tenant_id)
     update_figures(actor.tenant_id)
     for batches in (_purge_turns, _purge_tickets):
@@ -104,7 +107,8 @@ def _current(actor: Actor, now: datetime) -> tuple[datetime | None, datetime | N
 
 
 def _purge_tickets(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
-    if before := _current(actor, now)[0]:
+    before = _current(actor, now)[0]
+    if before:
         for batch in in_batches(expired_tickets(actor.tenant, before).only("pk"), BATCH):
             yield _delete_batch(actor, [ticket.pk for ticket in batch], now)
 
@@ -112,7 +116,8 @@ def _purge_tickets(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
 @transaction.atomic
 def _delete_batch(actor: Actor, candidates: list[int], now: datetime) -> Counter[str]:
     locked = list(lockable(Ticket.objects.filter(pk__in=candidates), skip_locked=True).values_list("pk", flat=True))
-    if not (before := _current(actor, now)[0]):
+    before = _current(actor, now)[0]
+    if not before:
         return Counter()
     tickets = list(expired_tickets(actor.tenant, before).filter(pk__in=locked).only("external_id"))
     pks = [ticket.pk for ticket in tickets]
@@ -166,7 +171,8 @@ def _delete_customers(actor: Actor, candidates: Collection[int | None]) -> int:
 
 
 def _purge_turns(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
-    if not (before := _current(actor, now)[1]):
+    before = _current(actor, now)[1]
+    if not before:
         return
     for source in (None, *actor.scoped(Source._base_manager.exclude(kind=Source.Kind.VECTORS))):
         with ExitStack() as stack:
@@ -179,7 +185,8 @@ def _purge_turns(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
 
 
 def _purge_sessions(actor: Actor, sessions: list[Session], now: datetime, store: object) -> Counter[str]:
-    if not (before := _current(actor, now)[1]):
+    before = _current(actor, now)[1]
+    if not before:
         return Counter()
     held = held_record(actor.tenant_id).memory(Session.objects.filter(pk__in=[each.pk for each in sessions])).pks
     free = [each for each in sessions if each.pk not in held]

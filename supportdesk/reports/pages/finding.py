@@ -8,10 +8,10 @@ from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
 from approvals.delivery.queries import channel_choices
+from supportdesk.core.admin.filters import Days
+from supportdesk.core.admin.pages import AdminRequest, whole_number
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.tenants.forms import Days
-from supportdesk.core.tenants.pages import Visit, whole_number
 from supportdesk.reports.search import MAX_PAGES, Filters, Outcome, search
 from supportdesk.reports.timeline import Timeline
 from tickets.people import access_customer
@@ -38,8 +38,9 @@ def _page(number: int, has_next: bool) -> dict[str, Any]:
     }
 
 
-def search_page(request: Visit) -> HttpResponse:
-    form, number = SearchForm(request.GET), min(whole_number(request.GET.get("p")) or 1, MAX_PAGES)
+def search_page(request: AdminRequest) -> HttpResponse:
+    form = SearchForm(request.GET)
+    number = min(whole_number(request.GET.get("p")) or 1, MAX_PAGES)
     form.fields["channel"].widget.choices = [("", _("Any")), *channel_choices(request.actor)]
     typed = request.GET.get("q", "")
     hits, has_next = (
@@ -53,8 +54,9 @@ class TimelineForm(Days):
     only_delivered = forms.BooleanField(label=_("Only what was delivered"), required=False)
 
 
-def timeline_page(request: Visit, pk: int) -> HttpResponse:
-    customer, form = access_customer(request.actor, pk), TimelineForm(request.GET)
+def timeline_page(request: AdminRequest, pk: int) -> HttpResponse:
+    customer = access_customer(request.actor, pk)
+    form = TimelineForm(request.GET)
     context: dict[str, Any] = {"customer": customer, "form": form, "section": "customers"}
     audit.record(Event.TIMELINE_OPENED, actor=request.actor, target=customer)
     if form.is_valid():

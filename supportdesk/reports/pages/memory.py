@@ -17,13 +17,17 @@ from conversations.models import HUSK, Role, Session, Source, Turn
 from conversations.queries import following, sessions_called, visible_conversations, visible_sessions
 from conversations.reading import read
 from conversations.rules import key_of
+from supportdesk.core.admin.filters import choice_filter
+from supportdesk.core.admin.links import Menu
+from supportdesk.core.admin.lists import ScopedList
+from supportdesk.core.admin.pages import AdminRequest, whole_number
+from supportdesk.core.admin.screens import Screen
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.prepared import attach
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Actor, Permission, one
-from supportdesk.core.tenants.pages import Visit, whole_number
-from supportdesk.core.tenants.screens import Screen, choice_filter
 from supportdesk.desk.actions.settling import settle_session, unsettle_session
 from supportdesk.desk.presentation import visible, when
 from supportdesk.desk.records import Record, all_claims_on
@@ -32,30 +36,37 @@ from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, ou
 from tickets.people import customers_matching, visible_customers, whom_it_names
 from tickets.queries import access_ticket, tickets_called
 
-TURNS_PAGE, OUTCOMES_SHOWN = 100, 3
+TURNS_PAGE = 100
+OUTCOMES_SHOWN = 3
 CLAIMANTS_SHOWN = 10
 
 
 class WhoseFilter(admin.SimpleListFilter):
-    title, parameter_name = _("Whose"), "whose"
+    title = _("Whose")
+    parameter_name = "whose"
     CHOICES = {"nobody": (_("Unattached"), Q(attached="")), "several": (_("Shared"), Q(customer_ids__len__gt=1))}
 
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, Any]]:
         return [(value, label) for value, (label, _) in self.CHOICES.items()]
 
     def queryset(self, request: Any, queryset: QuerySet) -> QuerySet:
-        return queryset.filter(self.CHOICES[value][1]) if (value := self.value()) in self.CHOICES else queryset
+        value = self.value()
+        return queryset.filter(self.CHOICES[value][1]) if value in self.CHOICES else queryset
 
 
 class Transcripts(Screen):
-    slug = section = "conversations"
-    need, heading = Permission.AUDIT, _("Conversations")
+    slug = "conversations"
+    menu = Menu.AUDIT
+    position = 20
+    need = Permission.AUDIT
+    heading = _("Conversations")
     intro = _("The agent's memory, which holds rejected drafts too. A customer's timeline shows what they were told.")
     when_empty = _("An admin can add n8n's chat memory under Settings, Memory sources.")
     list_display = ("session", "whose", "ticket", "kept_in", "turn_count", "latest")
-    list_select_related, ordering = (), ("-last_at", "-id")
-    attached = ("customer", "ticket", "source")
-    columns = {
+    list_select_related = ()
+    ordering = ("-last_at", "-id")
+    sortable_by = ("turn_count", "latest")
+    csv_columns = {
         "session": "name",
         "ticket": "ticket__external_id",
         "email": "customer__email",
@@ -63,7 +74,8 @@ class Transcripts(Screen):
         "rows": "turn_count",
         "last seen": "last_at",
     }
-    search_fields, search_help_text = ("name",), _("Session id, ticket or customer")
+    search_fields = ("name",)
+    search_help_text = _("Session id, ticket or customer")
     list_filter = (
         WhoseFilter,
         choice_filter(
@@ -76,8 +88,12 @@ class Transcripts(Screen):
     def rows(self, actor: Actor) -> QuerySet[Session]:
         return visible_sessions(actor)
 
+    def prepare_rows(self, request: AdminRequest, listing: ScopedList) -> None:
+        attach(listing.result_list, "customer", "ticket", "source")
+
     def get_search_results(self, request: Any, queryset: QuerySet, search_term: str) -> tuple[QuerySet, bool]:
-        if not (term := search_term.strip()):
+        term = search_term.strip()
+        if not term:
             return queryset, False
         actor = request.actor
         tickets = tickets_called(actor, term).values_list("pk", flat=True)
@@ -102,12 +118,14 @@ class Transcripts(Screen):
     def kept_in(self, session: Session) -> str:
         return str(session.source or gettext("Pushed to the API"))
 
-    @admin.display(description=_("last seen"))
+    @admin.display(description=_("last seen"), ordering="last_at")
     def latest(self, session: Session) -> str:
         return when(session.last_at)
 
-    def row_page(self, request: Visit, pk: int) -> HttpResponse:
-        actor, session, refusal = request.actor, self.row(request, pk), None
+    def row_page(self, request: AdminRequest, pk: int) -> HttpResponse:
+        actor = request.actor
+        session = self.row(request, pk)
+        refusal = None
         if request.method == "POST":
             try:
                 _settle(request, session)
@@ -126,10 +144,12 @@ class Transcripts(Screen):
         return render(request, "reports/transcript.html", context, status=refusal.status if refusal else 200)
 
 
-def _settle(request: Visit, session: Session) -> None:
-    actor, posted = request.actor, request.POST
+def _settle(request: AdminRequest, session: Session) -> None:
+    actor = request.actor
+    posted = request.POST
     actor.require(Permission.LINK)
-    ticket, customer = None, None
+    ticket = None
+    customer = None
     if posted.get("do") == "unsettle":
         unsettle_session(actor=actor, session_pk=session.pk)
         return
@@ -142,7 +162,7 @@ def _settle(request: Visit, session: Session) -> None:
     )
 
 
-def _transcript(request: Visit, session: Session) -> dict[str, Any]:
+def _transcript(request: AdminRequest, session: Session) -> dict[str, Any]:
     """A page that starts at `?turn`, ends before `?before`, or with `?last` ends the session."""
     turns = session.turns.exclude(role=HUSK).order_by("position", "id")
     start = turns.filter(pk=whole_number(request.GET["turn"])).first() if "turn" in request.GET else None
@@ -175,8 +195,9 @@ def _entry(session: Session, turn: Turn, drafts: dict[str, list[Draft]]) -> dict
     }
 
 
-def keys_page(request: Visit, pk: int) -> HttpResponse:
-    actor, posted = request.actor, request.POST
+def keys_page(request: AdminRequest, pk: int) -> HttpResponse:
+    actor = request.actor
+    posted = request.POST
     ticket = access_ticket(actor, need=Permission.AUDIT, pk=pk)
     if request.method == "POST":
         whose = {
@@ -211,5 +232,5 @@ def keys_page(request: Visit, pk: int) -> HttpResponse:
     return render(request, "reports/keys.html", context)
 
 
-def health_page(request: Visit) -> HttpResponse:
+def health_page(request: AdminRequest) -> HttpResponse:
     return render(request, "reports/health.html", {"problems": problems(request.actor), "section": "conversations"})

@@ -14,14 +14,15 @@ from django.utils.translation import gettext_lazy
 
 from approvals.models import Draft, Reason
 from approvals.queries import visible_drafts
+from supportdesk.core.admin.filters import Days
+from supportdesk.core.admin.pages import AdminRequest
+from supportdesk.core.admin.paging import Pages
+from supportdesk.core.admin.screens import Screen
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.spreadsheets import csv_response
 from supportdesk.core.tenants.access import Permission
-from supportdesk.core.tenants.forms import ActionForm, Days
-from supportdesk.core.tenants.pages import Visit
-from supportdesk.core.tenants.screens import Pages, Screen
 from supportdesk.reports.models import Price
 from supportdesk.reports.outcomes import outcome_of
 from supportdesk.reports.quality.actions import set_price, update_figures
@@ -40,16 +41,18 @@ class SliceForm(Days):
     field_order = ["by", "team"]
 
 
-def _slice(request: Visit, form: SliceForm) -> Slice:
+def _slice(request: AdminRequest, form: SliceForm) -> Slice:
     """A link narrows it with `is.FACET=value`."""
     if not form.is_valid():
         raise Invalid(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
     only: dict[str, Any] = {name: request.GET[f"is.{name}"] for name in FACETS if f"is.{name}" in request.GET}
     for name in only.keys() & {"day", "week", "month"}:
-        if not (days := Days({"since": only[name]})).is_valid() or not days.cleaned_data["since"]:
+        days = Days({"since": only[name]})
+        if not days.is_valid() or not days.cleaned_data["since"]:
             raise Invalid(f"is.{name} must be a date.")
         only[name] = days.cleaned_data["since"]
-    if team := form.cleaned_data["team"]:
+    team = form.cleaned_data["team"]
+    if team:
         only["team"] = team
     update_figures(request.actor.tenant_id)
     return Slice(request.actor, form.cleaned_data["since"], form.cleaned_data["until"], only)
@@ -60,7 +63,7 @@ def _link(part: Slice, figures: Figures) -> str:
     return urlencode(days | {f"is.{name}": value for name, value in (part.only | figures.key).items()})
 
 
-def quality_page(request: Visit) -> HttpResponse:
+def quality_page(request: AdminRequest) -> HttpResponse:
     form = SliceForm(request.GET)
     form.fields["team"].widget.choices = [
         ("", _("Any")),
@@ -91,7 +94,7 @@ def _reasons(figures: Figures) -> list[tuple[str, Any, int]]:
     return [(reason, label, count) for reason, label in Reason.choices if (count := figures.n[f"rejected_{reason}"])]
 
 
-def _csv(request: Visit, rows: list[Figures]) -> HttpResponse:
+def _csv(request: AdminRequest, rows: list[Figures]) -> HttpResponse:
     audit.record(Event.LIST_EXPORTED, actor=request.actor, target=request.actor.tenant, list="quality")
     flat = [figures.as_dict() for figures in rows]
     for row in flat:
@@ -99,7 +102,7 @@ def _csv(request: Visit, rows: list[Figures]) -> HttpResponse:
     return csv_response("quality", list(flat[0]) if flat else [], [[list(row.values()) for row in flat]])
 
 
-def _pair(request: Visit, versions: list[Figures]) -> list[Figures]:
+def _pair(request: AdminRequest, versions: list[Figures]) -> list[Figures]:
     """The two that were asked for, else the last two that anyone has judged."""
     by_label = {each.label: each for each in versions}
     asked = [by_label[label] for side in "ab" if (label := request.GET.get(side, "")) in by_label]
@@ -171,8 +174,9 @@ def _row(proposal: Draft, final: Draft) -> dict[str, Any]:
     return {"draft": proposal, "final": final, "outcome": outcome_of(final), "decision": rejection}
 
 
-def drafts_page(request: Visit) -> Any:
-    part, measure = _slice(request, SliceForm(request.GET)), request.GET.get("of", "proposals")
+def drafts_page(request: AdminRequest) -> Any:
+    part = _slice(request, SliceForm(request.GET))
+    measure = request.GET.get("of", "proposals")
     if measure not in MEASURES:
         raise Invalid("There is no such figure.")
     scores = part.scores(measure)
@@ -200,22 +204,21 @@ def drafts_page(request: Visit) -> Any:
     return render(request, "reports/quality_drafts.html", context | {"section": "quality"})
 
 
-class PriceForm(ActionForm):
-    model, borrowed = Price, ("model", "prompt", "completion")
-
-    def prepare(self) -> None:
-        self.fields["model"].disabled = bool(self.row)
-
-    def perform(self) -> None:
-        set_price(actor=self.actor, **self.cleaned_data)
-
-
 class Prices(Screen):
-    slug, section = "prices", "quality"
-    need, need_to_edit = Permission.AUDIT, Permission.SET_POLICY
-    add_form = edit_form = PriceForm
+    slug = "prices"
+    menu = "quality"
+    need = Permission.AUDIT
+    need_to_edit = Permission.SET_POLICY
+    fields = ("model", "prompt", "completion")
     intro = gettext_lazy(
         "For proposals that report their tokens but no cost. Use the currency that the others report in."
     )
     when_empty = gettext_lazy("Without a price, such a proposal's cost is unknown.")
-    list_display, ordering = ("model", "prompt", "completion"), ("model",)
+    list_display = ("model", "prompt", "completion")
+    ordering = ("model",)
+
+    def get_readonly_fields(self, request: Any, obj: Price | None = None) -> tuple[str, ...]:
+        return ("model",) if obj else ()
+
+    def save_model(self, request: Any, obj: Price, form: forms.ModelForm, change: bool) -> None:
+        obj.pk = set_price(actor=request.actor, model=obj.model, prompt=obj.prompt, completion=obj.completion).pk

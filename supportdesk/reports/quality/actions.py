@@ -23,7 +23,8 @@ from supportdesk.reports.models import Price, Score, Scored, Tally
 from supportdesk.reports.quality.scoring import MEASURES, lineage_of, score
 from tickets.models import Author, Message
 
-SEALS_AT_ONCE, TICKETS_AT_ONCE = 20, 500
+SEALS_AT_ONCE = 20
+TICKETS_AT_ONCE = 500
 
 
 def update_figures(tenant_id: int) -> None:
@@ -36,7 +37,8 @@ def update_figures(tenant_id: int) -> None:
 @transaction.atomic
 def _take_in_seals(tenant_id: int) -> bool:
     lock_names(f"figures {tenant_id}")
-    done, last = Scored.objects.get_or_create(tenant_id=tenant_id)[0], latest_seal(tenant_id)
+    done = Scored.objects.get_or_create(tenant_id=tenant_id)[0]
+    last = latest_seal(tenant_id)
     if not last or last.number <= done.seal:
         return False
     upto = min(last.number, done.seal + SEALS_AT_ONCE)
@@ -130,12 +132,14 @@ def take_in_new_seals() -> None:
 
 
 @transaction.atomic
-def set_price(*, actor: Actor, model: str, prompt: Decimal, completion: Decimal) -> None:
+def set_price(*, actor: Actor, model: str, prompt: Decimal, completion: Decimal) -> Price:
     """It applies to past proposals too."""
     actor.require_whole_tenant(Permission.SET_POLICY)
     lock_names(f"prices {actor.tenant_id}")
     price = actor.scoped(Price.objects.filter(model=model)).first() or Price(tenant=actor.tenant, model=model)
-    price.prompt, price.completion = prompt, completion
+    price.prompt = prompt
+    price.completion = completion
     validate(price, "model", "prompt", "completion")
     save(price, by=actor)
     audit.record(Event.PRICE_SET, actor=actor, target=price, prompt=str(prompt), completion=str(completion))
+    return price

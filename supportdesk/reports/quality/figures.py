@@ -122,7 +122,8 @@ class Figures:
         return self.accepted + self.n["rejected"]
 
     def as_dict(self) -> dict[str, Any]:
-        n, unknown_costs = self.n, self.n["proposals"] - self.n["costed"]
+        n = self.n
+        unknown_costs = self.n["proposals"] - self.n["costed"]
         estimate = _ratio(float(self.known_cost) * n["proposals"], n["costed"] * self.accepted, 9)
         return self.key | {
             "proposals": n["proposals"],
@@ -164,11 +165,14 @@ class Share:
     def interval(self) -> tuple[float, float]:
         if not self.of:
             return 0, 1
-        middle, spread = self.count + Z**2 / 2, Z * math.sqrt(self.count * (1 - self.rate) + Z**2 / 4)
+        middle = self.count + Z**2 / 2
+        spread = Z * math.sqrt(self.count * (1 - self.rate) + Z**2 / 4)
         return max(0, (middle - spread) / (self.of + Z**2)), min(1, (middle + spread) / (self.of + Z**2))
 
 
 def difference(a: Share, b: Share) -> tuple[float, float]:
     """Newcombe's 95% interval for how much higher b is than a."""
-    (a_low, a_high), (b_low, b_high), gap = a.interval, b.interval, b.rate - a.rate
+    (a_low, a_high) = a.interval
+    (b_low, b_high) = b.interval
+    gap = b.rate - a.rate
     return gap - math.hypot(b.rate - b_low, a_high - a.rate), gap + math.hypot(b_high - b.rate, a.rate - a_low)

@@ -52,7 +52,8 @@ def _is_settled(draft: Draft) -> bool:
 
 def score(lineage: Sequence[Draft], first_reply: tuple[Draft, datetime] | None) -> list[int]:
     """`first_reply` is the ticket's first reply, if it was ours, and when the customer had asked."""
-    proposal, final = lineage[0], lineage[-1]
+    proposal = lineage[0]
+    final = lineage[-1]
     states = set(map(_delivery_state, lineage))
     found = {
         "proposals": 1,
@@ -62,7 +63,8 @@ def score(lineage: Sequence[Draft], first_reply: tuple[Draft, datetime] | None) 
         **_verdict(proposal, final),
         **_cost(proposal),
     }
-    if decided := [decision.created_at for draft in lineage for decision in draft.decisions.all()]:
+    decided = [decision.created_at for draft in lineage for decision in draft.decisions.all()]
+    if decided:
         found |= {"decided": 1, "decision_seconds": _seconds(proposal.created_at, min(decided))}
     if first_reply and first_reply[0] in lineage:
         sent, asked_at = first_reply

@@ -75,6 +75,12 @@ onEachPage(() => {
       button.textContent = button.dataset.copied;
     });
   }
+  for (const all of document.querySelectorAll("[data-ticks-all]")) {
+    all.hidden = false;
+    all.addEventListener("change", () => {
+      for (const box of all.form.querySelectorAll("[name=_selected_action]")) box.checked = all.checked;
+    });
+  }
   document.querySelector("[data-prints]")?.addEventListener("click", () => print());
 });
 

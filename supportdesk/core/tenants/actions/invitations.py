@@ -34,7 +34,8 @@ def invite(*, actor: Actor, email: str, role: str, teams: Sequence[str] = ()) ->
 
     So an admin can't get into an account that another tenant trusts.
     """
-    invitation = _store(actor, clean_email(email, "email").lower(), role, teams, key := secrets.token_urlsafe(32))
+    key = secrets.token_urlsafe(32)
+    invitation = _store(actor, clean_email(email, "email").lower(), role, teams, key)
     link = settings.SUPPORTDESK_URL + reverse("join", args=[key])
     if not settings.EMAIL_IS_SET_UP:
         return link
@@ -51,7 +52,8 @@ def invite(*, actor: Actor, email: str, role: str, teams: Sequence[str] = ()) ->
 @transaction.atomic
 def _store(actor: Actor, email: str, role: str, teams: Sequence[str], key: str) -> Invitation:
     actor.require(Permission.CONFIGURE)
-    check_role(role, limits := team_ids(actor, teams))
+    limits = team_ids(actor, teams)
+    check_role(role, limits)
     if actor.scoped(Membership.objects.filter(user__email=email)).exists():
         raise Conflict("exists", f"{email} is already a member.")
     actor.scoped(Invitation.objects.filter(email=email)).delete()
@@ -104,9 +106,12 @@ def accept_invitation(*, key: str, user: User | None, name: str = "", password: 
 @transaction.atomic
 def accept_by_provider(*, email: str, name: str) -> User:
     """The account of someone whose email the single sign-on provider confirms. A newcomer needs an invitation."""
-    lock_names(f"account {(email := clean_email(email, 'email').lower())}")
-    if not (user := User.objects.filter(email=email).first()):
-        if not (invitations := list(_open().filter(email=email))):
+    email = clean_email(email, "email").lower()
+    lock_names(f"account {email}")
+    user = User.objects.filter(email=email).first()
+    if not user:
+        invitations = list(_open().filter(email=email))
+        if not invitations:
             raise Forbidden("forbidden", f"{email} has no account here. Ask an admin for an invitation.")
         user = create_account(email, name, None)
         for invitation in invitations:

@@ -13,7 +13,7 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import clean_email
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid, NotFound
-from supportdesk.core.tenants.access import Actor, Permission, one, save
+from supportdesk.core.tenants.access import Actor, Permission, one, save, sign
 from supportdesk.core.tenants.actions.accounts import (
     create_account,
     is_vouched_for,
@@ -52,7 +52,8 @@ def set_up(*, key: str, email: str, name: str, password: str, tenant_name: str, 
     user.is_superuser = True
     user.save()
     vouch_for(user)
-    if tenant := Tenant.objects.filter(slug=slug).first():  # Added on the command line beforehand.
+    tenant = Tenant.objects.filter(slug=slug).first()
+    if tenant:  # Added on the command line beforehand.
         join(Actor.command_line(tenant), user, Role.ADMIN, [])
     else:
         create_tenant(operator=user, slug=slug, name=tenant_name)
@@ -73,7 +74,8 @@ def add_member(
     """Add or change a member directly. Only an operator may, since it can set any account's password."""
     actor.require(Permission.CONFIGURE)
     require_operator(actor.user)
-    if not (user := User.objects.filter(email=clean_email(email, "email").lower()).first()):
+    user = User.objects.filter(email=clean_email(email, "email").lower()).first()
+    if not user:
         user = create_account(email, name, password or "")
     elif password is not None:
         set_password(user, password)
@@ -102,7 +104,7 @@ def remove_member(*, actor: Actor, email: str) -> None:
     membership = _access_member(actor, email)
     _keep_an_admin(actor, membership)
     audit.record(Event.MEMBER_REMOVED, actor=actor, target=membership, user=membership.user_id)
-    membership._history_user, membership._change_reason = actor.user, actor.name  # type: ignore[attr-defined]
+    sign(membership, by=actor)
     membership.delete()
 
 
@@ -118,7 +120,8 @@ def join(actor: Actor, user: User, role: str, limits: list[int]) -> Membership:
         _keep_an_admin(actor, membership)
     event = Event.MEMBER_CHANGED if membership else Event.MEMBER_ADDED
     membership = membership or Membership(tenant=actor.tenant, user=user)
-    membership.role, membership.team_ids = role, limits
+    membership.role = role
+    membership.team_ids = limits
     save(membership, by=actor)
     audit.record(event, actor=actor, target=membership, user=user.pk, role=role, teams=limits)
     return membership
@@ -126,9 +129,11 @@ def join(actor: Actor, user: User, role: str, limits: list[int]) -> Membership:
 
 def check_role(role: str, limits: list[int]) -> None:
     if role not in Role.values:
-        raise Invalid(f"role must be one of {', '.join(Role.values)}.")
+        raise Invalid(f"role must be one of {', '.join(Role.values)}.", field="role")
     if role == Role.ADMIN and limits:
-        raise Invalid("An admin can't be limited to teams, since admins grant access. Choose the lead role.")
+        raise Invalid(
+            "An admin can't be limited to teams, since admins grant access. Choose the lead role.", field="teams"
+        )
 
 
 def _keep_an_admin(actor: Actor, leaving: Membership) -> None:
@@ -136,4 +141,4 @@ def _keep_an_admin(actor: Actor, leaving: Membership) -> None:
     lock_names(f"admins {actor.tenant_id}")
     others = actor.scoped(Membership.objects.filter(role=Role.ADMIN)).exclude(pk=leaving.pk)
     if actor.user and leaving.role == Role.ADMIN and not others.exists():
-        raise Conflict("last_admin", "This is the only admin. Make someone else an admin first.")
+        raise Conflict("last_admin", "This is the only admin. Make someone else an admin first.", field="role")

@@ -28,11 +28,14 @@ def count_call(token: Token, now: datetime) -> None:
 
 
 def _draw(token: Token, now: datetime) -> int:
-    calls, each = max(1, settings.RATE_BURST // DRAWS_IN_A_BURST), timedelta(seconds=1 / settings.RATE_PER_SECOND)
+    calls = max(1, settings.RATE_BURST // DRAWS_IN_A_BURST)
+    each = timedelta(seconds=1 / settings.RATE_PER_SECOND)
     credit = now + each * (settings.RATE_BURST - calls)
-    solvent = Token.objects.filter(Q(paid_until=None) | Q(paid_until__lte=credit), pk=token.pk)
-    if solvent.update(paid_until=Greatest(F("paid_until"), Value(now)) + each * calls, last_used_at=now):
+    within_its_rate = Token.objects.filter(Q(rate_limit_until=None) | Q(rate_limit_until__lte=credit), pk=token.pk)
+    if within_its_rate.update(
+        rate_limit_until=Greatest(F("rate_limit_until"), Value(now)) + each * calls, last_used_at=now
+    ):
         return calls
-    wait = max(1, math.ceil(((token.paid_until or credit) - credit).total_seconds()))
+    wait = max(1, math.ceil(((token.rate_limit_until or credit) - credit).total_seconds()))
     allowed = f"{settings.RATE_BURST:,} calls in a burst, then {settings.RATE_PER_SECOND:g} a second"
     raise TooFast("too_fast", f"A token may make {allowed}. Try again in {wait} s.", retryAfter=wait)

@@ -12,10 +12,10 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names, validate
 from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
-from supportdesk.core.lib.rows import fetch_one
 from supportdesk.core.lib.text import canonical_name, one_line
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import Membership, Role, Team, Tenant, User
+from supportdesk.core.tenants.queries import team_called
 
 RETENTION = ("retention_days", "transcript_retention_days", "legal_hold")
 SETTINGS = (
@@ -49,7 +49,7 @@ def create_tenant(*, operator: User | None, slug: str, name: str = "") -> Tenant
     validate(tenant, "slug", "name")
     lock_names(f"tenant {tenant.slug}")
     if Tenant.objects.filter(slug=tenant.slug).exists():
-        raise Conflict("exists", f"There is already a tenant called {tenant.slug}.")
+        raise Conflict("exists", f"There is already a tenant called {tenant.slug}.", field="slug")
     membership = Membership(tenant=tenant, user=operator, role=Role.ADMIN) if operator else None
     actor = Actor.member(membership) if membership else Actor.command_line(tenant)
     save(tenant, by=actor)
@@ -65,7 +65,8 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
     # Whoever answers for deliveries may stop them, if they answer for every team's.
     only_pausing = set(values) == {"paused"} and not actor.team_ids
     actor.require(Permission.RESOLVE if only_pausing else Permission.CONFIGURE)
-    if unknown := sorted(set(values) - set(SETTINGS)):
+    unknown = sorted(set(values) - set(SETTINGS))
+    if unknown:
         raise Invalid(f"There is no setting called {unknown[0]}. Choose from {', '.join(SETTINGS)}.")
     tenant = Tenant.objects.select_for_update(no_key=True).get(pk=actor.tenant_id)
     before = {key: getattr(tenant, key) for key in values}
@@ -74,12 +75,17 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
     tenant.domains = list(dict.fromkeys(map(_domain, tenant.domains)))
     validate(tenant, *values)
     if math.isnan(tenant.approval_ttl_hours):
-        raise Invalid("approval_ttl_hours must be a number.")
+        raise Invalid("approval_ttl_hours must be a number.", field="approval_ttl_hours")
     if values.get("facts") and not find_spec("fastembed"):
-        raise Invalid("Facts need the `facts` extra. In the checkout, run `pip install '.[facts]'`.", "extra_missing")
+        raise Invalid(
+            "Facts need the `facts` extra. In the checkout, run `pip install '.[facts]'`.",
+            "extra_missing",
+            field="facts",
+        )
     if max(len(tenant.domains), len(tenant.forbidden_phrases)) > MAX_LIST:
         raise Invalid(f"A tenant can have {MAX_LIST} domains and {MAX_LIST} forbidden phrases.")
-    if changed := {key: getattr(tenant, key) for key in values if getattr(tenant, key) != before[key]}:
+    changed = {key: getattr(tenant, key) for key in values if getattr(tenant, key) != before[key]}
+    if changed:
         save(tenant, by=actor)
         audit.record(Event.TENANT_CHANGED, actor=actor, target=tenant, **changed)
     return tenant
@@ -89,7 +95,7 @@ def _domain(text: str) -> str:
     """`https://Acme.com/help`, `*.acme.com` and `@acme.com` all mean acme.com."""
     domain = re.sub(r"^\w+://|^\*?[.@]", "", text.strip().lower()).partition("/")[0]
     if not re.fullmatch(r"[\w-]+(\.[\w-]+)+", domain):
-        raise Invalid(f"domains: {text!r} isn't a domain, such as acme.com.")
+        raise Invalid(f"domains: {text!r} isn't a domain, such as acme.com.", field="domains")
     return domain
 
 
@@ -102,8 +108,8 @@ def add_team(*, actor: Actor, name: str) -> Team:
 def team_named(actor: Actor, name: str) -> Team:
     """A team comes into being when it is first named, by someone who isn't limited to teams."""
     name = canonical_name(name, "team")
-    team = fetch_one(Team, "tenant_id = %s AND name = %s", actor.tenant_id, name)
-    if team and actor.reaches(team.pk):
+    team = team_called(actor, name)
+    if team:
         return team
     if actor.team_ids:
         raise Forbidden("team_not_allowed", f"Your access is limited to teams, and {name!r} isn't one of them.")

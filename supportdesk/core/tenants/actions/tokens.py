@@ -11,15 +11,16 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import validate
 from supportdesk.core.lib.errors import Conflict, Invalid, Unauthenticated
-from supportdesk.core.lib.rows import fetch_one
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.core.tenants.actions.rates import count_call
 from supportdesk.core.tenants.actions.tenants import team_ids
 from supportdesk.core.tenants.models import Scope, Token
+from supportdesk.core.tenants.queries import token_with
 
-OVERLAP_HOURS, MAX_OVERLAP_HOURS = 24, 720
+OVERLAP_HOURS = 24
+MAX_OVERLAP_HOURS = 720
 MAX_DAYS = 3650
 
 
@@ -29,7 +30,7 @@ def create_token(
 ) -> str:
     actor.require(Permission.CONFIGURE)
     if days is not None and not 1 <= days <= MAX_DAYS:
-        raise Invalid(f"A token can last 1 to {MAX_DAYS} days.")
+        raise Invalid(f"A token can last 1 to {MAX_DAYS} days.", field="days")
     lifetime = timedelta(days=days) if days else None
     return _issue(actor, one_line(name, 100), sorted(set(scopes)) or [Scope.DRAFT], team_ids(actor, teams), lifetime)
 
@@ -37,7 +38,8 @@ def create_token(
 def _issue(actor: Actor, name: str, scopes: list[str], teams: list[int], lifetime: timedelta | None) -> str:
     secret = f"sd_{secrets.token_urlsafe(32)}"
     token = Token(tenant=actor.tenant, name=name, scopes=scopes, team_ids=teams)
-    token.prefix, token.fingerprint = secret[:9], fingerprint(secret)
+    token.prefix = secret[:9]
+    token.fingerprint = fingerprint(secret)
     token.expires_at = token.created_at + lifetime if lifetime else None
     validate(token, "name", "scopes")
     save(token, by=actor)
@@ -49,14 +51,16 @@ def _issue(actor: Actor, name: str, scopes: list[str], teams: list[int], lifetim
 def rotate_token(*, actor: Actor, token_id: int, hours: float = OVERLAP_HOURS) -> str:
     """Returns its successor. The old one works for `hours` more, unless it was to expire sooner."""
     actor.require(Permission.CONFIGURE)
-    old, now = one(actor.scoped(Token.objects.select_for_update()), pk=token_id), timezone.now()
+    old = one(actor.scoped(Token.objects.select_for_update()), pk=token_id)
+    now = timezone.now()
     if not 0 <= hours <= MAX_OVERLAP_HOURS:
-        raise Invalid(f"The overlap can be 0 to {MAX_OVERLAP_HOURS} hours.")
+        raise Invalid(f"The overlap can be 0 to {MAX_OVERLAP_HOURS} hours.", field="hours")
     if not old.works_at(now) or old.rotated_at:
         raise Conflict("token_ended", "This token has ended, or was rotated already. Create a new one.")
     lifetime = old.expires_at - old.created_at if old.expires_at else None
     secret = _issue(actor, old.name, old.scopes, old.team_ids, lifetime)
-    old.rotated_at, old.expires_at = now, min(filter(None, [old.expires_at, now + timedelta(hours=hours)]))
+    old.rotated_at = now
+    old.expires_at = min(filter(None, [old.expires_at, now + timedelta(hours=hours)]))
     save(old, by=actor)
     audit.record(Event.TOKEN_ROTATED, actor=actor, target=old, hours=hours)
     return secret
@@ -74,7 +78,7 @@ def revoke_token(*, actor: Actor, token_id: int) -> None:
 
 def authenticate(secret: str) -> Actor:
     now = timezone.now()
-    token = fetch_one(Token, "fingerprint = %s", fingerprint(secret), joining="tenant")
+    token = token_with(secret)
     if not token or not token.works_at(now):
         raise Unauthenticated("invalid_token", "This token is unknown, revoked or expired. Create a new one.")
     count_call(token, now)

@@ -67,7 +67,8 @@ class Accounts(DefaultAccountAdapter):
 
 
 class TwoFactor(DefaultMFAAdapter):
-    encrypt, decrypt = staticmethod(vault.encrypt), staticmethod(vault.decrypt)
+    encrypt = staticmethod(vault.encrypt)
+    decrypt = staticmethod(vault.decrypt)
     error_messages = DefaultMFAAdapter.error_messages | {
         "cannot_delete_authenticator": _("A tenant that you belong to requires it."),
     }

@@ -14,34 +14,34 @@ from supportdesk.core.tenants.login.two_factor import end_other_logins
 
 
 @receiver(signals.user_logged_in)
-def logged_in(user: Any, **_: Any) -> None:
+def logged_in(user: Any, **_: object) -> None:
     record_everywhere(Event.LOGGED_IN, user.email)
 
 
 @receiver(signals.user_logged_out)
-def logged_out(user: Any, **_: Any) -> None:
+def logged_out(user: Any, **_: object) -> None:
     if user:
         record_everywhere(Event.LOGGED_OUT, user.email)
 
 
 @receiver(signals.user_login_failed)
-def login_failed(credentials: dict[str, str], **_: Any) -> None:
+def login_failed(credentials: dict[str, str], **_: object) -> None:
     record_everywhere(Event.LOGIN_FAILED, one_line(credentials.get("email", ""), 254).lower())
 
 
 @receiver([account.password_changed, account.password_set, account.password_reset])
-def password_set(user: Any, signal: Any, **_: Any) -> None:
+def password_set(user: Any, signal: Any, **_: object) -> None:
     record_everywhere(Event.PASSWORD_SET, user.email)
     if signal is account.password_reset:  # Its link came by mail.
         vouch_for(user)
 
 
 @receiver(mfa.authenticator_added)
-def app_set_up(request: Any, **_: Any) -> None:
+def app_set_up(request: Any, **_: object) -> None:
     end_other_logins(request)
 
 
 @receiver([mfa.authenticator_added, mfa.authenticator_removed, mfa.authenticator_reset])
-def two_factor_changed(user: Any, authenticator: Any, signal: Any, **_: Any) -> None:
+def two_factor_changed(user: Any, authenticator: Any, signal: Any, **_: object) -> None:
     is_removed = signal is mfa.authenticator_removed
     record_everywhere(Event.TWO_FACTOR_CHANGED, user.email, kind=authenticator.type, removed=is_removed)

@@ -13,7 +13,6 @@ from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
@@ -22,16 +21,17 @@ from requests import RequestException
 from supportdesk.core.lib.errors import NotFound, Refusal
 from supportdesk.core.tenants.actions import invitations, people
 from supportdesk.core.tenants.actions.accounts import is_vouched_for
-from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, User
+from supportdesk.core.tenants.login.expiry import keep_typed
+from supportdesk.core.tenants.models import User
 
 
 class Login(views.LoginView):
-    """A text that was typed before the login expired rides along in `body`, and is handed back to its page."""
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs) | {"typed": self.request.POST.get("typed")}
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
-        if typed := self.request.POST.get("body", "")[: 2 * MAX_DRAFT_CHARS]:
-            self.request.session["typed"] = {self.get_next_url(): typed}
+        keep_typed(self.request, self.get_next_url() or "")
         return response
 
 
@@ -52,14 +52,6 @@ def reaching_provider(view: Callable[..., HttpResponse]) -> Callable[..., HttpRe
             return render(request, "account/provider_failed.html", status=502)
 
     return guarded
-
-
-def ask_to_log_in_again(request: HttpRequest) -> HttpResponse:
-    return render(request, Login.template_name, {"redirect_field_value": request.path}, status=403)
-
-
-def typed_before_login(request: HttpRequest) -> str | None:
-    return request.session.pop("typed", {}).get(request.path)
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
@@ -125,7 +117,7 @@ def join(request: HttpRequest, key: str) -> HttpResponse:
     if form.is_valid():
         try:
             member = invitations.accept_invitation(key=key, user=user, **form.cleaned_data).user
-            home = reverse("admin:index", query={"tenant": invitation.tenant.slug})
+            home = invitation.tenant.get_absolute_url()
             if not account:
                 return perform_login(request, member, redirect_url=home)
             update_session_auth_hash(request, member)

@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.audit.seals import latest_seal, seal_events
@@ -26,13 +25,14 @@ class Command(DeskCommand):
     def _actors(self, tenant: str | None) -> list[Actor]:
         return [acting_on(tenant)] if tenant else list(map(Actor.command_line, Tenant.objects.order_by("pk")))
 
-    def seal(self, tenant: str | None, **_: Any) -> None:
+    def seal(self, tenant: str | None, **_: object) -> None:
         for actor in self._actors(tenant):
             seal_events(actor.tenant_id)
             self.stdout.write(str(latest_seal(actor.tenant_id)))
 
-    def verify(self, tenant: str | None, seal: list[str], **_: Any) -> None:
-        actors, faults = self._actors(tenant), []
+    def verify(self, tenant: str | None, seal: list[str], **_: object) -> None:
+        actors = self._actors(tenant)
+        faults = []
         owners = {each: parse_seal(each)[0] for each in seal}
         for actor in actors:
             kept = [each for each, owner in owners.items() if owner == actor.tenant_id]

@@ -14,7 +14,7 @@ class Command(DeskCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, *args: object, **options: Any) -> None:
         file = Path(options["file"])
         if file.is_dir() or not file.absolute().parent.is_dir():
             raise Invalid(f"{file} must name a file in a folder that exists.")

@@ -32,7 +32,8 @@ class Command(serve.Command):
         operator = Actor.command_line(known or create_tenant(operator=None, slug="acme", name="Acme"))
         mail = {} if known else {"from_address": "Acme Support <help@acme.example>", "signature": "Acme Support"}
         save_channel(actor=operator, name="email", new=not known, url=start_mail_server(), **mail)
-        passwords, people = {role: new_password() for role in Role.values}, {}
+        passwords = {role: new_password() for role in Role.values}
+        people = {}
         for role, password in passwords.items():
             people[role] = add_member(
                 actor=operator, email=f"{role}@example.com", role=role, password=password, operator=role == Role.ADMIN

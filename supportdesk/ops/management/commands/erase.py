@@ -32,8 +32,10 @@ class Command(DeskCommand):
             "--include-shared", action="store_true", help="Also sessions that hold other people's turns."
         )
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        actor, name, include_shared = acting_on(options["tenant"]), options["customer"], options["include_shared"]
+    def handle(self, *args: object, **options: Any) -> None:
+        actor = acting_on(options["tenant"])
+        name = options["customer"]
+        include_shared = options["include_shared"]
         if options["resume"]:
             reopen_for_returned_sources()
             erasure = one(actor.scoped(Erasure.objects.all()), pk=options["resume"])

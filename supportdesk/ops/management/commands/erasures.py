@@ -1,7 +1,6 @@
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops.commands import DeskCommand
@@ -19,11 +18,11 @@ class Command(DeskCommand):
         )
         apply.add_argument("files", nargs="+", type=Path, metavar="FILE", help="An erasure list, or a log.")
 
-    def list(self, **_: Any) -> None:
+    def list(self, **_: object) -> None:
         for erasure in Erasure.objects.order_by("pk"):
             self.stdout.write("\n".join(map(str, entries_of(erasure))))
 
-    def apply(self, files: Sequence[Path], **_: Any) -> None:
+    def apply(self, files: Sequence[Path], **_: object) -> None:
         begun, refused = erase_again([entry for path in files for entry in entries_in(Path(path))])
         for erasure in begun:
             run_erasure(erasure)

@@ -23,8 +23,9 @@ class Command(DeskCommand):
             "--include-shared", action="store_true", help="Also sessions that hold other people's turns."
         )
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        actor, output = acting_on(options["tenant"]), Path(options["output"])
+    def handle(self, *args: object, **options: Any) -> None:
+        actor = acting_on(options["tenant"])
+        output = Path(options["output"])
         if options["customer"] is not None:
             about: Any = find_customer(actor, options["customer"])
         else:

@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from django.core.management import call_command
 
@@ -18,7 +17,7 @@ class Command(PlainCommand):
             lost="Go on under this key, though the database's own is gone for good.",
         )
 
-    def lost(self, **_: Any) -> None:
+    def lost(self, **_: object) -> None:
         migrate()
         try:
             require_right_key()
@@ -27,7 +26,7 @@ class Command(PlainCommand):
             require_right_key(old_one_is_lost=True)
             self.tell("Enter every credential again and reset two-factor logins. The trail so far can't be verified.")
 
-    def rotate(self, **_: Any) -> None:
+    def rotate(self, **_: object) -> None:
         prepare_database()
         self.tell(f"Credentials under the new key: {rotate_keys()}. Everyone must log in again. Keep these seals:")
         call_command("audit", "seal", stdout=self.stdout, stderr=self.stderr)

@@ -18,7 +18,7 @@ class Command(DeskCommand):
         choice.add_argument("--yes", action="store_true")
         choice.add_argument("--days", type=int, help="Preview this period, without setting it.")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, *args: object, **options: Any) -> None:
         actor = acting_on(options["tenant"])
         tenant = actor.tenant
         if options["days"] is not None:

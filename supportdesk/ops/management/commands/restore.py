@@ -25,8 +25,9 @@ class Command(PlainCommand):
         parser.add_argument("file", type=Path)
         parser.add_argument("--erasures", nargs="+", type=Path, default=[], metavar="FILE", help="Erasure lists.")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        if missing := [path for path in (options["file"], *options["erasures"]) if not Path(path).is_file()]:
+    def handle(self, *args: object, **options: Any) -> None:
+        missing = [path for path in (options["file"], *options["erasures"]) if not Path(path).is_file()]
+        if missing:
             raise Invalid(f"There is no file {missing[0]}.")
         add_to_list(entry for path in options["erasures"] for entry in entries_in(Path(path)))
         made_at = load_backup(Path(options["file"]))

@@ -20,10 +20,13 @@ class Command(DeskCommand):
         parser.add_argument("--workers", type=int, default=min(os.cpu_count() or 1, 4), help="Web processes.")
         parser.add_argument("--no-worker", action="store_true", help="Send nothing from this process.")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        host, port, workers = options["host"], options["port"], options["workers"]
+    def handle(self, *args: object, **options: Any) -> None:
+        host = options["host"]
+        port = options["port"]
+        workers = options["workers"]
         if workers < 1:
             raise Invalid("--workers must be at least 1.")
+        self.check(tags=["admin"])
         server.require_free_port(host, port)
         with holding_keys():
             server.serve(
@@ -31,6 +34,7 @@ class Command(DeskCommand):
             )
 
     def greeting(self) -> str:
-        if link := setup_link():
+        link = setup_link()
+        if link:
             return f"supportdesk is running. Create the first admin and tenant with this one-time link:\n\n  {link}\n"
         return f"supportdesk is running at {settings.SUPPORTDESK_URL}/admin/"

@@ -45,17 +45,18 @@ class Command(DeskCommand):
     def add(self, tenant: str, name: str, **options: Any) -> None:
         values = {key: options[key] for key in ("url", "kind", "table", "metadata_key") if options.get(key) is not None}
         save_source(actor=acting_on(tenant), name=name, new=options["verb"] == "add", **values)
-        if error := check_source(actor=acting_on(tenant), name=name).warning:
+        error = check_source(actor=acting_on(tenant), name=name).warning
+        if error:
             self.tell(f"It is saved, but can't be read in full yet. {error}")
         else:
             self.tell("It is saved, and can be read.")
 
     set = add
 
-    def remove(self, tenant: str, name: str, **_: Any) -> None:
+    def remove(self, tenant: str, name: str, **_: object) -> None:
         remove_source(actor=acting_on(tenant), name=name)
 
-    def test(self, tenant: str, name: str, **_: Any) -> None:
+    def test(self, tenant: str, name: str, **_: object) -> None:
         source = check_source(actor=acting_on(tenant), name=name)
         if source.warning:
             raise Refusal("unreadable", source.warning)
@@ -64,19 +65,21 @@ class Command(DeskCommand):
             self.tell("This adds the timestamp or index that its table lacks:")
             self.stdout.write(sql)
 
-    def provision(self, tenant: str, name: str, url: str | None, again: bool, **_: Any) -> None:
+    def provision(self, tenant: str, name: str, url: str | None, again: bool, **_: object) -> None:
         url = url or os.environ["DATABASE_URL"]
         made = provision_source(actor=acting_on(tenant), name=name, admin_url=url, again=again)
         self.tell("For n8n's Postgres credential and the memory node's Table Name, shown once:")
         self.stdout.write("\n".join(f"{key}={value}" for key, value in made.items()))
 
-    def sync(self, tenant: str, **_: Any) -> None:
-        sources, self.told_at = list(acting_on(tenant).scoped(Source.objects.order_by("name"))), time.monotonic()
+    def sync(self, tenant: str, **_: object) -> None:
+        sources = list(acting_on(tenant).scoped(Source.objects.order_by("name")))
+        self.told_at = time.monotonic()
         for source in sources:
             sync_source(source, afresh=True, tell=self._progress)
             if not source.error:
                 self.stdout.write(f"{source} is up to date. {source.warning}".strip())
-        if failed := [f"{source}: {source.error}" for source in sources if source.error]:
+        failed = [f"{source}: {source.error}" for source in sources if source.error]
+        if failed:
             raise Refusal("unreadable", "\n".join(failed))
 
     def _progress(self, source: Source) -> None:

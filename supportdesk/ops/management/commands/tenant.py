@@ -16,10 +16,10 @@ class Command(DeskCommand):
         change.add_argument("slug")
         change.add_argument("pairs", nargs="+", metavar="KEY=VALUE")
 
-    def add(self, slug: str, name: str, **_: Any) -> None:
+    def add(self, slug: str, name: str, **_: object) -> None:
         self.stdout.write(create_tenant(operator=None, slug=slug, name=name).slug)
 
-    def set(self, slug: str, pairs: list[str], **_: Any) -> None:
+    def set(self, slug: str, pairs: list[str], **_: object) -> None:
         change_settings(actor=acting_on(slug), values=dict(map(_setting, pairs)))
 
 
@@ -27,7 +27,8 @@ def _setting(pair: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in pair.partition("="))
     if not equals:
         raise Invalid(f"{pair!r} isn't KEY=VALUE.")
-    match key := key.lower().replace("-", "_"):
+    key = key.lower().replace("-", "_")
+    match key:
         case "domains" | "forbidden_phrases":
             return key, [item.strip() for item in value.split(",") if item.strip()]
         case "retention_days" | "transcript_retention_days" if value.lower() in ("", "off", "none", "0"):

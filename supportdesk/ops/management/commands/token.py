@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from django.utils import timezone
 
@@ -31,19 +30,20 @@ class Command(DeskCommand):
         add.add_argument("--team", action="append", default=[], metavar="NAME", help="Limit it to this team.")
         add.add_argument("--days", type=int, help="Let it expire.")
 
-    def add(self, name: str, tenant: str, scope: list[str], team: list[str], days: int | None, **_: Any) -> None:
+    def add(self, name: str, tenant: str, scope: list[str], team: list[str], days: int | None, **_: object) -> None:
         self.stdout.write(create_token(actor=acting_on(tenant), name=name, scopes=scope, teams=team, days=days))
 
-    def rotate(self, name: str, tenant: str, overlap_hours: float, **_: Any) -> None:
+    def rotate(self, name: str, tenant: str, overlap_hours: float, **_: object) -> None:
         actor = acting_on(tenant)
         token = _named([each for each in _working(actor) if not each.rotated_at], name)
         self.stdout.write(rotate_token(actor=actor, token_id=token.pk, hours=overlap_hours))
 
-    def revoke(self, name: str, tenant: str, **_: Any) -> None:
-        revoke_token(actor=(actor := acting_on(tenant)), token_id=_named(_working(actor), name).pk)
+    def revoke(self, name: str, tenant: str, **_: object) -> None:
+        actor = acting_on(tenant)
+        revoke_token(actor=actor, token_id=_named(_working(actor), name).pk)
         self.tell("It is revoked.")
 
-    def list(self, tenant: str, **_: Any) -> None:
+    def list(self, tenant: str, **_: object) -> None:
         for token in _working(acting_on(tenant)):
             used, ends = (
                 f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.last_used_at, token.expires_at)

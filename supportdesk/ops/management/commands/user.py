@@ -46,10 +46,10 @@ class Command(DeskCommand):
             self.tell(f"The password of {email}, shown once:")
             self.stdout.write(generated)
 
-    def remove(self, email: str, tenant: str, **_: Any) -> None:
+    def remove(self, email: str, tenant: str, **_: object) -> None:
         remove_member(actor=acting_on(tenant), email=email)
         self.tell(f"{email} is no longer a member.")
 
-    def unlock(self, email: str, reset_two_factor: bool, **_: Any) -> None:
+    def unlock(self, email: str, reset_two_factor: bool, **_: object) -> None:
         unlock_account(email=email, without_two_factor=reset_two_factor)
         self.tell(f"{email} is unlocked.")

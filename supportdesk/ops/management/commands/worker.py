@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.db import connection
 
-from supportdesk.core.lib.postgres.base import limit_statements
+from supportdesk.core.lib.connections import limit_statements
 from supportdesk.ops.chores import Chores
 from supportdesk.ops.commands import DeskCommand
 from supportdesk.ops.keys import holding_keys
@@ -15,7 +15,7 @@ from supportdesk.ops.server import stop_with_parent
 class Command(DeskCommand):
     help = "Send approved replies and events, and do periodic work. On SIGTERM it finishes what it has begun."
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, *args: object, **options: Any) -> None:
         limit_statements(10 * settings.STATEMENT_SECONDS)
         connection.close()
         outboxes = Outboxes()
@@ -23,6 +23,7 @@ class Command(DeskCommand):
             signal.signal(stop, lambda *_: outboxes.stopping.set())
         stop_with_parent()
         with holding_keys():
-            (chores := Chores(outboxes.stopping)).start()
+            chores = Chores(outboxes.stopping)
+            chores.start()
             outboxes.run()
             chores.join()

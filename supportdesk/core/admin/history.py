@@ -4,15 +4,16 @@ from django.db.models import Field
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.tenants.models import Team
-from supportdesk.core.tenants.pages import Visit
 
 HISTORY_LENGTH = 200
 
 
-def history_page(request: Visit, row: Any, *, section: str) -> HttpResponse:
+def history_page(request: AdminRequest, row: Any, *, section: str) -> HttpResponse:
     """What changed, field by field. It takes no POST, so nothing can be reverted."""
-    versions, entries = list(row.history.all()[: HISTORY_LENGTH + 1]), []
+    versions = list(row.history.all()[: HISTORY_LENGTH + 1])
+    entries = []
     for version, earlier in zip(versions[:HISTORY_LENGTH], [*versions[1:], None], strict=False):
         changes = []
         for change in version.diff_against(earlier).changes if earlier else []:

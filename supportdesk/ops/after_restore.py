@@ -9,7 +9,7 @@ from django.db.models import F, Func, JSONField, Value
 from approvals.delivery.actions.outcomes import Outcome, Source, mark_unknown, note
 from approvals.delivery.models import UNSENT, Delivery, State
 from approvals.delivery.queries import lock_delivery
-from approvals.delivery.transports.mail import message_id_for
+from approvals.delivery.transports import transport_of
 from approvals.models import Draft, DraftState
 from approvals.queries import channel_of, maybe_answered
 from supportdesk.core.audit import actions as audit
@@ -54,9 +54,11 @@ def _doubt_deliveries(actor: Actor) -> int:
     for pk in unsettled:
         delivery = lock_delivery(actor, pk, need=Permission.RESOLVE)
         # It counts as attempted, so that a late receipt or echo can still settle it.
-        delivery.maybe_sent, delivery.attempt_count = True, max(1, delivery.attempt_count)
-        if not delivery.email_message_id and (channel := channel_of(delivery.ticket)) and not channel.is_http:
-            delivery.email_message_id = message_id_for(str(pk), channel.from_address)  # The one that it would have had.
+        delivery.maybe_sent = True
+        delivery.attempt_count = max(1, delivery.attempt_count)
+        channel = channel_of(delivery.ticket)
+        if channel and not delivery.email_message_id:
+            delivery.email_message_id = transport_of(channel).message_id(channel, str(pk))  # As it would have had.
         why = "It was unsent in the backup that was restored, and may have gone out since."
         note(actor, delivery, Source.RESTORE, Outcome.UNKNOWN, why)
         mark_unknown(actor, delivery)

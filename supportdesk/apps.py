@@ -2,4 +2,4 @@ from django.contrib.admin.apps import AdminConfig
 
 
 class DeskAdminConfig(AdminConfig):
-    default_site = "supportdesk.core.tenants.site.DeskSite"
+    default_site = "supportdesk.core.admin.site.DeskSite"

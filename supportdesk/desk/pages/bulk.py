@@ -1,0 +1,82 @@
+"""What can be done to several tickets at once. Approving never can."""
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from supportdesk.core.admin.pages import AdminRequest, whole_number
+from supportdesk.core.admin.screens import for_each
+from supportdesk.core.lib.errors import Conflict
+from supportdesk.core.tenants.access import ROLES, Permission
+from supportdesk.core.tenants.models import Membership
+from supportdesk.desk.actions import changes
+from supportdesk.desk.pages.triage import PriorityField
+from tickets.models import Status, Ticket
+
+UNCHOSEN = ("", _("Choose…"))
+
+
+def revision_field(ticket: Ticket) -> str:
+    return f"revision-{ticket.pk}"
+
+
+def _revision_shown(request: AdminRequest, ticket: Ticket) -> int:
+    shown = whole_number(request.POST.get(revision_field(ticket)))
+    if shown != ticket.revision:
+        raise Conflict("stale_ticket", gettext("It has changed since this list was shown, so it was left as it is."))
+    return shown
+
+
+@admin.action(description=_("Close"), permissions=["review"])
+def close(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> None:
+    def close_one(ticket: Ticket) -> bool:
+        if ticket.status == Status.CLOSED:
+            return False
+        changes.close_ticket(actor=request.actor, ticket_pk=ticket.pk, ticket_version=_revision_shown(request, ticket))
+        return True
+
+    for_each(request, tickets, close_one, gettext("Tickets closed: %d."))
+
+
+@admin.action(description=_("Ask for a new draft"), permissions=["review"])
+def ask_for_drafts(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> None:
+    def ask(ticket: Ticket) -> bool:
+        version = _revision_shown(request, ticket)
+        changes.request_redraft(actor=request.actor, ticket_pk=ticket.pk, ticket_version=version)
+        return True
+
+    for_each(request, tickets, ask, gettext("Drafts asked for: %d."))
+
+
+@admin.action(description=_("Assign…"))
+def assign(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> HttpResponse | None:
+    roles = [role for role, permissions in ROLES.items() if Permission.WRITE in permissions]
+    members = request.actor.scoped(Membership.objects.filter(role__in=roles)).select_related("user")
+    people = [(each.user_id, str(each.user)) for each in members.order_by("user__email")]
+    choices = [UNCHOSEN, (0, _("Unassigned")), *people]
+    field = forms.TypedChoiceField(label=_("Assignee"), choices=choices, coerce=lambda pk: int(pk) or None)
+    return _triage(request, tickets, gettext("Assign tickets"), assignee=field)
+
+
+@admin.action(description=_("Set the priority…"))
+def prioritise(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> HttpResponse | None:
+    return _triage(request, tickets, gettext("Set the priority of tickets"), priority=PriorityField(UNCHOSEN))
+
+
+def _triage(request: AdminRequest, tickets: QuerySet[Ticket], title: str, **fields: forms.Field) -> HttpResponse | None:
+    """Asks for the value first, on a page that posts the same action again."""
+    form = forms.Form(request.POST if "answered" in request.POST else None)
+    form.fields = fields
+    if not form.is_valid():
+        context = {"title": title, "form": form, "rows": tickets, "section": "tickets"}
+        return render(request, "admin/bulk_question.html", context)
+
+    def triage(ticket: Ticket) -> bool:
+        return changes.triage_ticket(actor=request.actor, ticket_pk=ticket.pk, **form.cleaned_data)
+
+    for_each(request, tickets, triage, gettext("Tickets changed: %d."))
+    return None

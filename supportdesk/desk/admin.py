@@ -12,7 +12,19 @@ from supportdesk.core.admin.site import add_links, add_pages
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.models import Invitation, Membership, Team, Token
-from supportdesk.desk.pages import customers, facts, merging, people, queues, review, settings, tickets, tokens, trail
+from supportdesk.desk.pages import (
+    customers,
+    facts,
+    merging,
+    people,
+    queues,
+    review,
+    settings,
+    ticket_forms,
+    tickets,
+    tokens,
+    trail,
+)
 from tickets.models import Customer, Ticket
 
 admin.site.register(Ticket, tickets.Tickets)
@@ -43,8 +55,12 @@ add_pages(
     path("customers/<int:pk>/split/", page(merging.split, MERGE, BOTH, about=Customer), name="split"),
     path("customers/<int:pk>/confirm/", page(merging.confirm, MERGE, POSTS, about=Customer), name="confirm_customer"),
     path("facts/<int:pk>/", page(facts.correct, REVIEW, BOTH, about=Fact), name="fact"),
-    path("tickets/<int:pk>/edit/", page(tickets.edit, REVIEW, BOTH, about=Ticket), name="edit_ticket"),
-    path("tickets/<int:pk>/customer/", page(tickets.move, Permission.ADDRESS, BOTH, about=Ticket), name="move_ticket"),
+    path("tickets/<int:pk>/edit/", page(ticket_forms.edit, REVIEW, BOTH, about=Ticket), name="edit_ticket"),
+    path(
+        "tickets/<int:pk>/customer/",
+        page(ticket_forms.move, Permission.ADDRESS, BOTH, about=Ticket),
+        name="move_ticket",
+    ),
     path("tickets/<int:pk>/compare/", page(tickets.compare, READ, about=Ticket), name="compare"),
     path("settings/", page(settings.settings_page, CONFIGURE, BOTH), name="settings"),
     path("settings/history/", page(settings.settings_history, CONFIGURE), name="settings_history"),

@@ -90,7 +90,7 @@ def _others(bench: Bench) -> dict[str, Path]:
         ],
         "tickets/?": [
             *("status=open", "status=closed&team=3", "status=drafted&team=3", "p=200", "p=10000", SMALL),
-            *("o=1", "o=4", "o=-5", "o=9"),
+            *("o=1", "o=4", "o=-5", "o=9", "priority=2"),
             *("q=T-77", "q=c78@example.com", f"q={ABSENT}", f"q={COMMON}", f"q={RARE}&status=sent"),
         ],
         "customers/?": ["", "p=200", "q=c78@example.com", "q=customer", f"q={ABSENT}"],

@@ -79,7 +79,7 @@ def _part(reading: Reading, part: Any) -> str:
     return ""
 
 
-def _call(call: Any) -> str:
+def _call(call: object) -> str:
     if not isinstance(call, dict):
         return str(call)
     return f"{call.get('name')} {json.dumps(call.get('args', call.get('input', {})), ensure_ascii=False)}"

@@ -208,6 +208,13 @@ def test_an_error_is_at_its_field_in_plain_words(acme, url, fields, name, words)
     assert name is None or f'id="id_{name}_error"' in page.html
 
 
+def test_a_duplicate_is_refused_at_its_field(acme):
+    acme.says(team="billing")
+    page = acme.admin.open("/admin/teams/add/").save(name="billing")
+    assert "This team already exists." in page.text
+    assert 'id="id_name_error"' in page.html
+
+
 def test_a_blank_reply_is_called_a_reply(acme):
     assert "The reply is blank." in acme.reviewer.open(acme.drafted()).approve(body=" ").text
     assert "The reply is blank." in acme.ticket_page(acme.reviewer).submit(do="reply", body="").text
@@ -224,7 +231,9 @@ def test_bulk_closing_spares_what_changed_or_has_a_reply_waiting(acme):
     acme.approved(ticket="T-3")
     listing = acme.reviewer.open("/admin/tickets/")
     acme.says("One more thing.", ticket="T-2")
-    page = bulk(listing, "close", "T-1", "T-2", "T-3")
+    question = bulk(listing, "close", "T-1", "T-2", "T-3")
+    assert acme.ticket("T-1").status == "open"
+    page = question.submit(answered="yes", _selected_action=list(Ticket.objects.values_list("pk", flat=True)))
     assert [acme.ticket(f"T-{n}").status for n in (1, 2, 3)] == ["closed", "open", "drafted"]
     assert "Tickets closed: 1." in page.text
     assert "T-2: It has changed" in page.text
@@ -246,7 +255,7 @@ def test_bulk_actions_keep_to_roles_and_never_approve(acme):
     for person, action in ((acme.auditor, "prioritise"), (acme.drafter, "close"), (acme.admin, "delete_selected")):
         assert f'value="{action}"' not in bulk(person.open("/admin/tickets/"), action, "T-42").html
     assert acme.outcome(proposal)["state"] == "pending"
-    bulk(acme.reviewer.open("/admin/tickets/"), "ask_for_drafts", "T-42")
+    bulk(acme.reviewer.open("/admin/tickets/"), "ask_for_drafts", "T-42").submit(answered="yes")
     assert acme.outcome(proposal)["state"] == "superseded"
 
 

@@ -23,7 +23,7 @@ SAMPLE = 5
 class _Pinned(redis.Connection):
     """To the address that was checked, with the certificate checked against the host's name."""
 
-    def __init__(self, *, tls_name: str | None, **options: Any) -> None:
+    def __init__(self, *, tls_name: str | None, **options: object) -> None:
         super().__init__(**options)
         self.tls_name = tls_name
 

@@ -13,7 +13,7 @@ from supportdesk.core.lib.text import one_line
 MAX_INTEGER = 2**31 - 1
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     """Checked by hand, because pydantic's `str` refuses the lone surrogates that we repair or name."""
     if isinstance(value, str):
         return value
@@ -22,12 +22,12 @@ def _text(value: Any) -> str:
     raise ValueError(f"must be text, not {describe(value)}")
 
 
-def describe(value: Any) -> str:
+def describe(value: object) -> str:
     kinds = {bool: "a boolean", dict: "an object", list: "a list", str: "text", type(None): "null"}
     return kinds.get(type(value), "a number")
 
 
-def _number(value: Any) -> Any:
+def _number(value: object) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a number, not a boolean")
     if isinstance(value, str) and "{{" in value:
@@ -35,15 +35,15 @@ def _number(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
-def _word(value: Any) -> Any:
+def _word(value: object) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _texts(value: Any) -> Any:
+def _texts(value: object) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _moment(value: Any) -> datetime:
+def _moment(value: object) -> datetime:
     return read_moment(_text(value))
 
 
@@ -70,7 +70,7 @@ class Input(BaseModel):
         return {name: value for name, value in given.items() if name and not (name in known and _is_empty(value))}
 
 
-def _is_empty(value: Any) -> bool:
+def _is_empty(value: object) -> bool:
     return value is None or value == {} or (isinstance(value, str) and not value.strip())
 
 

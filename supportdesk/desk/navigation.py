@@ -8,10 +8,10 @@ from typing import Any
 from django.contrib import admin
 from django.db import connection
 from django.db.models import QuerySet
-from django.http import HttpRequest
 from django.urls import get_urlconf, reverse
 
 from supportdesk.core.admin.links import Link, Menu
+from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.db import COUNT_CAP, capped_count
 from supportdesk.core.lib.work import count_workers
 from supportdesk.core.tenants.access import Actor
@@ -65,7 +65,7 @@ class Entry:
 
 
 class Navigation:
-    def __init__(self, request: Any) -> None:
+    def __init__(self, request: AdminRequest) -> None:
         self.request = request
 
     @cached_property
@@ -88,7 +88,7 @@ def _links(urlconf: str | None) -> list[tuple[Link, str]]:
     return [(link, reverse(link.url_name, urlconf, link.url_args)) for link in links]
 
 
-def navigation(request: HttpRequest) -> dict[str, Any]:
+def navigation(request: Any) -> dict[str, Any]:
     actor = getattr(request, "actor", None)
     if not actor:
         return {}

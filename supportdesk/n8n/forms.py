@@ -20,7 +20,7 @@ class AddressField(forms.CharField):
     def __init__(self, **options: Any) -> None:
         super().__init__(max_length=300, widget=forms.URLInput(attrs={"autocomplete": "off"}), **options)
 
-    def clean(self, value: Any) -> str:
+    def clean(self, value: object) -> str:
         address = super().clean(value).rstrip("/")
         if not ADDRESS.fullmatch(address):
             raise forms.ValidationError(gettext("Give an address such as https://host or http://host:port."))

@@ -45,7 +45,7 @@ class PlainCommand(BaseCommand):
 class DeskCommand(PlainCommand):
     """Any command may be the first to run on an empty database."""
 
-    def execute(self, *args: Any, **options: Any) -> Any:
+    def execute(self, *args: object, **options: object) -> Any:
         prepare_database()
         return super().execute(*args, **options)
 

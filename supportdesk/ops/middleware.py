@@ -19,7 +19,7 @@ _FIT_ID = re.compile(r"[\w-]{8,64}", re.ASCII)
 
 
 def front_door(get_response: Handler) -> Handler:
-    def middleware(request: Any) -> HttpResponse:
+    def middleware(request: HttpRequest) -> HttpResponse:
         began = time.perf_counter()
         meta = request.META
         given_id = ""

@@ -88,7 +88,7 @@ def _head(actor: Actor, customer: Customer, tickets: QuerySet[Ticket]) -> dict[s
 def _write(file: IO[bytes], head: dict[str, Any], lists: dict[str, Iterator[dict[str, Any]]]) -> None:
     """An item at a time, to both files."""
 
-    def encoded(value: Any) -> bytes:
+    def encoded(value: object) -> bytes:
         return json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1).encode()
 
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive, tempfile.TemporaryFile() as page:

@@ -89,6 +89,6 @@ def mark_unanswered(ticket: Ticket, message_ids: list[int]) -> None:
         ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
 
 
-def announce(kind: Kind, ticket: Ticket, **data: Any) -> None:
+def announce(kind: Kind, ticket: Ticket, **data: object) -> None:
     about = {"ticketId": ticket.external_id, "ticketVersion": ticket.revision}
     webhooks.stage(kind, tenant_id=ticket.tenant_id, ticket_id=ticket.pk, data=about | data)

@@ -58,7 +58,9 @@ class ScopedFields(BaseModelAdmin):
 
     formfield_overrides = PICKERS
 
-    def formfield_for_dbfield(self, db_field: models.Field, request: Any, **kwargs: Any) -> forms.Field | None:
+    def formfield_for_dbfield(
+        self, db_field: models.Field, request: HttpRequest, **kwargs: object
+    ) -> forms.Field | None:
         if db_field.name == "tenant":
             return None
         field = super().formfield_for_dbfield(db_field, request, **kwargs)

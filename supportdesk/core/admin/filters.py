@@ -9,6 +9,7 @@ from django.contrib import admin
 from django.contrib.admin.utils import get_fields_from_path
 from django.db import models
 from django.db.models import Q, QuerySet
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -31,7 +32,7 @@ def choice_filter(
         def lookups(self, request: Any, model_admin: admin.ModelAdmin) -> list[tuple[str, str]]:
             return [(str(value), str(text)) for value, text in choices(request.actor)]
 
-        def queryset(self, request: Any, queryset: QuerySet) -> QuerySet:
+        def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
             if not self.value():
                 return queryset
             is_known = self.value() in dict(self.lookup_choices)

@@ -5,16 +5,18 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.admin.changes import SavesOnlyChanges, resume
 from supportdesk.core.admin.links import Text
 from supportdesk.core.admin.once import Secret, once
 from supportdesk.core.admin.pages import AdminRequest
-from supportdesk.core.lib.errors import Refusal
+from supportdesk.core.lib.errors import Invalid, Refusal
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.login.expiry import typed_before_login
 
@@ -60,6 +62,15 @@ def add_refusal(form: forms.BaseForm, refusal: Refusal, renamed: dict[str, str] 
         form.add_error(name, refusal.with_label(str(form[name].label)))
     else:
         form.add_error(None, refusal.detail)
+
+
+def refusal_for(model: type[Model], error: ValidationError) -> Invalid:
+    """Django's message for a duplicate names the tenant, which no form shows."""
+    first = next(iter(error.error_dict.values()))[0] if hasattr(error, "error_dict") else error.error_list[0]
+    names = [name for name in (first.params or {}).get("unique_check", []) if name != "tenant"]
+    if not names:
+        return Invalid(" ".join(error.messages))
+    return Invalid(gettext("This %s already exists.") % model._meta.verbose_name, field=names[0])
 
 
 def form_page(

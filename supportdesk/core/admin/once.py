@@ -36,12 +36,12 @@ def once(request: HttpRequest, work: Callable[[], Secret | None]) -> Secret | No
     name = fingerprint(submission)
     with transaction.atomic():
         lock_names(f"form {name}")
-        if not cache.get(f"done {name}"):
+        if not cache.get(f"done:{name}"):
             secret = work()
-            cache.set(f"done {name}", True, REMEMBERED_SECONDS)
-            cache.set(f"answer {name}", seal(json.dumps(secret and asdict(secret)), submission), SHOWN_AGAIN_SECONDS)
+            cache.set(f"done:{name}", True, REMEMBERED_SECONDS)
+            cache.set(f"answer:{name}", seal(json.dumps(secret and asdict(secret)), submission), SHOWN_AGAIN_SECONDS)
             return secret
-    sealed = cache.get(f"answer {name}")
+    sealed = cache.get(f"answer:{name}")
     if not sealed:
         raise Conflict("done", _("This was done already, so nothing has changed now. A secret isn't shown again."))
     answer = json.loads(unseal(sealed, submission))

@@ -21,10 +21,11 @@ from supportdesk.core.admin.changes import resume
 from supportdesk.core.admin.checks import problems_of
 from supportdesk.core.admin.fields import ScopedFields, ScopedInline, is_append_only, scoped_form
 from supportdesk.core.admin.filters import scoped_filter
-from supportdesk.core.admin.forms import add_refusal
+from supportdesk.core.admin.forms import add_refusal, refusal_for
 from supportdesk.core.admin.history import history_page
 from supportdesk.core.admin.links import Link, Menu, Text
 from supportdesk.core.admin.lists import ScopedList
+from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.admin.paging import PAGE_SIZE
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -68,7 +69,7 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
     def row(self, request: Any, pk: object) -> Any:
         return one(self.rows(request.actor), pk=pk)
 
-    def check(self, **kwargs: Any) -> list[CheckMessage]:
+    def check(self, **kwargs: object) -> list[CheckMessage]:
         return [*super().check(**kwargs), *problems_of(self)]
 
     # Where it is.
@@ -123,16 +124,16 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
         rows = self.rows(request.actor)
         return rows.order_by(*ordering) if ordering else rows
 
-    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ScopedList]:
+    def get_changelist(self, request: HttpRequest, **kwargs: object) -> type[ScopedList]:
         return ScopedList
 
     def get_list_filter(self, request: HttpRequest) -> list[Any]:
         return [scoped_filter(self.model, entry) for entry in super().get_list_filter(request)]
 
-    def prepare_rows(self, request: Any, listing: ScopedList) -> None:
+    def prepare_rows(self, request: AdminRequest, listing: ScopedList) -> None:
         """Load what the columns need for the rows of one page, which are `listing.result_list`."""
 
-    def changelist_view(self, request: Any, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         if self.csv_columns and request.GET.get("format") == "csv":
             return self._export(request)
         context = {
@@ -159,9 +160,15 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
             if self.may_edit(request) or hasattr(action[0], "allowed_permissions")
         }
 
-    def response_action(self, request: Any, queryset: QuerySet) -> HttpResponse:  # type: ignore[override]
+    def get_action_choices(self, request: HttpRequest, *args: object) -> list[Any]:  # type: ignore[override]
+        return super().get_action_choices(request, [("", _("Choose…"))])
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet) -> HttpResponse:  # type: ignore[override]
         """Only for rows that were ticked, since nobody has read the rest."""
         pks = set(request.POST.getlist(ACTION_CHECKBOX_NAME))
+        if not pks:
+            messages.warning(request, _("Tick some rows first."))
+            return redirect(request.get_full_path())
         try:
             ticked = queryset.filter(pk__in=pks)
             rows = list(ticked)
@@ -217,7 +224,7 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
         except (Conflict, Invalid) as refusal:
             request.refusal = refusal
         except ValidationError as error:
-            request.refusal = Invalid(" ".join(error.messages))
+            request.refusal = refusal_for(self.model, error)
         return super().changeform_view(request, object_id, form_url, extra_context)
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Model:
@@ -255,7 +262,7 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
     def log(self, request: Any, event: Event, row: Model, **data: object) -> None:
         audit.record(event, actor=request.actor, target=row, **data)
 
-    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
+    def log_addition(self, request: HttpRequest, obj: Model, message: object) -> Any:
         self.log(request, Event.RECORD_ADDED, obj)
 
     def log_change(self, request: HttpRequest, obj: Model, message: Any) -> Any:

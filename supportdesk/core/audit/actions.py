@@ -1,4 +1,4 @@
-from typing import Any, Protocol
+from typing import Protocol
 
 from django.db import models
 
@@ -19,12 +19,12 @@ class Acting(Protocol):
     def name(self) -> str: ...
 
 
-def record(event: Event, *, actor: Acting, target: models.Model, **data: Any) -> None:
+def record(event: Event, *, actor: Acting, target: models.Model, **data: object) -> None:
     """Write an event in the caller's transaction. `data` is for ids, codes and digests only."""
     store(entry_for(event, actor=actor, target=target, **data))
 
 
-def entry_for(event: Event, *, actor: Acting, target: models.Model, **data: Any) -> AuditEvent:
+def entry_for(event: Event, *, actor: Acting, target: models.Model, **data: object) -> AuditEvent:
     """The signed event, for a caller that stores it in one statement with what it is about."""
     kind = target._meta.model_name or ""
     entry = AuditEvent(

@@ -47,7 +47,7 @@ class Cursor(ServerBindingCursor, psycopg.Cursor[Any]):
 class PooledCursor(Cursor):
     """A pooler such as PgBouncer lends another session for each transaction, so each must set its own limit."""
 
-    def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
+    def execute(self, query: Any, params: object = None, **options: object) -> Self:
         is_in_transaction = self.connection.info.transaction_status != TransactionStatus.IDLE
         if is_in_transaction or not _limit["milliseconds"]:
             return super().execute(query, params, **options)

@@ -16,7 +16,7 @@ from django.utils.http import content_disposition_header
 _FORMULA = re.compile(r"""(^|[;\t\n\r])(?=[ "]{0,50}[=+\-@＝＋－＠])|^(?=[\t\r])""")
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> Any:
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
     if isinstance(value, dict):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import DataError
@@ -149,7 +149,7 @@ class Actor:
         return fetch(model, " AND ".join([*conditions, where]), *values, *params, joining=joining)
 
 
-def one(rows: QuerySet[M], **lookup: Any) -> M:
+def one(rows: QuerySet[M], **lookup: object) -> M:
     """A row by an id from outside. Given scoped rows, another tenant's looks exactly like a missing one."""
     try:
         return rows.get(**lookup)

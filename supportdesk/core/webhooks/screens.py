@@ -1,7 +1,6 @@
 """The form and list that channels, event endpoints and memory sources share."""
 
 from collections.abc import Callable
-from typing import Any
 
 from django import forms
 from django.contrib import admin
@@ -16,6 +15,7 @@ from supportdesk.core.admin.once import Secret
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.admin.screens import Screen
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
+from supportdesk.core.webhooks.models import Remote
 
 
 class RemoteForm(ActionForm):
@@ -61,12 +61,12 @@ class RemoteScreen(Screen):
     ordering = ("name",)
 
     @admin.display(description=_("state"), ordering="paused")
-    def state(self, row: Any) -> str:
+    def state(self, row: Remote) -> str:
         kind, text = ("unknown", gettext("Paused")) if row.paused else ("sent", gettext("On"))
         return format_html('<span class="tag {}">{}</span>', kind, text)
 
     @admin.display(description=_("action"))
-    def switch(self, row: Any) -> str:
+    def switch(self, row: Remote) -> str:
         name, label = ("resume", gettext("Resume")) if row.paused else ("pause", gettext("Pause"))
         return self.row_button(name, row, label)
 

@@ -2,10 +2,11 @@
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils.translation import gettext
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.admin.pages import AdminRequest, whole_number
@@ -31,8 +32,11 @@ def _revision_shown(request: AdminRequest, ticket: Ticket) -> int:
     return shown
 
 
-@admin.action(description=_("Close"), permissions=["review"])
-def close(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> None:
+@admin.action(description=_("Close…"), permissions=["review"])
+def close(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> HttpResponse | None:
+    if "answered" not in request.POST:
+        return _question(request, tickets, gettext("Close"), explanation=gettext("Their drafts are put aside."))
+
     def close_one(ticket: Ticket) -> bool:
         if ticket.status == Status.CLOSED:
             return False
@@ -40,16 +44,22 @@ def close(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Tic
         return True
 
     for_each(request, tickets, close_one, gettext("Tickets closed: %d."))
+    return None
 
 
-@admin.action(description=_("Ask for a new draft"), permissions=["review"])
-def ask_for_drafts(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> None:
+@admin.action(description=_("Ask for new drafts…"), permissions=["review"])
+def ask_for_drafts(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> HttpResponse | None:
+    if "answered" not in request.POST:
+        explanation = gettext("Any draft that they have is put aside, and the agent is asked for another.")
+        return _question(request, tickets, gettext("Ask for new drafts"), explanation=explanation)
+
     def ask(ticket: Ticket) -> bool:
         version = _revision_shown(request, ticket)
         changes.request_redraft(actor=request.actor, ticket_pk=ticket.pk, ticket_version=version)
         return True
 
     for_each(request, tickets, ask, gettext("Drafts asked for: %d."))
+    return None
 
 
 @admin.action(description=_("Assign…"))
@@ -59,24 +69,35 @@ def assign(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ti
     people = [(each.user_id, str(each.user)) for each in members.order_by("user__email")]
     choices = [UNCHOSEN, (0, _("Unassigned")), *people]
     field = forms.TypedChoiceField(label=_("Assignee"), choices=choices, coerce=lambda pk: int(pk) or None)
-    return _triage(request, tickets, gettext("Assign tickets"), assignee=field)
+    return _triage(request, tickets, gettext("Assign"), assignee=field)
 
 
 @admin.action(description=_("Set the priority…"))
 def prioritise(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> HttpResponse | None:
-    return _triage(request, tickets, gettext("Set the priority of tickets"), priority=PriorityField(UNCHOSEN))
+    return _triage(request, tickets, gettext("Set the priority"), priority=PriorityField(UNCHOSEN))
 
 
-def _triage(request: AdminRequest, tickets: QuerySet[Ticket], title: str, **fields: forms.Field) -> HttpResponse | None:
-    """Asks for the value first, on a page that posts the same action again."""
+def _triage(
+    request: AdminRequest, tickets: QuerySet[Ticket], button: str, **fields: forms.Field
+) -> HttpResponse | None:
     form = forms.Form(request.POST if "answered" in request.POST else None)
     form.fields = fields
     if not form.is_valid():
-        context = {"title": title, "form": form, "rows": tickets, "section": "tickets"}
-        return render(request, "admin/bulk_question.html", context)
+        return _question(request, tickets, button, form=form)
 
     def triage(ticket: Ticket) -> bool:
         return changes.triage_ticket(actor=request.actor, ticket_pk=ticket.pk, **form.cleaned_data)
 
     for_each(request, tickets, triage, gettext("Tickets changed: %d."))
     return None
+
+
+def _question(request: AdminRequest, tickets: QuerySet[Ticket], button: str, **context: object) -> HttpResponse:
+    """A page that posts the same action again, for the same tickets at the revisions that the list showed."""
+    carried = [("action", request.POST["action"])]
+    for ticket in tickets:
+        carried.append((ACTION_CHECKBOX_NAME, str(ticket.pk)))
+        carried.append((revision_field(ticket), request.POST.get(revision_field(ticket), "")))
+    title = ngettext("%d ticket", "%d tickets", len(tickets)) % len(tickets)
+    context |= {"title": title, "button": button, "tickets": tickets, "carried": carried, "section": "tickets"}
+    return render(request, "desk/bulk_question.html", context)

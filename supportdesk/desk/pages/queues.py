@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
@@ -64,7 +64,7 @@ def queue(request: AdminRequest, slug: str) -> HttpResponse:
     return render(request, "desk/queue.html", context | _rows(request, selection))
 
 
-def _selection(slug: str, given: Any) -> Selection:
+def _selection(slug: str, given: QueryDict) -> Selection:
     if slug not in QUEUES:
         raise NotFound("queue")
     return Selection(slug, *(one_line(given.get(name, ""), 100).lower() for name in ("team", "channel")))

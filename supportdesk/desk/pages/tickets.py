@@ -33,7 +33,7 @@ from supportdesk.desk.pages.triage import TriageForm
 from supportdesk.desk.presentation import visible, when
 from supportdesk.desk.queries import thread_of, versions_of
 from supportdesk.desk.records import Record
-from tickets.models import UNDELIVERED, Status, Ticket
+from tickets.models import UNDELIVERED, Priority, Status, Ticket
 from tickets.people import customers_matching
 from tickets.queries import (
     access_ticket,
@@ -72,6 +72,7 @@ class Tickets(Screen):
     }
     list_filter = (
         choice_filter("status", _("Status"), lambda actor: Status.choices),
+        choice_filter("priority", _("Priority"), lambda actor: Priority.choices),
         choice_filter("team", _("Team"), lambda actor: visible_teams(actor).values_list("pk", "name")),
         choice_filter("channel", _("Channel"), channel_choices),
     )

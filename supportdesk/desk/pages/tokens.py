@@ -50,9 +50,14 @@ def _shown_once(token: str) -> Secret:
 
 class RevocationForm(ActionForm):
     title = _("Revoke %s?")
-    explanation = _("Every call that uses this token is refused from now on. That can't be undone.")
     button = _("Revoke the token")
     is_destructive = True
+
+    def prepare(self) -> None:
+        self.explanation = (
+            gettext("Every call with the token that starts with %s is refused from now on. That can't be undone.")
+            % self.row.prefix
+        )
 
     def perform(self) -> None:
         tokens.revoke_token(actor=self.actor, token_id=self.row.pk)

@@ -21,7 +21,7 @@ SHOWN = 50
 class DemoServer(Mailbox):
     """It refuses any address at `nowhere.example`, and hangs up after taking mail for `silent.example`."""
 
-    async def handle_RCPT(self, server: Any, session: Any, envelope: Any, address: str, options: Any) -> str:
+    async def handle_RCPT(self, server: object, session: object, envelope: Any, address: str, options: object) -> str:
         if address.endswith("@nowhere.example"):
             return "550 5.1.1 No such mailbox"
         envelope.rcpt_tos.append(address)

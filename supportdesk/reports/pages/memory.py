@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import Q, QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.html import format_html
 from django.utils.translation import gettext
@@ -46,10 +46,10 @@ class WhoseFilter(admin.SimpleListFilter):
     parameter_name = "whose"
     CHOICES = {"nobody": (_("Unattached"), Q(attached="")), "several": (_("Shared"), Q(customer_ids__len__gt=1))}
 
-    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, Any]]:
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
         return [(value, label) for value, (label, _) in self.CHOICES.items()]
 
-    def queryset(self, request: Any, queryset: QuerySet) -> QuerySet:
+    def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
         value = self.value()
         return queryset.filter(self.CHOICES[value][1]) if value in self.CHOICES else queryset
 

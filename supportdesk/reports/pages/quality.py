@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from django import forms
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import formats
 from django.utils.http import urlencode
@@ -217,7 +217,7 @@ class Prices(Screen):
     list_display = ("model", "prompt", "completion")
     ordering = ("model",)
 
-    def get_readonly_fields(self, request: Any, obj: Price | None = None) -> tuple[str, ...]:
+    def get_readonly_fields(self, request: HttpRequest, obj: Price | None = None) -> tuple[str, ...]:
         return ("model",) if obj else ()
 
     def save_model(self, request: Any, obj: Price, form: forms.ModelForm, change: bool) -> None:

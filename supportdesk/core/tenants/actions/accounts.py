@@ -1,7 +1,5 @@
 """Accounts, which stand apart from any tenant. Only its owner or an operator changes one."""
 
-from typing import Any
-
 from allauth.account.models import EmailAddress
 from allauth.core import ratelimit
 from allauth.mfa.models import Authenticator
@@ -61,6 +59,6 @@ def unlock_account(*, email: str, without_two_factor: bool = False) -> None:
         audit.record(Event.ACCOUNT_UNLOCKED, actor=actor, target=membership, two_factor_removed=without_two_factor)
 
 
-def record_everywhere(event: Event, email: str, **data: Any) -> None:
+def record_everywhere(event: Event, email: str, **data: object) -> None:
     for membership in Membership.objects.filter(user__email=email).select_related("user", "tenant"):
         audit.record(event, actor=Actor.member(membership), target=membership, **data)

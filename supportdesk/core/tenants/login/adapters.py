@@ -11,6 +11,7 @@ from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from django.conf import settings
+from django.http import HttpRequest
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext
@@ -41,16 +42,16 @@ class Accounts(DefaultAccountAdapter):
         "enter_current_password": _("That isn't your current password."),
     }
 
-    def is_open_for_signup(self, request: Any) -> bool:
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
-    def is_reauthentication_required(self, **kwargs: Any) -> bool:
+    def is_reauthentication_required(self, **kwargs: object) -> bool:
         """A login of a moment ago is proof enough. So is single sign-on, for someone who has nothing else to give."""
         records = get_authentication_records(self.request, self.request.user)
         is_fresh = any(time.time() - record["at"] < FRESH_SECONDS for record in records)
         return not is_fresh and bool(self.get_reauthentication_methods(self.request.user))
 
-    def get_password_change_redirect_url(self, request: Any) -> str:
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
         return reverse("admin:index")
 
     def get_reset_password_from_key_url(self, key: str) -> str:
@@ -61,7 +62,9 @@ class Accounts(DefaultAccountAdapter):
         """Apart from the request, whose delay or failure would tell that the account exists."""
         threading.Thread(target=_send, args=[self.render_mail(template_prefix, email, context)]).start()
 
-    def add_message(self, request: Any, level: int, message_template: str | None = None, *args: Any, **kw: Any) -> None:
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: str | None = None, *args: object, **kw: object
+    ) -> None:
         if message_template not in ("account/messages/logged_in.txt", "account/messages/logged_out.txt"):
             super().add_message(request, level, message_template, *args, **kw)
 
@@ -80,7 +83,7 @@ class TwoFactor(DefaultMFAAdapter):
 class SingleSignOn(DefaultSocialAccountAdapter):
     """The provider vouches for an email, each time. No identity is linked to an account, so none can be planted."""
 
-    def pre_social_login(self, request: Any, sociallogin: Any) -> None:
+    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
         emails = [each.email for each in sociallogin.email_addresses if each.verified]
         try:
             if sociallogin.state.get("process", "login") != "login" or not emails:
@@ -91,10 +94,10 @@ class SingleSignOn(DefaultSocialAccountAdapter):
                 render(request, "admin/refusal.html", {"refusal": refusal}, status=refusal.status)
             ) from None
 
-    def populate_user(self, request: Any, sociallogin: Any, data: dict[str, Any]) -> Any:
+    def populate_user(self, request: HttpRequest, sociallogin: Any, data: dict[str, Any]) -> Any:
         sociallogin.user.name = str(data.get("name") or "")
         return sociallogin.user
 
-    def on_authentication_error(self, request: Any, provider: Any, *args: Any, **kwargs: Any) -> None:
+    def on_authentication_error(self, request: HttpRequest, provider: object, *args: object, **kwargs: object) -> None:
         logger.warning("Single sign-on failed: %s", type(kwargs.get("exception") or kwargs.get("error")).__name__)
         raise ImmediateHttpResponse(render(request, "account/provider_failed.html", status=401))

@@ -1,5 +1,3 @@
-from typing import Any
-
 from allauth.core import context
 from allauth.mfa.totp import forms
 from allauth.mfa.totp.internal.auth import SECRET_SESSION_KEY
@@ -8,7 +6,7 @@ from allauth.mfa.totp.internal.auth import SECRET_SESSION_KEY
 class ActivateTOTPForm(forms.ActivateTOTPForm):
     """django-allauth makes a new key whenever the page is loaded, which spoils the one that was just scanned."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         session = context.request.session
         already_shown = session.get(SECRET_SESSION_KEY)
         super().__init__(*args, **kwargs)

@@ -6,7 +6,7 @@ from allauth.mfa.models import Authenticator
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.views import redirect_to_login
 from django.contrib.sessions.models import Session
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from supportdesk.core.tenants.models import User
@@ -24,7 +24,7 @@ def detour(request: Any) -> HttpResponse | None:
     return None
 
 
-def end_other_logins(request: Any) -> None:
+def end_other_logins(request: HttpRequest) -> None:
     """Once an app is set up, so that every login of the account has given a code."""
     others = Session.objects.filter(expire_date__gt=timezone.now()).exclude(pk=request.session.session_key)
     theirs = [each.pk for each in others.iterator() if each.get_decoded().get(SESSION_KEY) == str(request.user.pk)]

@@ -26,7 +26,7 @@ from supportdesk.core.tenants.models import User
 
 
 class Login(views.LoginView):
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+    def get_context_data(self, **kwargs: object) -> dict[str, Any]:
         return super().get_context_data(**kwargs) | {"typed": self.request.POST.get("typed")}
 
     def form_valid(self, form: Any) -> HttpResponse:
@@ -36,7 +36,7 @@ class Login(views.LoginView):
 
 
 class ResetPassword(views.PasswordResetView):
-    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def dispatch(self, request: HttpRequest, *args: object, **kwargs: object) -> HttpResponse:
         if not settings.EMAIL_IS_SET_UP:
             return render(request, "account/no_mail.html")
         return super().dispatch(request, *args, **kwargs)

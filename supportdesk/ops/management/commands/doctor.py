@@ -1,5 +1,3 @@
-from typing import Any
-
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops.commands import PlainCommand
 from supportdesk.ops.doctor import examine
@@ -8,7 +6,7 @@ from supportdesk.ops.doctor import examine
 class Command(PlainCommand):
     help = "Check the database, migrations, worker, channels and sources, and say how to mend what is wrong."
 
-    def handle(self, *args: object, **options: Any) -> None:
+    def handle(self, *args: object, **options: object) -> None:
         failed = []
         for grade, about, found, fix in examine():
             self.stdout.write(f"{grade:<6}{about}: {found}" + (f"\n{'':<6}{fix}" if fix else ""))

@@ -1,5 +1,4 @@
 import signal
-from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -15,7 +14,7 @@ from supportdesk.ops.server import stop_with_parent
 class Command(DeskCommand):
     help = "Send approved replies and events, and do periodic work. On SIGTERM it finishes what it has begun."
 
-    def handle(self, *args: object, **options: Any) -> None:
+    def handle(self, *args: object, **options: object) -> None:
         limit_statements(10 * settings.STATEMENT_SECONDS)
         connection.close()
         outboxes = Outboxes()

@@ -160,7 +160,7 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
             if self.may_edit(request) or hasattr(action[0], "allowed_permissions")
         }
 
-    def get_action_choices(self, request: HttpRequest, *args: object) -> list[Any]:  # type: ignore[override]
+    def get_action_choices(self, request: HttpRequest, *args: object) -> list[Any]:
         return super().get_action_choices(request, [("", _("Choose…"))])
 
     def response_action(self, request: HttpRequest, queryset: QuerySet) -> HttpResponse:  # type: ignore[override]

@@ -1,5 +1,5 @@
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -9,14 +9,15 @@ from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery
 from approvals.models import Decision, Draft, Verdict
 from approvals.rules import Envelope, envelope_for
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.prepared import fetch, fetch_one, run
+from supportdesk.core.lib.prepared import Pick, fetch, fetch_each, fetch_one
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.models import UNDELIVERED, Attention, Policy, Status, Ticket
-from tickets.queries import lock_ticket, messages_to_answer, with_customer
+from tickets.queries import lock_ticket, messages_to_answer, policy_pick, with_customer
 
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
+_CHANNEL = "tenant_id = %s AND name = %s"
 _UNRESOLVED = f"it.ticket_id = %s AND it.state IN {tuple(map(str, UNRESOLVED))}"
 
 
@@ -55,7 +56,7 @@ def final_version(draft: Draft) -> Draft:
 
 
 def channel_of(ticket: Ticket) -> Channel | None:
-    return fetch_one(Channel, "tenant_id = %s AND name = %s", ticket.tenant_id, ticket.channel)
+    return fetch_one(Channel, _CHANNEL, ticket.tenant_id, ticket.channel)
 
 
 def current_envelope(ticket: Ticket) -> Envelope:
@@ -122,19 +123,27 @@ def maybe_answered(tenant: Tenant) -> Finding:
     return Finding("maybe_answered", "This may have been answered.", detail, serious=True, start=0, end=0)
 
 
-def checked_thread(ticket: Ticket) -> list[str]:
-    query = f"""
+class Setting(NamedTuple):
+    """What a reply on a ticket is written under and checked against."""
+
+    policy: Policy | None
+    channel: Channel | None
+    thread: list[str]
+
+
+def setting_of(ticket: Ticket) -> Setting:
+    thread = f"""ARRAY(
         SELECT left(body, {CHECKED_CHARS}) FROM tickets_message WHERE ticket_id = %s
         ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
-    """
-    return [text for (text,) in run(query, ticket.pk)]
+    )"""
+    channel = Pick(Channel, _CHANNEL, [ticket.tenant_id, ticket.channel])
+    return Setting(*fetch_each([policy_pick(ticket), channel], thread, ticket.pk))
 
 
-def warnings_for(
-    ticket: Ticket, body: str, *, sources: list[dict[str, str]], policy: Policy | None, channel: Channel | None
-) -> list[dict[str, Any]]:
+def warnings_for(ticket: Ticket, body: str, sources: list[dict[str, str]], setting: Setting) -> list[dict[str, Any]]:
+    policy, channel, thread = setting
     context = Context(
-        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *checked_thread(ticket)]),
+        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread]),
         policy=policy.instruction if policy else "",
         sources="\n".join(text for source in sources for text in source.values()),
         signature=channel.signature if channel else "",

@@ -4,13 +4,18 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.prepared import fetch, fetch_one, run
+from supportdesk.core.lib.prepared import Pick, fetch, fetch_one, run
 from supportdesk.core.lib.text import storable
 from supportdesk.core.lib.words import Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.models import Team
 from tickets.models import Customer, Message, Policy, Ticket
 from tickets.rules import MAX_ANSWERED, MAX_ANSWERED_CHARS
+
+_TOMBSTONES = """
+    SELECT mark, max(revision) AS revision FROM tickets_tombstone
+    WHERE tenant_id = %s AND mark = ANY(%s::text[]) AND (until IS NULL OR until > %s) GROUP BY mark
+"""
 
 
 def visible_tickets(actor: Actor) -> QuerySet[Ticket]:
@@ -79,11 +84,17 @@ def is_in_a_thread(delivery_id: UUID) -> bool:
 
 def tombstones(tenant_id: int, marks: list[str]) -> dict[str, int]:
     """The last revision under each of these marks that still stands."""
-    query = """
-        SELECT mark, max(revision) FROM tickets_tombstone
-        WHERE tenant_id = %s AND mark = ANY(%s::text[]) AND (until IS NULL OR until > %s) GROUP BY mark
+    return dict(run(_TOMBSTONES, tenant_id, marks, timezone.now()))
+
+
+def new_ids_and_tombstones(tenant_id: int, marks: list[str]) -> tuple[int, int, dict[str, int]]:
+    """An id for a ticket and one for its first message, with what `tombstones` says."""
+    query = f"""
+        SELECT nextval('tickets_ticket_id_seq'), nextval('tickets_message_id_seq'), json_object_agg(mark, revision)
+        FROM ({_TOMBSTONES}) AS found
     """
-    return dict(run(query, tenant_id, marks, timezone.now()))
+    [(ticket_pk, message_pk, found)] = run(query, tenant_id, marks, timezone.now())
+    return ticket_pk, message_pk, found or {}
 
 
 def tickets_mentioning(actor: Actor, typed: str) -> list[int]:
@@ -118,12 +129,17 @@ def visible_policies(actor: Actor) -> QuerySet[Policy]:
 
 
 def policy_for(ticket: Ticket) -> Policy | None:
+    pick = policy_pick(ticket)
+    return fetch_one(Policy, pick.where, *pick.params)
+
+
+def policy_pick(ticket: Ticket) -> Pick:
     """The latest revision for the ticket's team or, where that has none, for the default topic."""
     where = """
         tenant_id = %s AND topic IN (%s, (SELECT name FROM tenants_team WHERE id = %s))
         ORDER BY topic = %s, number DESC LIMIT 1
     """
-    return fetch_one(Policy, where, ticket.tenant_id, Policy.DEFAULT_TOPIC, ticket.team_id, Policy.DEFAULT_TOPIC)
+    return Pick(Policy, where, [ticket.tenant_id, Policy.DEFAULT_TOPIC, ticket.team_id, Policy.DEFAULT_TOPIC])
 
 
 def policy_label(policy: Policy | None) -> str:

@@ -10,10 +10,11 @@ from approvals.actions.revisions import raise_revision
 from approvals.delivery.models import UNSENT
 from approvals.models import Draft, DraftState, Origin, Stop
 from approvals.queries import (
-    channel_of,
+    Setting,
     goes_where_it_should,
     lock_draft,
     reply_in_flight,
+    setting_of,
     warnings_for,
 )
 from approvals.rules import clean_body, envelope_for, provenance_of, reply_subject, signature_for
@@ -24,8 +25,8 @@ from supportdesk.core.lib.text import unix_line_ends
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS
-from tickets.models import Policy, Status, Ticket
-from tickets.queries import lock_ticket, messages_to_answer, policy_for, policy_label
+from tickets.models import Status, Ticket
+from tickets.queries import lock_ticket, messages_to_answer, policy_label
 
 # What a later version keeps of the agent's. Tokens and cost stay with the proposal, so that they count once.
 INHERITED = ("agent_name", "agent_version", "runtime", "model", "execution_id", "conversation_key", "sources")
@@ -42,15 +43,15 @@ def propose_draft(
         return repeat, False
     body = clean_body(body, limit=actor.tenant.max_proposal_chars)
     require_version(ticket, ticket_version)
-    policy = policy_for(ticket)
-    current = policy_label(policy)
+    setting = setting_of(ticket)
+    current = policy_label(setting.policy)
     if policy_revision and policy_revision != current:
         detail = f"The policy is now at revision {current}. Get the ticket again and draft under that one."
         raise Conflict("stale_policy", detail, policyRevision=current)
     _require_agent_may_draft(ticket)
     author = provenance.get("agent_name") or actor.name
     draft = Draft(origin=Origin.PROPOSED, body=body, author=author, **provenance)
-    return _add_version(actor, ticket, draft, policy), True
+    return _add_version(actor, ticket, draft, setting), True
 
 
 def _earlier_proposal(ticket: Ticket, ticket_version: int, body: str) -> Draft | None:
@@ -107,7 +108,7 @@ def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str,
         return repeat
     require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
     draft = Draft(origin=Origin.WRITTEN, body=body, author=actor.name, writer_ids=[actor.id])
-    return _add_version(actor, ticket, draft, policy_for(ticket))
+    return _add_version(actor, ticket, draft, setting_of(ticket))
 
 
 @transaction.atomic
@@ -131,14 +132,14 @@ def edit(actor: Actor, previous: Draft, body: str) -> Draft:
     draft.body = clean_body(body, limit=max(MAX_DRAFT_CHARS, len(previous.body)))
     draft.author = actor.name
     draft.writer_ids = list({*previous.writer_ids, actor.id})
-    return _add_version(actor, previous.ticket, draft, policy_for(previous.ticket))
+    return _add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
 
 
 def copy(actor: Actor, previous: Draft, why: Stop) -> Draft:
     """Put the same text up for review again, under the same authorship."""
     draft = _successor(previous, Origin.COPIED)
     draft.returned_for = why
-    return _add_version(actor, previous.ticket, draft, policy_for(previous.ticket))
+    return _add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
 
 
 def _successor(previous: Draft, origin: Origin) -> Draft:
@@ -146,7 +147,7 @@ def _successor(previous: Draft, origin: Origin) -> Draft:
     return Draft(origin=origin, previous=previous, **carried)
 
 
-def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | None) -> Draft:
+def _add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting) -> Draft:
     edits_the_latest = draft.origin == Origin.EDITED and draft.previous and draft.previous.version == ticket.draft_count
     raise_revision(
         actor, ticket, "new_draft", voided_as=DraftState.EDITED if edits_the_latest else DraftState.SUPERSEDED
@@ -156,13 +157,13 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | No
     ticket.status = Status.DRAFTED
     ticket.draft_count = ticket.draft_count + 1
 
-    channel = channel_of(ticket)
+    channel = setting.channel
     if not draft.previous:
         draft.signature = signature_for(draft.body, channel)
         draft.body += draft.signature
     draft.tenant_id = ticket.tenant_id
     draft.ticket = ticket
-    draft.policy = policy
+    draft.policy = setting.policy
     draft.version = ticket.draft_count
     draft.ticket_revision = ticket.revision
     draft.answers = messages_to_answer(ticket)
@@ -174,7 +175,7 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, policy: Policy | No
     draft.digest_version = digests.CURRENT
     draft.digest = digests.digest_of(draft, ticket.salt)
     draft.words = index_of(draft.body, ticket.tenant_id)
-    draft.warnings = warnings_for(ticket, draft.body, sources=draft.sources, policy=policy, channel=channel)
+    draft.warnings = warnings_for(ticket, draft.body, draft.sources, setting)
     created = audit.entry_for(
         Event.DRAFT_CREATED,
         actor=actor,

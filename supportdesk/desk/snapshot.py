@@ -26,6 +26,7 @@ class Beginning(NamedTuple):
 
     messages: list[Message]
     conversation: Conversation
+    is_new_customer: bool
 
 
 def snapshot_of(
@@ -38,7 +39,8 @@ def snapshot_of(
     else:
         latest = latest_readable_messages(ticket, window)
         conversation = current_conversation(ticket)
-    earlier = earlier_tickets(actor, ticket, EARLIER_TICKETS)
+    has_no_others = beginning and beginning.is_new_customer
+    earlier = [] if has_no_others else earlier_tickets(actor, ticket, EARLIER_TICKETS)
     replies = replies_on(earlier, ticket.customer_id, each=EARLIER_REPLIES)
     policy = policy_for(ticket)
     customer = customer_as_told_to(actor, ticket)

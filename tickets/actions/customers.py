@@ -27,8 +27,8 @@ from tickets.people import (
 from tickets.queries import lockable
 
 
-def assign_customer(actor: Actor, ticket: Ticket, identity: Identity) -> None:
-    """Make the ticket that of the customer whom the identity names, or of a new one. The caller saves it."""
+def assign_customer(actor: Actor, ticket: Ticket, identity: Identity) -> bool:
+    """Give the ticket to the customer whom the identity names. Returns whether they are new. The caller saves it."""
     identity.require_address()
     lock_identity(actor, identity)
     customer, known = _find_and_lock(actor, identity)
@@ -43,6 +43,7 @@ def assign_customer(actor: Actor, ticket: Ticket, identity: Identity) -> None:
         customer = create_customer(actor, identity)
     ticket.customer = customer
     identity.without([each.key for each in known if each.standing == Standing.DISOWNED]).put_on(ticket)
+    return not known
 
 
 def lock_identity(actor: Actor, identity: Identity) -> None:

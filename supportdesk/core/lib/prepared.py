@@ -7,7 +7,7 @@ lookup by an id from outside goes through `Actor.fetch`.
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
 from django.db.models.expressions import Combinable
@@ -39,6 +39,34 @@ def fetch(model: type[M], where: str, *params: object, joining: Sequence[str] = 
 
 def fetch_one(model: type[M], where: str, *params: object, joining: Sequence[str] = ()) -> M | None:
     return next(iter(fetch(model, where, *params, joining=joining)), None)
+
+
+class Pick(NamedTuple):
+    """At most one row, as `fetch_one` would be asked for it."""
+
+    model: type[models.Model]
+    where: str
+    params: Sequence[object]
+
+
+def fetch_each(picks: Sequence[Pick], value: str, *params: object) -> list[Any]:
+    """Each pick's row or None, and last the result of the SQL expression `value`, all from one statement."""
+    sql = _reader_of_each(tuple((pick.model, pick.where) for pick in picks), value)
+    [(result, *columns)] = run(sql, *params, *(param for pick in picks for param in pick.params))
+    rows = []
+    for pick in picks:
+        rows.append(_instance(pick.model, tuple(columns)) if columns[0] else None)
+        del columns[: len(_fields(pick.model))]
+    return [*rows, result]
+
+
+@cache
+def _reader_of_each(picks: tuple[tuple[Any, str], ...], value: str) -> str:
+    sql = f"SELECT * FROM (SELECT {value}) AS result"
+    for number, (model, where) in enumerate(picks):
+        select, _ = _reader(model, ())
+        sql += f" LEFT JOIN ({select} WHERE {where}) AS pick_{number} ON true"
+    return sql
 
 
 def attach(rows: Sequence[models.Model], *keys: str) -> None:

@@ -12,7 +12,7 @@ from conversations.actions.keys import first_conversation
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import find_email
-from supportdesk.core.lib.db import lock_names, next_ids
+from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.vault import fingerprint
@@ -29,7 +29,7 @@ from tickets.erasure import give_up_id, message_marks, ticket_marks
 from tickets.identity import Identity
 from tickets.models import Address, Attention, Author, Message, Priority, Standing, Status, Ticket
 from tickets.people import addresses_of, is_customer_of, lock_customer
-from tickets.queries import lock_if_known, tombstones
+from tickets.queries import lock_if_known, new_ids_and_tombstones, tombstones
 from tickets.rules import clean_ticket_id
 
 
@@ -46,7 +46,8 @@ def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, Beginning | No
     if not ticket:
         return _create(actor, ticket_id, incoming)
     if ticket.follows_erasure:
-        _refuse_erased(actor, ticket_id, incoming.message)
+        _, of_message = _marks(actor, ticket_id, incoming.message)
+        _refuse_erased(incoming.message, was_erased=bool(tombstones(actor.tenant_id, of_message)))
     _update(actor, ticket, incoming)
     return ticket, None
 
@@ -75,19 +76,17 @@ def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
     return f"M-{fingerprint(sender + mail)[:12].upper()}"
 
 
-def _refuse_erased(actor: Actor, ticket_id: str, message: IncomingMessage | None, *, is_new: bool = False) -> int:
-    """A late retry mustn't bring an erased customer back, though they may write again.
-
-    Returns the last revision of an erased ticket that had this id, or 0.
-    """
+def _marks(actor: Actor, ticket_id: str, message: IncomingMessage | None) -> tuple[list[str], list[str]]:
+    """By which an erased ticket with this id would be known, and by which the message would."""
     ids = {field: getattr(message, field, "") for field in ("external_id", "email_message_id", "body")}
-    own = ticket_marks(actor.tenant_id, ticket_id)
-    of_message = message_marks(actor.tenant_id, ticket_id, **ids)
-    found = tombstones(actor.tenant_id, [*own, *of_message])
+    return ticket_marks(actor.tenant_id, ticket_id), message_marks(actor.tenant_id, ticket_id, **ids)
+
+
+def _refuse_erased(message: IncomingMessage | None, *, was_erased: bool, ticket_was_erased: bool = False) -> None:
+    """A late retry mustn't bring an erased customer back, though they may write again."""
     writes_again = message and message.author == Author.CUSTOMER
-    if (message and found.keys() & of_message) or (is_new and found.keys() & own and not writes_again):
+    if (message and was_erased) or (ticket_was_erased and not writes_again):
         raise Conflict("erased", "This was erased. Only a new message from the customer starts the ticket again.")
-    return max(found.get(mark, 0) for mark in own)
 
 
 def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> tuple[Ticket, Beginning]:
@@ -95,25 +94,30 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> tuple[Ticket, B
     identity = incoming.customer
     if message and not incoming.ticket_id and not identity.addresses and message.sender:
         identity = Identity.clean(email=message.sender, name=identity.name)
-    erased_at_revision = _refuse_erased(actor, ticket_id, message, is_new=True)
+    of_ticket, of_message = _marks(actor, ticket_id, message)
+    ticket_pk, message_pk, erased = new_ids_and_tombstones(actor.tenant_id, [*of_ticket, *of_message])
+    _refuse_erased(
+        message, was_erased=bool(erased.keys() & of_message), ticket_was_erased=bool(erased.keys() & of_ticket)
+    )
+    erased_at_revision = max(erased.get(mark, 0) for mark in of_ticket)
     details = {"channel": Channel.DEFAULT} | _details(actor, incoming)
     if actor.team_ids and "team" not in details:
         if len(actor.team_ids) > 1:
             raise Invalid("team is required, because this token is limited to several teams.")
         details["team_id"] = actor.team_ids[0]
     ticket = Ticket(tenant=actor.tenant, external_id=ticket_id, **details)
-    assign_customer(actor, ticket, identity)
+    is_new_customer = assign_customer(actor, ticket, identity)
     ticket.priority = incoming.priority or Priority.NORMAL
     ticket.revision = erased_at_revision + 1
     ticket.follows_erasure = bool(erased_at_revision)
-    # It is stored once, at the end, under this id. Its message's key is checked at the commit.
-    [ticket.pk] = next_ids(Ticket, 1)
-    beginning = Beginning([], first_conversation(ticket))
+    # It is stored at the end, in one statement with all that belongs to it.
+    ticket.pk = ticket_pk
+    beginning = Beginning([], first_conversation(ticket), is_new_customer)
     created = audit.entry_for(Event.TICKET_CREATED, actor=actor, target=ticket, customer=ticket.customer_id)
     rows = [created, SeenCall(ticket_id=ticket.pk, mark=incoming.mark(ticket.salt)), beginning.conversation]
     if message:
-        first = _store_first_message(ticket, with_sender(ticket, message, identity, is_customer=True), incoming)
-        rows.append(added_event(actor, first, is_import=incoming.is_import))
+        first = _first_message(ticket, message_pk, with_sender(ticket, message, identity, is_customer=True), incoming)
+        rows += [first, added_event(actor, first, is_import=incoming.is_import)]
         beginning.messages.append(first)
     else:
         index_subject(ticket)
@@ -132,10 +136,9 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> tuple[Ticket, B
     return ticket, beginning
 
 
-def _store_first_message(ticket: Ticket, message: IncomingMessage, incoming: Incoming) -> Message:
+def _first_message(ticket: Ticket, pk: int, message: IncomingMessage, incoming: Incoming) -> Message:
     """With no reply before it, it can be neither an echo nor a bounce."""
-    first = new_message(ticket, **vars(message) | {"delivery_id": None})
-    store(first)
+    first = new_message(ticket, pk=pk, **vars(message) | {"delivery_id": None})
     if first.author in (Author.CUSTOMER, Author.AGENT):
         update_unanswered(ticket, first, incoming)
     return first

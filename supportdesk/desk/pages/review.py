@@ -16,7 +16,7 @@ from approvals.actions.drafts import keep_text
 from approvals.delivery.models import Delivery, State
 from approvals.delivery.queries import explain
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
-from approvals.queries import access_draft, channel_of, decisions_on, reply_in_flight, warnings_for
+from approvals.queries import access_draft, channel_of, decisions_on, reply_in_flight, setting_of, warnings_for
 from conversations.actions.facts import RECALLED
 from conversations.queries import facts_about
 from supportdesk.core.admin.pages import AdminRequest, whole_number
@@ -165,8 +165,7 @@ def _checked(draft: Draft, text: str) -> dict[str, Any]:
     warnings = draft.warnings
     ticket = draft.ticket
     if text != draft.body:
-        rules = {"sources": draft.sources, "policy": policy_for(ticket), "channel": channel_of(ticket)}
-        warnings = warnings_for(ticket, text[: 2 * MAX_DRAFT_CHARS], **rules)
+        warnings = warnings_for(ticket, text[: 2 * MAX_DRAFT_CHARS], draft.sources, setting_of(ticket))
     keys = " ".join(warning_key(warning, text) for warning in warnings if warning["serious"])
     return {"text": text, "warnings": warnings, "serious_keys": keys}
 

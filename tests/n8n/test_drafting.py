@@ -179,7 +179,7 @@ def test_10_the_transcript_is_in_the_audit_screens(acme, ticket, runtime):
     assert any(turn["role"] == "tool" and POLICY in turn["text"] for turn in turns)
     listed = acme.admin.open("/admin/conversations/").html
     [row] = [row for row in listed.split("<tr") if f">{ticket.id}<" in row]
-    page = acme.admin.open(re.search(r'href="(/admin/conversations/\d+/)', row)[1])
+    page = acme.admin.open(re.search(r'href="(/admin/t/[^/]+/conversations/\d+/)', row)[1])
     assert question in page.text and answer in page.text
 
 

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from approvals.delivery.actions.channels import save_channel
 from conversations.actions.sources import save_source
+from conversations.models import Source
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.vault import new_password
 from supportdesk.core.tenants.access import Actor
@@ -45,7 +46,8 @@ class Command(serve.Command):
             self.tell("Making the sample data, once.")
             _tell_stories(operator, token, people[Role.REVIEWER].pk)
         # The ports of the mail server and of an embedded database can differ from one start to the next.
-        save_source(actor=operator, name="n8n", new=not known, url=os.environ["DATABASE_URL"], table=memory.TABLE)
+        is_new = not operator.scoped(Source.objects.filter(name="n8n")).exists()
+        save_source(actor=operator, name="n8n", new=is_new, url=os.environ["DATABASE_URL"], table=memory.TABLE)
         logins = "".join(f"  {f'{role}@example.com':<22}{password}\n" for role, password in passwords.items())
         url = f"{settings.SUPPORTDESK_URL}/admin/"
         return f"\nThe demo is running at {url}\nWhat it sends is at {url}mailbox/\n\n{logins}\n  TOKEN={token}\n"

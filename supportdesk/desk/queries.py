@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from approvals.delivery.models import Delivery
 from approvals.models import Decision, Draft
 from supportdesk.core.lib.prepared import fetch, run
-from supportdesk.core.tenants.access import ROLES, Actor, Permission
+from supportdesk.core.tenants.access import Actor, Permission, roles_with
 from supportdesk.core.tenants.models import Membership, Tenant, User
 from tickets.models import Message, Ticket
 from tickets.queries import latest_messages, messages_to_answer, with_unanswered
@@ -27,7 +27,7 @@ _ARRIVED = """
 
 
 def reviewers(tenant: Tenant) -> QuerySet[Membership]:
-    roles = [role for role, granted in ROLES.items() if Permission.REVIEW in granted]
+    roles = roles_with(Permission.REVIEW)
     return Membership.objects.filter(tenant=tenant, role__in=roles, user__is_active=True)
 
 

@@ -1,6 +1,7 @@
 """Django's change list, with pages that aren't counted and only the lookups that its filters offer."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from django.contrib import admin
@@ -68,6 +69,7 @@ class ScopedList(ChangeList):
         in_form = {"q", "format", "since", "until", *(each.parameter_name for each in self.selects())}
         return {name: value for name, value in self.params.items() if name not in in_form}
 
+    @cached_property
     def headers(self) -> list[dict[str, Any]]:
         """A click sorts by that column alone, and another click turns the order round."""
         headers: list[dict[str, Any]] = list(result_headers(self))
@@ -90,7 +92,7 @@ class ScopedList(ChangeList):
 
     def table_rows(self) -> Iterator[SafeString]:
         """Each cell names its column, for a screen too narrow for the headings."""
-        labels = [capfirst(strip_tags(str(header["text"]))) for header in self.headers()]
+        labels = [capfirst(strip_tags(str(header["text"]))) for header in self.headers]
         openings = [format_html(' data-label="{}" class=', label) for label in labels]
         for row in self.result_list:
             cells = zip(items_for_result(self, row, None), openings, strict=True)

@@ -83,6 +83,9 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
     def url(self, name: str, *args: object) -> str:
         return reverse(f"admin:{self.url_name(name)}", args=args)
 
+    def history_url(self, row: Model) -> str:
+        return self.url("history", row.pk) if hasattr(self.model, "history") else ""
+
     @property
     def title(self) -> str:
         return str(self.heading or capfirst(self.opts.verbose_name_plural))
@@ -244,7 +247,7 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
             "title": str(row) if row else _("New %s") % self.opts.verbose_name,
             "section": self.section,
             "done": self.url("changelist"),
-            "history_url": row and hasattr(self.model, "history") and self.url("history", row.pk),
+            "history_url": row and self.history_url(row),
             "delete_url": row and self.has_delete_permission(request, row) and self.url("delete", row.pk),
         }
         return super().render_change_form(request, context, *args, **kwargs)

@@ -82,7 +82,7 @@ class Screen(ScopedAdmin):
             section=self.section,
             template=self.edit_template,
             read_only=not self.may_edit(request),
-            history_url=hasattr(self.model, "history") and self.url("history", pk),
+            history_url=self.history_url(row),
             **self.beside_form(request, row),
         )
 

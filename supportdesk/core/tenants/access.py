@@ -56,6 +56,10 @@ SCOPES: dict[str, frozenset[Permission]] = {
 }
 
 
+def roles_with(permission: Permission) -> list[str]:
+    return [role for role, granted in ROLES.items() if permission in granted]
+
+
 @dataclass(frozen=True)
 class Actor:
     tenant: Tenant

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from supportdesk.core.admin.pages import AdminRequest, whole_number
 from supportdesk.core.admin.screens import for_each
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.tenants.access import ROLES, Permission
+from supportdesk.core.tenants.access import Permission, roles_with
 from supportdesk.core.tenants.models import Membership
 from supportdesk.desk.actions import changes
 from supportdesk.desk.pages.triage import PriorityField
@@ -64,7 +64,7 @@ def ask_for_drafts(screen: admin.ModelAdmin, request: AdminRequest, tickets: Que
 
 @admin.action(description=_("Assign…"))
 def assign(screen: admin.ModelAdmin, request: AdminRequest, tickets: QuerySet[Ticket]) -> HttpResponse | None:
-    roles = [role for role, permissions in ROLES.items() if Permission.WRITE in permissions]
+    roles = roles_with(Permission.WRITE)
     members = request.actor.scoped(Membership.objects.filter(role__in=roles)).select_related("user")
     people = [(each.user_id, str(each.user)) for each in members.order_by("user__email")]
     choices = [UNCHOSEN, (0, _("Unassigned")), *people]

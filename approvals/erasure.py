@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals.delivery.models import Attempt, Delivery, State
-from approvals.models import Decision, Draft
+from approvals.models import Decision, Draft, DraftRequest, Wait
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
 from supportdesk.core.lib.personal import emptied
 
@@ -15,6 +15,8 @@ def scrub_drafts(drafts: QuerySet[Draft]) -> None:
     deliveries = Delivery.objects.filter(draft__in=pks)
     deliveries.filter(state=State.SENDING).update(state=State.UNKNOWN, waiting_for="", settled_at=timezone.now())
     deliveries.update(**emptied(Delivery), needs_person=False)
+    # A workflow that waits is still told that its draft is void.
+    Wait.objects.filter(ticket__in=drafts.values("ticket_id"), proposal_id__in=pks).update(**emptied(Wait))
     with past_the_triggers("no_update", Draft, Decision, Attempt):
         Attempt.objects.filter(delivery__in=deliveries).update(**emptied(Attempt))
         Decision.objects.filter(draft__in=pks).update(**emptied(Decision))
@@ -24,5 +26,5 @@ def scrub_drafts(drafts: QuerySet[Draft]) -> None:
 def delete_replies(ticket_pks: list[int]) -> None:
     with past_the_triggers("no_delete", Attempt, Delivery, Decision, Draft):
         delete_rows(Attempt.objects.filter(delivery__in=Delivery.objects.filter(ticket__in=ticket_pks)))
-        for model in (Delivery, Decision, Draft):
+        for model in (Delivery, Decision, Draft, Wait, DraftRequest):
             delete_rows(model._base_manager.filter(ticket__in=ticket_pks))

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from approvals.digests import digest_of
 from approvals.models import Decision, Draft, Stop, Verdict
-from approvals.queries import current_envelope, decisions_on
+from approvals.queries import decisions_on, envelope_now_for
 from approvals.rules import Envelope
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import SecondReviewer
@@ -35,7 +35,7 @@ def why_outdated(ticket: Ticket, draft: Draft) -> Stop | None:
         return Stop.TICKET_CHANGED
     if draft.digest != digest_of(draft, ticket.salt):
         return Stop.DRAFT_CHANGED
-    envelope = current_envelope(ticket)
+    envelope = envelope_now_for(draft, ticket)
     if not envelope.recipient:
         return Stop.NO_RECIPIENT
     if not Envelope.of(draft).still_holds(envelope):

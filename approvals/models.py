@@ -13,7 +13,7 @@ from supportdesk.core.lib.links import link_to, public_link_to
 from supportdesk.core.lib.personal import personal
 from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Role, Tenant, User
-from tickets.models import Customer, Policy, Ticket
+from tickets.models import Customer, Policy, Status, Ticket
 
 
 class DraftState(models.TextChoices):
@@ -32,7 +32,7 @@ class Origin(models.TextChoices):
 
 
 class Stop(models.TextChoices):
-    """Why a text didn't go out as it stood. All but the last three are the gate's answers."""
+    """Why a text didn't go out as it stood. Those before UNDONE are the gate's answers."""
 
     TICKET_CHANGED = "ticket_changed", _("The ticket changed after this draft was written.")
     DRAFT_CHANGED = "draft_changed", _("The text is not the one that was reviewed.")
@@ -46,6 +46,57 @@ class Stop(models.TextChoices):
     UNDONE = "undone", _("The approval was undone.")
     SEND_AGAIN = "send_again", _("It didn't arrive, and is to be sent again.")
     KEPT = "kept", _("The text was kept after the ticket changed.")
+    NEW_PROPOSAL = "new_proposal", _("The agent proposed another text before it went out.")
+    WORKFLOW_GONE = "workflow_gone", _("The workflow that was to send it has stopped waiting.")
+
+
+class WaitState(models.TextChoices):
+    WAITING = "waiting", _("Waiting")
+    DUE = "due", _("To be told")
+    CALLING = "calling", _("Being told")
+    TOLD = "told", _("Told")
+    UNANSWERED = "unanswered", _("May have been told")
+    GONE = "gone", _("Gone")
+
+
+class Wait(models.Model):
+    """An n8n execution that waits to hear what becomes of its proposal, and then sends the reply itself.
+
+    An approval reaches it as a delivery. Any other end is its `outcome`, which a worker tells it.
+    """
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    ticket = models.ForeignKey(Ticket, models.PROTECT, related_name="+")
+    # The draft by which the execution knows it, whatever versions follow.
+    proposal_id = models.UUIDField()
+    # The tenant's n8n address at the time. The URL is forgotten once it is of no more use.
+    address = models.CharField(max_length=300)
+    encrypted_url = models.TextField(blank=True)
+    # Fingerprints of the URL and of the execution, which may wait under several URLs at once.
+    url_mark = models.CharField(max_length=64)
+    execution_mark = models.CharField(max_length=64)
+    metadata = personal(models.TextField(default="{}"), exported=False)
+
+    state = models.CharField(max_length=10, choices=WaitState, default=WaitState.WAITING)
+    outcome = models.CharField(max_length=10, choices=DraftState, blank=True)
+    feedback = personal(models.JSONField(default=dict), exported=False)
+    due_at = models.DateTimeField(null=True)
+    attempts = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["url_mark"], name="wait_by_url"),
+            models.Index(fields=["tenant", "due_at"], condition=Q(state="due"), name="wait_due"),
+            models.Index(fields=["execution_mark"], condition=Q(state="calling"), name="wait_calling"),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["ticket"], condition=Q(state="waiting"), name="one_waiting_workflow"),
+            one_of("state", WaitState, name="wait_state"),
+        ]
+
+    def __str__(self) -> str:
+        return f"wait for {self.proposal_id}"
 
 
 class Draft(models.Model):
@@ -74,6 +125,12 @@ class Draft(models.Model):
     ticket_revision = models.PositiveIntegerField()
     answers = ArrayField(models.BigIntegerField(), default=list)
     policy = models.ForeignKey(Policy, models.PROTECT, null=True, db_index=False, related_name="+")
+    # Those of them that a workflow didn't say it had read.
+    maybe_unseen = ArrayField(models.BigIntegerField(), default=list, db_default=[])
+    # For a further message to a customer who had been answered: the status that the ticket had.
+    follows_up = models.CharField(max_length=10, choices=Status, blank=True, default="", db_default="")
+    # The workflow that sends it, if we don't.
+    wait = models.ForeignKey(Wait, models.PROTECT, null=True, db_index=False, related_name="+")
     # The end of the body that we added to a proposal.
     signature = personal(models.TextField(blank=True), exported=False)
     warnings = personal(models.JSONField(default=list))
@@ -93,6 +150,10 @@ class Draft(models.Model):
     execution_id = models.CharField(max_length=200, blank=True)
     conversation_key = personal(models.CharField(max_length=255, blank=True), exported=False)
     sources = personal(models.JSONField(default=list))
+    # The caller's own object, as JSON text, because jsonb would reorder it.
+    metadata = personal(models.TextField(default="{}", db_default="{}"))
+    # A salted hash of the whole call that brought it with its message, by which a repeat is known.
+    call_mark = personal(models.CharField(max_length=32, blank=True, default="", db_default=""), exported=False)
     prompt_tokens = models.PositiveIntegerField(null=True)
     completion_tokens = models.PositiveIntegerField(null=True)
     cost = models.DecimalField(max_digits=16, decimal_places=9, null=True)
@@ -115,6 +176,7 @@ class Draft(models.Model):
             GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="draft_words"),
             models.Index(fields=["previous"], condition=Q(previous__isnull=False), name="draft_successors"),
             models.Index(fields=["owner"], condition=Q(owner__isnull=False), name="draft_by_owner"),
+            models.Index(fields=["wait"], condition=Q(wait__isnull=False), name="draft_by_wait"),
             models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(returned_for=""), name="draft_returned"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(writer_ids=[]), name="draft_authored"),
@@ -199,3 +261,15 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return f"{self.verdict} by {self.reviewer_email}"
+
+
+class DraftRequest(models.Model):
+    """n8n has been asked for a draft. If the ticket is unchanged at `due_at`, it is asked again."""
+
+    ticket = models.OneToOneField(Ticket, models.PROTECT, primary_key=True, related_name="+")
+    ticket_revision = models.PositiveIntegerField()
+    times = models.PositiveSmallIntegerField()
+    due_at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"request for a draft on ticket {self.pk}"

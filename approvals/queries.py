@@ -1,20 +1,26 @@
 from dataclasses import asdict
+from datetime import datetime
+from operator import itemgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.checks import Context, Finding, run_checks
 from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery
-from approvals.models import Decision, Draft, Verdict
+from approvals.models import Decision, Draft, Verdict, Wait
 from approvals.rules import Envelope, envelope_for
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.prepared import Pick, fetch, fetch_each, fetch_one
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
-from tickets.models import UNDELIVERED, Attention, Policy, Status, Ticket
+from tickets.details import as_text, is_link
+from tickets.models import MAX_REJECTIONS, UNDELIVERED, Attention, Policy, Status, Ticket
 from tickets.queries import lock_ticket, messages_to_answer, policy_pick, with_customer
 
+FOR_A_PERSON = (Attention.IMPORTED, *UNDELIVERED)
+# The `reason` of feedback that came with a request for a new draft, and not with a rejection.
+REQUESTED = "requested"
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
 _CHANNEL = "tenant_id = %s AND name = %s"
@@ -60,11 +66,31 @@ def channel_of(ticket: Ticket) -> Channel | None:
 
 
 def current_envelope(ticket: Ticket) -> Envelope:
-    return envelope_for(ticket, channel_of(ticket))
+    """Where the ticket's next reply would go."""
+    is_awaited = ticket.status == Status.DRAFTED and bool(waiting_workflow(ticket))
+    return envelope_for(ticket, channel_of(ticket), for_workflow=is_awaited)
+
+
+def envelope_now_for(draft: Draft, ticket: Ticket) -> Envelope:
+    """What this draft would be given if it were made now."""
+    return envelope_for(ticket, channel_of(ticket), for_workflow=bool(draft.wait_id))
 
 
 def goes_where_it_should(draft: Draft, ticket: Ticket) -> bool:
-    return Envelope.of(draft).still_holds(current_envelope(ticket))
+    return Envelope.of(draft).still_holds(envelope_now_for(draft, ticket))
+
+
+def waiting_workflow(ticket: Ticket) -> Wait | None:
+    return fetch_one(Wait, "ticket_id = %s AND state = 'waiting'", ticket.pk)
+
+
+def waits_for(proposal: Draft) -> QuerySet[Wait]:
+    return Wait.objects.filter(ticket_id=proposal.ticket_id, proposal_id=proposal.pk)
+
+
+def open_waits_under(tenant_id: int, url_mark: str) -> list[Wait]:
+    """Those that may still be sent something."""
+    return fetch(Wait, "url_mark = %s AND tenant_id = %s AND encrypted_url <> ''", url_mark, tenant_id)
 
 
 def has_unseen_message(ticket: Ticket, draft: Draft) -> bool:
@@ -95,21 +121,47 @@ def reply_in_flight(ticket: Ticket) -> bool:
     return bool(delivery and delivery.state in IN_FLIGHT)
 
 
+def live_draft(ticket: Ticket) -> Draft | None:
+    """The one that waits for a decision or, approved, to go out."""
+    if ticket.status != Status.DRAFTED:
+        return None
+    pending = pending_draft(ticket)
+    unsent = None if pending else unresolved_delivery(ticket)
+    return unsent.draft if unsent and unsent.is_unsent else pending
+
+
 def needs_reply(ticket: Ticket) -> bool:
     """Whether the agent should draft. A ticket with a live draft is `drafted`, never `open`."""
-    for_a_person = ticket.handed_over or ticket.attention in (Attention.IMPORTED, *UNDELIVERED)
+    for_a_person = ticket.handed_over or ticket.attention in FOR_A_PERSON
     return ticket.status == Status.OPEN and bool(ticket.unanswered) and not for_a_person and not reply_in_flight(ticket)
 
 
+def needing_reply() -> Q:
+    """`needs_reply` as a filter, for lists. A test holds the two together."""
+    in_flight = Delivery.objects.filter(ticket=OuterRef("pk"), state__in=IN_FLIGHT)
+    for_a_person = Q(rejections__gte=MAX_REJECTIONS) | Q(attention__in=FOR_A_PERSON)
+    return Q(status=Status.OPEN) & ~Q(unanswered=[]) & ~for_a_person & ~Q(Exists(in_flight))
+
+
 def feedback_for(ticket: Ticket) -> dict[str, Any] | None:
-    """The last rejection since the customer wrote."""
-    if not ticket.unanswered or not ticket.draft_count:
+    """The last rejection or instruction since the customer wrote, with the ones before it."""
+    if not ticket.unanswered:
         return None
+    said = [(each.created_at, feedback_of(each)) for each in _rejections(ticket)]
+    for each in ticket.instructions:
+        instruction = {"reason": REQUESTED, "note": each["note"], "draftId": None, "body": None}
+        said.append((datetime.fromisoformat(each["at"]), instruction))
+    if not said:
+        return None
+    *earlier, last = [feedback for _, feedback in sorted(said, key=itemgetter(0))]
+    return last | {"earlier": [{"reason": each["reason"], "note": each["note"]} for each in earlier]}
+
+
+def _rejections(ticket: Ticket) -> list[Decision]:
+    if not ticket.draft_count:
+        return []
     rejections = Decision.objects.filter(ticket=ticket, verdict=Verdict.REJECT, draft__owner=None)
-    rejection = (
-        rejections.filter(draft__answers__contains=messages_to_answer(ticket)[-1:]).select_related("draft").last()
-    )
-    return feedback_of(rejection) if rejection else None
+    return list(rejections.filter(draft__answers__contains=messages_to_answer(ticket)[-1:]).select_related("draft"))
 
 
 def feedback_of(rejection: Decision) -> dict[str, Any]:
@@ -142,10 +194,13 @@ def setting_of(ticket: Ticket) -> Setting:
 
 def warnings_for(ticket: Ticket, body: str, sources: list[dict[str, str]], setting: Setting) -> list[dict[str, Any]]:
     policy, channel, thread = setting
+    known = as_text(ticket.context)
     context = Context(
         thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread]),
         policy=policy.instruction if policy else "",
         sources="\n".join(text for source in sources for text in source.values()),
+        records="\n".join([*known, *known.values(), *ticket.tags, ticket.external_url]),
+        record_links="\n".join(filter(is_link, known.values())),
         signature=channel.signature if channel else "",
         customer_email=ticket.from_email or ticket.customer.email,
         customer_phone=ticket.from_phone or ticket.customer.phone,

@@ -1,15 +1,23 @@
 """How a reply is put together."""
 
+import re
 from dataclasses import dataclass
 
 from approvals.delivery.models import Channel
-from approvals.delivery.transports import transport_expected_for, transport_of
+from approvals.delivery.transports import Webhook, transport_expected_for, transport_of
 from approvals.models import Draft
 from supportdesk.core.lib.errors import Invalid
-from supportdesk.core.lib.text import require_storable, unix_line_ends
+from supportdesk.core.lib.text import require_storable, storable, unix_line_ends
 from supportdesk.core.lib.vault import fingerprint
 from tickets.identity import Identity
 from tickets.models import Ticket
+
+MAX_NOTE = 5000
+# What mail programs put before the subject of a reply, in their own languages.
+_REPLY_PREFIX = re.compile(
+    r"(?:re|aw|sv|vs|antw|odp|res|rif|r|ynt|atb|vá|απ|отв|ответ|回复|回覆|答复|返信|답장) ?(?:\[\d+\])?[:\uff1a]",
+    re.IGNORECASE,
+)
 
 
 def provenance_of(draft: Draft) -> str:
@@ -27,8 +35,18 @@ def clean_body(text: str, *, limit: int) -> str:
     return body
 
 
-def reply_subject(subject: str) -> str:
-    return subject if subject.lower().startswith("re:") else f"Re: {subject or 'your message'}"
+def clean_note(text: str) -> str:
+    """What a reviewer tells the agent."""
+    note = unix_line_ends(storable(text)).strip()
+    if len(note) > MAX_NOTE:
+        raise Invalid(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE:,}.")
+    return note
+
+
+def subject_for(ticket: Ticket) -> str:
+    if not ticket.unanswered and not ticket.replied_at:  # We write first.
+        return ticket.subject or f"A message from {ticket.tenant.name}"
+    return ticket.subject if _REPLY_PREFIX.match(ticket.subject) else f"Re: {ticket.subject or 'your message'}"
 
 
 def signature_for(body: str, channel: Channel | None) -> str:
@@ -54,9 +72,13 @@ class Envelope:
         return self.recipient == now.recipient and self.addresses.items() <= now.addresses.items()
 
 
-def envelope_for(ticket: Ticket, channel: Channel | None) -> Envelope:
+def envelope_for(ticket: Ticket, channel: Channel | None, *, for_workflow: bool = False) -> Envelope:
     """To the address that the ticket came from, else to the customer's main one."""
     transport = transport_of(channel) if channel else transport_expected_for(ticket.channel)
     given = Identity.given_on(ticket)
     known = given.filled_from(Identity.of(ticket.customer))
-    return Envelope(transport.recipient(given, known), transport.addresses(known))
+    if not for_workflow:
+        return Envelope(transport.recipient(given, known), transport.addresses(known))
+    # A workflow sends in a way of its own, so any address will do. It is told only those that the ticket came with.
+    usual = transport_expected_for(ticket.channel) if ticket.channel == Channel.DEFAULT else transport
+    return Envelope(usual.recipient(given, known) or Webhook().recipient(given, known), Webhook().addresses(given))

@@ -98,6 +98,10 @@ RETRY_SECONDS = read(
     each(float),
     "numbers, such as 5,20,60",
 )
+# How long to wait for a draft after each time that n8n is asked for one. After the last, a person is shown the ticket.
+DRAFT_WAIT_SECONDS = read(
+    "SUPPORTDESK_DRAFT_WAIT_SECONDS", [180, 600, 1800, 3600, 7200, 600], each(float), "numbers, such as 180,600"
+)
 # How long a claim outlives the worker that holds it.
 LEASE_SECONDS = number("SUPPORTDESK_LEASE_SECONDS", 45)
 EXTRA_CHECKS = env.list("SUPPORTDESK_CHECKS", default=[])

@@ -11,9 +11,11 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from supportdesk.core.lib.network import tls
+from supportdesk.core.webhooks.actions import save_endpoint
 from supportdesk.ops.embedded import create_database
 from tests.support.cast import Desk
 from tests.support.receivers import MailServer, WebServer
+from tests.support.waiting import Executions
 
 pytest_plugins = ["tests.support.browser", "tests.support.memory"]
 
@@ -69,6 +71,21 @@ def acme(db, smtp):
     desk = Desk("acme")
     desk.channel("email", smtp.url, from_address="Acme Support <help@acme.example>", timeout=5)
     return desk
+
+
+@pytest.fixture
+def n8n(acme):
+    """Where acme's workflows wait."""
+    with WebServer() as server:
+        yield Executions(acme, server)
+
+
+@pytest.fixture
+def events(acme):
+    """The receiver of acme's events."""
+    with WebServer() as server:
+        save_endpoint(actor=acme.operator, name="events", new=True, url=server.url)
+        yield server
 
 
 @pytest.fixture

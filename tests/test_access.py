@@ -41,6 +41,8 @@ SCOPES_OF = {
     **dict.fromkeys(["POST tickets", "GET tickets/{}", "POST proposals", "GET proposals/{}"], frozenset({"draft"})),
     **{f"POST tickets/{{}}/{call}": {"draft"} for call in ("conversation", "conversation/reset", "facts")},
     **{f"GET tickets/{{}}/{call}": {"draft"} for call in ("conversations", "facts")},
+    **{call: {"draft"} for call in ("GET tickets", "GET proposals", "POST reviews", "POST reviews/stop-waiting")},
+    "GET reports/evaluations": {"audit"},
     "POST conversations/{}/turns": {"draft"},
     "GET deliveries": {"draft", "deliver"},
     "GET policies/{}": {"draft", "manage"},
@@ -54,6 +56,7 @@ WHO_MAY = {
     **dict.fromkeys(["customers/", "customers/{}/", "customers/{}/history/"], EVERYONE),
     **dict.fromkeys(["deliveries/", "deliveries/{}/", "policies/", "policies/{}/"], EVERYONE),
     "drafts/{}/check/": WRITERS,
+    "deliveries/{}/dismiss/": EVERYONE,
     **dict.fromkeys(
         ["queues/{}/start/", "tickets/{}/edit/", "tickets/{}/customer/", "deliveries/{}/again/"], REVIEWERS
     ),

@@ -198,3 +198,40 @@ def test_the_page_follows_along_in_a_browser(live_server, acme, tab, scheme, wid
     page.get_by_role("group", name="Deliver").get_by_role("button").click()
     page.get_by_role("button", name="Copied").wait_for()
     assert json.loads(page.evaluate("navigator.clipboard.readText()"))["name"] == "supportdesk: deliver (acme)"
+
+
+def test_a_second_channel_keeps_the_header_token_until_it_is_replaced_on_purpose(acme, operator, hook):
+    token = secret_on(operator.post(f"{CONNECT}webhooks/", n8n=hook.url, channel="whatsapp"))
+    page = operator.post(f"{CONNECT}webhooks/", n8n=hook.url, channel="zendesk")
+    assert "The header token is the one that n8n has already" in page.text
+    for channel in ("whatsapp", "zendesk"):
+        acme.approved(ticket=channel, channel=channel)
+    work()
+    assert {each.headers["X-Supportdesk-Token"] for each in hook.requests} == {token}
+    assert secret_on(operator.post(f"{CONNECT}webhooks/", n8n=hook.url, new_token="on")) != token
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["/home/workflows", "/workflow/aB3?new=true", "/projects/p1/workflows", "/signin#x", "/webhook/abc/def", "/"],
+)
+def test_any_page_of_the_editor_gives_n8ns_address_which_is_then_shown_whole(acme, operator, hook, page):
+    operator.post(f"{CONNECT}token/", n8n_address=hook.url + page)
+    assert operator.open(CONNECT).values["n8n_address"] == hook.url
+    operator.post(f"{CONNECT}webhooks/", n8n=hook.url + page)
+    assert f"Events go to {hook.url}." in operator.open(CONNECT).text
+    acme.says()
+    work()
+    assert [each.path for each in hook.requests] == ["/hook/webhook/supportdesk/acme/events"]
+
+
+def test_the_home_checklist_ticks_only_what_works(acme, hook):
+    def ticked():
+        return re.findall(r'class="row done">\s*<a[^>]*>([^<]+)', acme.admin.open("/admin/").html)
+
+    assert ticked() == ["Create a token", "Add a channel"]
+    acme.says(channel="chat")
+    Token.objects.update(revoked_at="2020-01-01T00:00Z")
+    assert ticked() == ["Connect n8n"]
+    acme.channel("chat", hook.url)
+    assert ticked() == ["Connect n8n", "Add a channel"]

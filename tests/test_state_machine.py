@@ -17,15 +17,18 @@ from hypothesis.stateful import (
 
 from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
 from approvals.delivery.models import UNRESOLVED
+from approvals.queries import live_draft, needing_reply, needs_reply, waiting_workflow
 from supportdesk.desk import queues
 from tests.support.cast import later
 from tests.support.receivers import DROP
+from tickets.models import Ticket
 
 ANSWERS = [(200, {"outcome": "sent"}, {}), (200, {}, {}), (503, {}, {}), (400, {}, {}), DROP]
 
 
 def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, hook):
     acme.channel("chat", hook.url)
+    acme.set(n8n_url=hook.url)
     lead, numbers, reached = acme.lead, count(), Counter()
 
     class OneTicket(RuleBasedStateMachine):
@@ -41,10 +44,10 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             reached.update(acme.ticket().deliveries.values_list("state", flat=True))
             transaction.savepoint_rollback(self.savepoint)
 
-        @initialize()
-        def begin(self):
+        @initialize(waits=st.booleans())
+        def begin(self, waits):
             self.message("customer")
-            self.propose(0)
+            self.propose(0, waits)
 
         @rule(author=st.sampled_from(["customer", "customer", "note", "auto", "agent"]))
         def message(self, author):
@@ -52,10 +55,12 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             acme.says(text, channel="chat", message={"author": author})
             self.asked = {"customer": self.asked | {text}, "agent": set()}.get(author, self.asked)
 
-        @rule(behind=st.sampled_from([0, 0, 0, 1]))
-        def propose(self, behind):
-            text = f"Draft {next(numbers)}."
-            if acme.try_proposing(text, ticketVersion=acme.ticket().revision - behind).status_code == 201:
+        @rule(behind=st.sampled_from([0, 0, 0, 1]), waits=st.booleans())
+        def propose(self, behind, waits):
+            number = next(numbers)
+            url = f"{hook.url}/webhook-waiting/{number}" if waits else None
+            version = acme.ticket().revision - behind
+            if acme.try_proposing(f"Draft {number}.", ticketVersion=version, resumeUrl=url).status_code == 201:
                 self.look()
 
         @rule()
@@ -113,11 +118,11 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             if survives:
                 job.record(result)
 
-        @rule(answer=st.sampled_from(ANSWERS), interrupted=st.booleans())
-        def a_whole_round(self, answer, interrupted):
+        @rule(answer=st.sampled_from(ANSWERS), interrupted=st.booleans(), waits=st.booleans())
+        def a_whole_round(self, answer, interrupted, waits):
             """Single steps at random seldom get as far as a send."""
             self.message("customer")
-            self.propose(0)
+            self.propose(0, waits)
             self.approve(old=False, edited=False, claim=True, then="wait")
             if interrupted:
                 self.message("customer")
@@ -157,6 +162,17 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             if ticket.status != "closed" and (unanswered or ticket.is_waiting):
                 on_its_way = ticket.deliveries.filter(state__in=UNRESOLVED)
                 assert queues.to_review(actor) or queues.needing_draft(actor) or on_its_way
+
+        @invariant()
+        def a_workflow_waits_only_while_it_has_a_draft(self):
+            ticket = acme.ticket()
+            live = live_draft(ticket)
+            wait = waiting_workflow(ticket)
+            assert (wait and wait.pk) == (live and live.wait_id)
+
+        @invariant()
+        def the_list_agrees_with_the_snapshot_on_needing_a_reply(self):
+            assert Ticket.objects.filter(needing_reply()).exists() == needs_reply(acme.ticket())
 
     run_state_machine_as_test(OneTicket, settings=settings(max_examples=25, stateful_step_count=25))
     assert {"sent", "cancelled", "failed"} <= set(reached)

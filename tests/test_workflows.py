@@ -153,7 +153,7 @@ def test_a_workflow_is_whole_guarded_and_of_stock_nodes(workflow):
     for node in working.values():
         assert node["type"].startswith(("n8n-nodes-base.", "@n8n/n8n-nodes-langchain."))
         assert all(credential["id"] is None for credential in node.get("credentials", {}).values())
-        assert "webhookId" not in node or node["parameters"]["authentication"] == "headerAuth"
+        assert not node["type"].endswith(".webhook") or node["parameters"]["authentication"] == "headerAuth"
 
 
 def test_every_file_is_offered():

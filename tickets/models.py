@@ -133,9 +133,11 @@ class Attention(models.TextChoices):
     KEPT_OPEN = "kept_open", _("Kept open")
     FAILED = "failed", _("The reply failed")
     BOUNCED = "bounced", _("The reply bounced")
+    NO_DRAFT = "no_draft", _("No draft came, though n8n was asked again")
 
 
 UNDELIVERED = (Attention.FAILED, Attention.BOUNCED)
+CAME_BACK = (*UNDELIVERED, Attention.NO_DRAFT)
 
 
 def new_salt() -> str:
@@ -150,6 +152,10 @@ class Ticket(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, verbose_name=_("team"), null=True, db_index=False, related_name="+")
     subject = personal(models.TextField(_("subject"), blank=True))
     summary = personal(models.TextField(_("summary"), blank=True))
+    # What the team's own systems know, such as an order's status. See `tickets.details`.
+    context = personal(models.JSONField(_("context"), default=dict, db_default={}))
+    tags = personal(ArrayField(models.TextField(), verbose_name=_("tags"), default=list, db_default=[]))
+    external_url = personal(models.TextField(_("link to the helpdesk"), blank=True, default="", db_default=""))
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.OPEN)
     priority = models.SmallIntegerField(_("priority"), choices=Priority, default=Priority.NORMAL)
     assignee = models.ForeignKey(
@@ -174,6 +180,8 @@ class Ticket(models.Model):
     replied_at = models.DateTimeField(null=True)
     # Since the customer last wrote.
     rejections = models.PositiveIntegerField(default=0)
+    # What people told the agent when they asked for a new draft, since the customer last wrote: each a `note` and `at`.
+    instructions = personal(models.JSONField(default=list, db_default=[]), exported=False)
     attention = models.CharField(max_length=10, choices=Attention, blank=True)
     claimed_by = models.ForeignKey(User, models.PROTECT, null=True, db_index=False, related_name="+")
     claimed_until = models.DateTimeField(null=True)
@@ -189,6 +197,7 @@ class Ticket(models.Model):
             *("revision", "salt", "draft_count", "unanswered", "waiting_since", "replied_at"),
             *("rejections", "attention", "claimed_by", "claimed_until", "erased_at", "follows_erasure"),
             *("maybe_answered", "from_external_id", "from_email", "from_phone", "from_name", "words"),
+            "instructions",
         ]
     )
 
@@ -204,7 +213,8 @@ class Ticket(models.Model):
             ),
             models.Index(fields=["assignee"], condition=Q(assignee__isnull=False), name="ticket_assigned"),
             models.Index(fields=["claimed_by"], condition=Q(claimed_by__isnull=False), name="ticket_claimed"),
-            models.Index(fields=["tenant"], condition=Q(attention__in=UNDELIVERED), name="ticket_undelivered"),
+            models.Index(fields=["tenant"], condition=Q(attention__in=CAME_BACK), name="ticket_came_back"),
+            GinIndex(fields=["tags"], condition=~Q(tags=[]), gin_pending_list_limit=PENDING_KB, name="ticket_tags"),
             GinIndex(
                 fields=["words"],
                 condition=Q(words__isnull=False),
@@ -233,6 +243,10 @@ class Ticket(models.Model):
     @property
     def handed_over(self) -> bool:
         return self.rejections >= MAX_REJECTIONS
+
+    @property
+    def is_answered(self) -> bool:
+        return bool(self.replied_at) and not self.unanswered
 
     @property
     def is_waiting(self) -> bool:

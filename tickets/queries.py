@@ -22,6 +22,11 @@ def visible_tickets(actor: Actor) -> QuerySet[Ticket]:
     return actor.scoped(Ticket.objects.all(), team="team_id")
 
 
+def tagged(tickets: QuerySet[Ticket], typed: str) -> QuerySet[Ticket]:
+    tag = " ".join(storable(typed).split()).lower()
+    return tickets.exclude(tags=[]).filter(tags__contains=[tag])  # The first is the condition of their index.
+
+
 def ids_meant_by(typed: str) -> list[str]:
     """A person who types t-42 may mean T-42."""
     return [typed, typed.upper()]
@@ -150,6 +155,11 @@ def latest_messages(ticket: Ticket, count: int, condition: str = "", *params: ob
     """Newest first. `condition` is SQL that starts with AND."""
     where = f"ticket_id = %s {condition} ORDER BY position DESC, id DESC LIMIT %s"
     return fetch(Message, where, ticket.pk, *params, count)
+
+
+def customer_wrote_after(message: Message) -> bool:
+    later = "AND author = 'customer' AND (position, id) > (%s, %s)"
+    return bool(latest_messages(message.ticket, 1, later, message.position, message.pk))
 
 
 def messages_to_answer(ticket: Ticket) -> list[int]:

@@ -9,24 +9,23 @@ from uuid import UUID
 from django.db import transaction
 
 from approvals import gate
-from approvals.actions import drafts
-from approvals.actions.revisions import ask_for_draft, cancel_delivery, close, forget_failures
+from approvals.actions import drafts, waits
+from approvals.actions.asking import ask_for_draft
+from approvals.actions.revisions import cancel_delivery, close, forget_failures, status_without
 from approvals.delivery.actions.outbox import enqueue
 from approvals.delivery.models import UNSENT, Delivery
 from approvals.models import Decision, Draft, DraftState, Origin, Reason, Stop, Then, Verdict
-from approvals.queries import feedback_of, lock_draft
+from approvals.queries import feedback_for, feedback_of, lock_draft
+from approvals.rules import clean_note
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.text import storable, unix_line_ends
+from supportdesk.core.lib.text import unix_line_ends
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.webhooks.models import Kind
 from tickets.actions.threads import announce
-from tickets.models import Status
 from tickets.queries import visible_policies
-
-MAX_NOTE = 5000
 
 
 @dataclass(frozen=True)
@@ -155,22 +154,24 @@ def _release(draft: Draft, approvals: list[Decision]) -> None:
 def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note: str = "") -> Draft:
     draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
     ticket = draft.ticket
-    note = unix_line_ends(storable(note)).strip()
+    note = clean_note(note)
     if draft.decisions.filter(verdict=Verdict.REJECT, reviewer=actor.user, reason=reason, note=note).exists():
         return draft
     _require_as_seen(draft, seen)
     if reason not in Reason.values:
         raise Invalid("Choose a reason for the rejection.", "no_reason")
-    if len(note) > MAX_NOTE:
-        raise Invalid(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE:,}.")
     rejection = _decision(actor, draft, seen, verdict=Verdict.REJECT, reason=reason, note=note)
     if not visible_policies(actor).filter(pk=rejection.policy_id or 0).exists():
         rejection.policy_id = draft.policy_id
     _store(actor, rejection, Event.DRAFT_REJECTED)
     draft.state = DraftState.REJECTED
-    ticket.status = Status.OPEN
+    ticket.status = status_without(draft, ticket)
     draft.save(update_fields=["state"])
-    announce(Kind.DRAFT_REJECTED, ticket, draftId=str(draft.pk), feedback=feedback_of(rejection))
+    feedback = feedback_for(ticket) or feedback_of(rejection) | {"earlier": []}
+    announce(Kind.DRAFT_REJECTED, ticket, draftId=str(draft.pk), feedback=feedback)
+    # A workflow that waits gets no text with a rejection, so that it has none to send by mistake.
+    without_text = {name: value for name, value in feedback.items() if name != "body"}
+    workflow_redrafts = waits.end(draft.wait_id, DraftState.REJECTED, without_text)
     if reason == Reason.NO_REPLY_NEEDED:
         close(actor, ticket, "no_reply_needed")
         forget_failures(ticket)
@@ -178,7 +179,8 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
         ticket.rejections += 1
         if ticket.handed_over:
             audit.record(Event.TICKET_HANDED_OVER, actor=actor, target=ticket)
-        ask_for_draft(ticket, "rejected")
+        if not workflow_redrafts:
+            ask_for_draft(ticket, "rejected")
     save(ticket, by=actor)
     return draft
 

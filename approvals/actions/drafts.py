@@ -1,6 +1,5 @@
-"""Making draft versions: proposed by the agent, written or edited by a person, or copied."""
+"""Making draft versions: written or edited by a person, or copied. A proposal takes the same last step."""
 
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -8,16 +7,17 @@ from django.db import transaction
 from approvals import digests
 from approvals.actions.revisions import raise_revision
 from approvals.delivery.models import UNSENT
-from approvals.models import Draft, DraftState, Origin, Stop
+from approvals.models import Draft, DraftState, Origin, Stop, Wait
 from approvals.queries import (
     Setting,
     goes_where_it_should,
     lock_draft,
     reply_in_flight,
     setting_of,
+    waiting_workflow,
     warnings_for,
 )
-from approvals.rules import clean_body, envelope_for, provenance_of, reply_subject, signature_for
+from approvals.rules import clean_body, envelope_for, provenance_of, signature_for, subject_for
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
@@ -26,39 +26,10 @@ from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS
 from tickets.models import Status, Ticket
-from tickets.queries import lock_ticket, messages_to_answer, policy_label
+from tickets.queries import lock_ticket, messages_to_answer
 
 # What a later version keeps of the agent's. Tokens and cost stay with the proposal, so that they count once.
 INHERITED = ("agent_name", "agent_version", "runtime", "model", "execution_id", "conversation_key", "sources")
-
-
-@transaction.atomic(savepoint=False)
-def propose_draft(
-    *, actor: Actor, ticket_id: str, ticket_version: int, body: str, policy_revision: str = "", **provenance: Any
-) -> tuple[Draft, bool]:
-    """Store the agent's proposal. Returns the draft and whether it is new. `provenance` is fields of Draft."""
-    ticket = lock_ticket(actor, need=Permission.PROPOSE, external_id=ticket_id)
-    repeat = _earlier_proposal(ticket, ticket_version, unix_line_ends(body))
-    if repeat:
-        return repeat, False
-    body = clean_body(body, limit=actor.tenant.max_proposal_chars)
-    require_version(ticket, ticket_version)
-    setting = setting_of(ticket)
-    current = policy_label(setting.policy)
-    if policy_revision and policy_revision != current:
-        detail = f"The policy is now at revision {current}. Get the ticket again and draft under that one."
-        raise Conflict("stale_policy", detail, policyRevision=current)
-    _require_agent_may_draft(ticket)
-    author = provenance.get("agent_name") or actor.name
-    draft = Draft(origin=Origin.PROPOSED, body=body, author=author, **provenance)
-    return _add_version(actor, ticket, draft, setting), True
-
-
-def _earlier_proposal(ticket: Ticket, ticket_version: int, body: str) -> Draft | None:
-    if ticket_version >= ticket.revision:
-        return None
-    draft = ticket.drafts.filter(origin=Origin.PROPOSED, ticket_revision=ticket_version + 1).first()
-    return draft if draft and draft.body == body + draft.signature else None
 
 
 def require_version(ticket: Ticket, ticket_version: int) -> None:
@@ -88,16 +59,6 @@ def require_nothing_in_flight(ticket: Ticket) -> None:
         raise Conflict("delivery_unresolved", detail)
 
 
-def _require_agent_may_draft(ticket: Ticket) -> None:
-    if ticket.status == Status.CLOSED:
-        raise Conflict("ticket_closed", "The ticket is closed. It reopens when the customer writes.")
-    require_nothing_in_flight(ticket)
-    if ticket.replied_at and not ticket.unanswered:
-        raise Conflict("ticket_answered", "The customer has been answered. Draft again when they write.")
-    if ticket.handed_over:
-        raise Conflict("needs_person", "Three drafts for this message were rejected, so it waits for a person.")
-
-
 @transaction.atomic
 def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str, cancel_reply: bool = False) -> Draft:
     """A person may write in any status. The text is reviewed like any other."""
@@ -108,7 +69,7 @@ def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str,
         return repeat
     require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
     draft = Draft(origin=Origin.WRITTEN, body=body, author=actor.name, writer_ids=[actor.id])
-    return _add_version(actor, ticket, draft, setting_of(ticket))
+    return add_version(actor, ticket, draft, setting_of(ticket))
 
 
 @transaction.atomic
@@ -132,26 +93,51 @@ def edit(actor: Actor, previous: Draft, body: str) -> Draft:
     draft.body = clean_body(body, limit=max(MAX_DRAFT_CHARS, len(previous.body)))
     draft.author = actor.name
     draft.writer_ids = list({*previous.writer_ids, actor.id})
-    return _add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
+    return add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
 
 
 def copy(actor: Actor, previous: Draft, why: Stop) -> Draft:
     """Put the same text up for review again, under the same authorship."""
     draft = _successor(previous, Origin.COPIED)
     draft.returned_for = why
-    return _add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
+    return add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
 
 
 def _successor(previous: Draft, origin: Origin) -> Draft:
-    carried = {field: getattr(previous, field) for field in (*INHERITED, "body", "author", "writer_ids")}
+    carried = {
+        field: getattr(previous, field) for field in (*INHERITED, "body", "author", "writer_ids", "maybe_unseen")
+    }
     return Draft(origin=origin, previous=previous, **carried)
 
 
-def _add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting) -> Draft:
+def _wait_to_take_over(ticket: Ticket, draft: Draft, setting: Setting) -> Wait | None:
+    """An edit or a copy goes to the same workflow. So does any text of a person's that has no other way out."""
+    own_wait_id = draft.previous and draft.previous.wait_id
+    if setting.channel and not own_wait_id:
+        return None
+    wait = waiting_workflow(ticket)
+    return wait if wait and (wait.pk == own_wait_id or not setting.channel) else None
+
+
+def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *, is_follow_up: bool = False) -> Draft:
+    """The ticket must be locked. A proposal may bring a new wait, which is stored with it."""
+    new_waits = [draft.wait] if draft.wait else []
+    is_proposed = draft.origin == Origin.PROPOSED
+    if not is_proposed:
+        draft.wait = _wait_to_take_over(ticket, draft, setting)
     edits_the_latest = draft.origin == Origin.EDITED and draft.previous and draft.previous.version == ticket.draft_count
     raise_revision(
-        actor, ticket, "new_draft", voided_as=DraftState.EDITED if edits_the_latest else DraftState.SUPERSEDED
+        actor,
+        ticket,
+        "new_draft",
+        voided_as=DraftState.EDITED if edits_the_latest else DraftState.SUPERSEDED,
+        stop=Stop.NEW_PROPOSAL if is_proposed else Stop.TICKET_CHANGED,
+        keeps_wait=bool(draft.wait) and not is_proposed,
     )
+    if is_follow_up:
+        draft.follows_up = ticket.status
+    elif draft.previous and ticket.is_answered:
+        draft.follows_up = draft.previous.follows_up
     if not ticket.is_waiting:
         ticket.waiting_since = draft.created_at
     ticket.status = Status.DRAFTED
@@ -168,8 +154,8 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting) -
     draft.ticket_revision = ticket.revision
     draft.answers = messages_to_answer(ticket)
     draft.channel = ticket.channel
-    draft.subject = reply_subject(ticket.subject)
-    envelope = envelope_for(ticket, channel)
+    draft.subject = subject_for(ticket)
+    envelope = envelope_for(ticket, channel, for_workflow=bool(draft.wait))
     draft.recipient = envelope.recipient
     draft.addresses = envelope.addresses
     draft.digest_version = digests.CURRENT
@@ -185,5 +171,5 @@ def _add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting) -
         origin=draft.origin,
         provenance=provenance_of(draft),
     )
-    save(ticket, draft, created, by=actor)
+    save(ticket, *new_waits, draft, created, by=actor)
     return draft

@@ -2,9 +2,10 @@
 
 from django.utils import timezone
 
+from approvals.actions import waits
 from approvals.delivery.models import Delivery, State
 from approvals.models import Draft, DraftState, Stop
-from approvals.queries import feedback_for, needs_reply, pending_draft, unresolved_delivery
+from approvals.queries import decisions_on, pending_draft, unresolved_delivery
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.prepared import store
@@ -14,18 +15,47 @@ from tickets.actions.threads import announce
 from tickets.models import Status, Ticket
 
 
-def raise_revision(actor: Actor, ticket: Ticket, cause: str, *, voided_as: str = DraftState.SUPERSEDED) -> None:
-    """Something that a right reply depends on has changed: void the draft or unsent reply written before it."""
+def raise_revision(
+    actor: Actor,
+    ticket: Ticket,
+    cause: str,
+    *,
+    voided_as: str = DraftState.SUPERSEDED,
+    stop: Stop = Stop.TICKET_CHANGED,
+    keeps_wait: bool = False,
+) -> None:
+    """Something that a right reply depends on has changed: void the draft or unsent reply written before it.
+
+    A workflow that waits for that draft is told so, unless the next version `keeps_wait`.
+    """
     ticket.revision += 1
     ticket.attention = ""
     if ticket.status != Status.DRAFTED:
         return
     ticket.status = Status.OPEN
-    pending = pending_draft(ticket)
-    if pending:
-        _void(actor, ticket, pending, cause, voided_as)
-    elif (unsent := unresolved_delivery(ticket)) and unsent.is_unsent:
-        cancel_delivery(actor, ticket, unsent, Stop.TICKET_CHANGED, cause=cause, voided_as=voided_as)
+    voided = pending_draft(ticket)
+    unsent = None if voided else unresolved_delivery(ticket)
+    if voided:
+        _void(actor, ticket, voided, cause, voided_as)
+    elif unsent and unsent.is_unsent:
+        voided = unsent.draft
+        unsent.to_tell = _other_approvers(actor, voided)
+        cancel_delivery(actor, ticket, unsent, stop, cause=cause, voided_as=voided_as)
+    else:
+        return
+    ticket.status = status_without(voided, ticket)
+    if not keeps_wait:
+        waits.end(voided.wait_id)
+
+
+def _other_approvers(actor: Actor, draft: Draft) -> list[int]:
+    approvers = {each.reviewer_id for each in decisions_on(draft)}
+    return sorted(approvers - {actor.id} if actor.user else approvers)
+
+
+def status_without(draft: Draft, ticket: Ticket) -> str:
+    """A follow-up that comes to nothing leaves the ticket as it found it."""
+    return draft.follows_up if draft.follows_up and not ticket.unanswered else Status.OPEN
 
 
 def forget_failures(ticket: Ticket) -> None:
@@ -52,12 +82,6 @@ def _void(actor: Actor, ticket: Ticket, draft: Draft, cause: str, state: str) ->
     if state == DraftState.SUPERSEDED:
         audit.record(Event.DRAFT_SUPERSEDED, actor=actor, target=draft, cause=cause)
         announce(Kind.DRAFT_SUPERSEDED, ticket, draftId=str(draft.pk), cause=cause)
-
-
-def ask_for_draft(ticket: Ticket, cause: str) -> None:
-    """Tell n8n, if the ticket needs a reply."""
-    if needs_reply(ticket):
-        announce(Kind.TICKET_NEEDS_DRAFT, ticket, cause=cause, feedback=feedback_for(ticket))
 
 
 def close(actor: Actor, ticket: Ticket, cause: str, *, quietly: bool = False) -> None:

@@ -21,6 +21,9 @@ def unknown_links(text: str, context: Context) -> Iterator[Finding]:
     links = [link for link in find_links(text) if not is_own(link.host, context)]
     if not links:
         return
+    # A link in the ticket's context, such as a parcel's, vouches for itself alone.
+    recorded = {(site(link), link.path) for link in find_links(context.record_links)}
+    links = [link for link in links if (site(link), link.path) not in recorded]
     trusted = {(site(link), link.path.rstrip("/")) for link in find_links(context.trusted_text)}
     sites = {name for name, _ in trusted}
     for link in links:

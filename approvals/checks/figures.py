@@ -76,7 +76,7 @@ def unknown_figures(text: str, context: Context) -> Iterator[Finding]:
     references = list(find_references(text))
     if not (amounts or phones or references):
         return
-    known = "\n".join((context.thread, context.sources, context.trusted_text, context.customer_phone))
+    known = "\n".join((context.thread, context.sources, context.records, context.trusted_text, context.customer_phone))
     unknown = {
         "unknown_amount": amounts and unknown_amounts(amounts, known),
         "unknown_phone": phones and unknown_phones(phones, known),

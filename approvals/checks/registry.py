@@ -18,6 +18,9 @@ class Context:
     customer_phone: str = ""
     domains: tuple[str, ...] = ()
     forbidden_phrases: tuple[str, ...] = ()
+    # The ticket's context, tags and link to the helpdesk, and those values of the context that are a link and no more.
+    records: str = ""
+    record_links: str = ""
 
     @property
     def trusted_text(self) -> str:

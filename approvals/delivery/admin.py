@@ -9,12 +9,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.html import format_html
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from approvals.delivery.actions.channels import save_channel, send_test
-from approvals.delivery.actions.reports import resolve_delivery, send_again
+from approvals.delivery.actions.reports import dismiss_stop, resolve_delivery, send_again
 from approvals.delivery.models import Channel, Delivery, State
 from approvals.delivery.queries import channel_choices, channels_by_name, explain, visible_deliveries
 from approvals.delivery.transports import TRANSPORTS, Accepted, transport_of
@@ -99,6 +100,7 @@ class Deliveries(Screen):
         "digest": "draft__digest",
         "text": "draft__body",
         "detail": "detail",
+        "only handed to a workflow": "is_only_handed",
     }
     search_fields = ("ticket__external_id",)
     search_help_text = _("Ticket id")
@@ -128,8 +130,8 @@ class Deliveries(Screen):
         flag = format_html(' <b class="flag">{}</b>', gettext("Needs a person")) if delivery.needs_person else ""
         return format_html(
             '<span class="nowrap"><span class="tag {}">{}</span>{}</span>',
-            delivery.state,
-            delivery.get_state_display(),
+            delivery.shown_state,
+            delivery.shown_label,
             flag,
         )
 
@@ -188,4 +190,13 @@ def pause(request: AdminRequest) -> HttpResponse:
     return redirect("admin:delivery_delivery_changelist")
 
 
-add_pages(path("deliveries/pause/", page(pause, Permission.RESOLVE, POSTS), name="pause"))
+def dismiss(request: AdminRequest, pk: UUID) -> HttpResponse:
+    dismiss_stop(actor=request.actor, delivery_id=pk)
+    came_from = request.headers.get("Referer", "")
+    return redirect(came_from if url_has_allowed_host_and_scheme(came_from, {request.get_host()}) else "admin:index")
+
+
+add_pages(
+    path("deliveries/pause/", page(pause, Permission.RESOLVE, POSTS), name="pause"),
+    path("deliveries/<uuid:pk>/dismiss/", page(dismiss, Permission.READ, POSTS, about=Delivery), name="dismiss_stop"),
+)

@@ -1,12 +1,14 @@
 from uuid import uuid4
 
 import pgtrigger
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.models import Decision, Draft, Stop
+from approvals.models import Decision, Draft, Stop, Wait
 from supportdesk.core.lib.db import append_only, one_of
 from supportdesk.core.lib.links import link_to
 from supportdesk.core.lib.personal import personal
@@ -63,6 +65,8 @@ class State(models.TextChoices):
 UNSENT = (State.HELD, State.QUEUED)
 IN_FLIGHT = (State.SENDING, State.UNKNOWN)
 UNRESOLVED = UNSENT + IN_FLIGHT
+# What pages call a `sent` delivery that `is_only_handed`.
+HANDED = "handed"
 
 
 class Awaiting(models.TextChoices):
@@ -82,6 +86,8 @@ class Delivery(models.Model):
     draft = models.OneToOneField(Draft, models.PROTECT, related_name="delivery")
     decision = models.OneToOneField(Decision, models.PROTECT, related_name="+")
     channel = models.CharField(_("channel"), max_length=100)
+    # Its draft's. With one, the reply goes to that workflow, and not through the channel.
+    wait = models.ForeignKey(Wait, models.PROTECT, null=True, db_index=False, related_name="+")
     created_at = models.DateTimeField(_("approved"), default=timezone.now)
     expires_at = models.DateTimeField()
 
@@ -92,6 +98,10 @@ class Delivery(models.Model):
     settled_at = models.DateTimeField(null=True)
     stopped_for = models.CharField(max_length=20, choices=Stop, blank=True)
     needs_person = models.BooleanField(default=False)
+    # It counts as sent, but all that we know is that its workflow took it.
+    is_only_handed = models.BooleanField(default=False, db_default=False)
+    # The approvers who haven't yet dismissed the news that it was stopped.
+    to_tell = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     # The customer wrote again while it was on its way.
     crossed = models.BooleanField(default=False)
 
@@ -120,6 +130,13 @@ class Delivery(models.Model):
             models.Index(fields=["tenant", "-created_at", "-id"], name="delivery_newest"),
             models.Index(fields=["tenant", "state"], name="delivery_by_state"),
             models.Index(fields=["email_message_id"], condition=~Q(email_message_id=""), name="delivery_mail"),
+            models.Index(fields=["wait"], condition=Q(wait__isnull=False), name="delivery_by_wait"),
+            models.Index(
+                fields=["tenant", "due_at"],
+                condition=Q(state__in=UNSENT, wait__isnull=False),
+                name="delivery_to_resume",
+            ),
+            models.Index(fields=["tenant", "settled_at"], condition=~Q(to_tell=[]), name="delivery_to_tell"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -128,7 +145,7 @@ class Delivery(models.Model):
             one_of("state", State, name="delivery_state"),
         ]
         triggers = [
-            pgtrigger.ReadOnly(name="stays_bound", fields=["tenant", "ticket", "draft", "decision", "channel"]),
+            pgtrigger.ReadOnly(name="stays_bound", fields=["tenant", "ticket", "draft", "decision", "channel", "wait"]),
             pgtrigger.Protect(name="no_delete", operation=pgtrigger.Delete),
             pgtrigger.Trigger(
                 name="needs_approval",
@@ -151,6 +168,14 @@ class Delivery(models.Model):
 
     def get_absolute_url(self) -> str:
         return link_to("delivery_delivery_change", self.pk)
+
+    @property
+    def shown_state(self) -> str:
+        return HANDED if self.is_only_handed else self.state
+
+    @property
+    def shown_label(self) -> str:
+        return gettext("Handed to the workflow") if self.is_only_handed else self.get_state_display()
 
     @property
     def is_unsent(self) -> bool:
@@ -176,6 +201,7 @@ class Attempt(models.Model):
     class Outcome(models.TextChoices):
         SENT = "sent", _("Sent")
         TAKEN = "taken", _("Taken, receipt awaited")
+        HANDED = "handed", _("Handed to the workflow")
         DEFERRED = "deferred", _("Refused for now")
         FAILED = "failed", _("Not sent")
         BOUNCED = "bounced", _("Bounced")

@@ -1,5 +1,6 @@
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -19,6 +20,8 @@ _READY = f"""
     it.due_at <= %s AND (it.state IN {tuple(map(str, UNSENT))} OR (it.state = 'sending' AND it.waiting_for = 'repeat'))
     AND (NOT {{on_request}} OR it.released_at IS NOT NULL OR it.attempt_count > 0)
 """
+_TO_RESUME = f"it.due_at <= %s AND it.wait_id IS NOT NULL AND it.state IN {tuple(map(str, UNSENT))}"
+TELL_FOR = timedelta(days=7)
 
 
 def visible_deliveries(actor: Actor) -> QuerySet[Delivery]:
@@ -48,14 +51,42 @@ def due_tickets_by_channel(now: datetime, *, each: int) -> dict[int, list[int]]:
         SELECT channel.id, ticket_id FROM delivery_channel AS channel
         JOIN tenants_tenant AS tenant ON tenant.id = channel.tenant_id, LATERAL (
             SELECT ticket_id, due_at FROM delivery_delivery AS it
-            WHERE it.tenant_id = channel.tenant_id AND it.channel = channel.name
+            WHERE it.tenant_id = channel.tenant_id AND it.channel = channel.name AND it.wait_id IS NULL
             AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT {each}
         ) AS ready WHERE NOT (channel.paused OR tenant.paused) ORDER BY channel.id, due_at
     """
-    due = defaultdict(list)
-    for channel_pk, ticket_pk in run(query, now):
-        due[channel_pk].append(ticket_pk)
-    return due
+    return _grouped(run(query, now))
+
+
+def due_resumes_by_tenant(now: datetime, *, each: int) -> dict[int, list[int]]:
+    """The same for replies that go to a workflow. Pausing their ticket's channel holds them too."""
+    query = f"""
+        SELECT tenant.id, ticket_id FROM tenants_tenant AS tenant, LATERAL (
+            SELECT ticket_id, due_at FROM delivery_delivery AS it
+            WHERE it.tenant_id = tenant.id AND {_TO_RESUME}
+            AND it.channel NOT IN (SELECT name FROM delivery_channel WHERE tenant_id = tenant.id AND paused)
+            ORDER BY due_at LIMIT {each}
+        ) AS ready WHERE NOT tenant.paused ORDER BY tenant.id, due_at
+    """
+    return _grouped(run(query, now))
+
+
+def due_waits_by_tenant(now: datetime, *, each: int) -> dict[int, list[UUID]]:
+    """Workflows that are to be told of a rejection, or that their draft is void."""
+    query = f"""
+        SELECT tenant.id, ready.id FROM tenants_tenant AS tenant, LATERAL (
+            SELECT id, due_at FROM approvals_wait WHERE tenant_id = tenant.id AND state = 'due' AND due_at <= %s
+            ORDER BY due_at LIMIT {each}
+        ) AS ready ORDER BY tenant.id, due_at
+    """
+    return _grouped(run(query, now))
+
+
+def _grouped(pairs: list[tuple[Any, ...]]) -> dict[int, list[Any]]:
+    grouped = defaultdict(list)
+    for key, value in pairs:
+        grouped[key].append(value)
+    return grouped
 
 
 def channel_with_tenant(channel_pk: int) -> Channel:
@@ -63,14 +94,28 @@ def channel_with_tenant(channel_pk: int) -> Channel:
     return channel
 
 
-def due_delivery(ticket: Ticket, channel: Channel, now: datetime) -> Delivery | None:
-    where = f"it.ticket_id = %s AND it.channel = %s AND {_READY.format(on_request='%s')}"
+def due_delivery(ticket: Ticket, channel: Channel | None, now: datetime) -> Delivery | None:
+    """On this channel or, with none, for a workflow."""
+    if not channel:
+        where = f"it.ticket_id = %s AND {_TO_RESUME}"
+        return fetch_one(Delivery, where, ticket.pk, now, joining=["draft", "decision", "wait"])
+    where = f"it.ticket_id = %s AND it.wait_id IS NULL AND it.channel = %s AND {_READY.format(on_request='%s')}"
     return fetch_one(Delivery, where, ticket.pk, channel.name, now, channel.on_request, joining=["draft", "decision"])
 
 
 def deliveries_of(ticket: Ticket) -> QuerySet[Delivery]:
     """Each with its draft and decision, and with this very object as its `ticket`."""
     return ticket.deliveries.select_related("draft", "decision")
+
+
+def stopped_approvals_of(actor: Actor) -> list[Delivery]:
+    """Replies that this person approved and that a change then stopped, until they dismiss the news."""
+    where = """
+        it.to_tell <> '{}' AND it.settled_at > %s AND %s = ANY(it.to_tell) AND ticket.erased_at IS NULL
+        ORDER BY it.settled_at DESC LIMIT 3
+    """
+    since = timezone.now() - TELL_FOR
+    return actor.fetch(Delivery, where, since, actor.id, team="ticket__team_id", joining=["ticket"])
 
 
 def channels_by_name(tenant: Tenant) -> dict[str, Channel]:
@@ -104,19 +149,28 @@ def explain(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:
         return _("The answer was lost. The receiver deduplicates, so we will ask again.")
     if delivery.state == State.SENT and delivery.needs_person:
         return _("It was sent, but a later report says that it failed.")
+    if delivery.is_only_handed and not delivery.crossed:
+        return _("The workflow took it, and sends it. No receipt has said that it did.")
     if delivery.state == State.SENT and delivery.crossed:
         return _("It crossed with a new message from the customer.")
     return "" if delivery.state == State.SENDING else delivery.detail
 
 
+def is_held_up(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> bool:
+    """Whether it waits for more than its time to undo."""
+    if tenant.paused or (channel and channel.paused):
+        return True
+    return not delivery.wait_id and (not channel or channel.on_request)
+
+
 def _why_unsent(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:
-    if not channel:
+    if not channel and not delivery.wait_id:
         return _("The channel “%s” has no transport. An admin can add one under Settings.") % delivery.channel
     if tenant.paused:
         return _("All sending is paused.")
-    if channel.paused:
+    if channel and channel.paused:
         return _("The channel is paused.")
-    if channel.on_request and not delivery.released_at:
+    if channel and channel.on_request and not (delivery.released_at or delivery.wait_id):
         return _("This channel sends on request, and n8n hasn't asked yet.")
     if delivery.attempt_count:
         return _("It will be tried again at %(time)s. %(why)s") % {

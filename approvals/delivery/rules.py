@@ -25,9 +25,9 @@ def route_of(channel: Channel) -> str:
     return fingerprint(channel.encrypted_url)
 
 
-def may_repeat(delivery: Delivery, channel: Channel, at: datetime) -> bool:
+def may_repeat(delivery: Delivery, channel: Channel | None, at: datetime) -> bool:
     """Only to the receiver that may have it already, and only if the repeat ends while that still deduplicates."""
-    if not delivery.claimed_at or delivery.route != route_of(channel):
+    if not channel or not delivery.claimed_at or delivery.route != route_of(channel):
         return False
     margin = min(channel.timeout or DEFAULT_TIMEOUT, channel.dedupe_seconds / 2)
     return at < delivery.claimed_at + timedelta(seconds=channel.dedupe_seconds - margin)

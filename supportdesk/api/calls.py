@@ -63,10 +63,12 @@ class Answer:
     body: dict[str, Any]
     ticket: Ticket | None = None
     created: bool = False
+    # For a refusal that keeps some of the work. A repeat with the same key is judged afresh.
+    refused_with: int = 0
 
     @property
     def status(self) -> int:
-        return 201 if self.created else 200
+        return self.refused_with or (201 if self.created else 200)
 
 
 def respond(body: dict[str, Any], status: int = 200) -> HttpResponse:
@@ -99,6 +101,8 @@ def _once(call: Call, key: str, work: Callable[[], Answer]) -> HttpResponse:
             one(visible_tickets(actor), pk=earlier.ticket_id)
         return respond(earlier.answer, earlier.status)
     answer = work()
+    if answer.refused_with:
+        return respond(answer.body, answer.status)
     KeyedRequest.objects.create(
         tenant=actor.tenant,
         key=key,
@@ -128,3 +132,12 @@ def row_at(rows: QuerySet[M], cursor: str) -> M:
         return one(rows, pk=cursor)
     except NotFound:
         raise Invalid("cursor must be the `next` of an earlier page.") from None
+
+
+def newest_first(rows: QuerySet[M], cursor: str, *, among: QuerySet[M]) -> QuerySet[M]:
+    """By `created_at`. The cursor's row is looked for `among` more, since it may have stopped matching a filter."""
+    rows = rows.order_by("-created_at", "-id")
+    if not cursor:
+        return rows
+    last: Any = row_at(among, cursor)
+    return rows.filter(created_at__lte=last.created_at).exclude(created_at=last.created_at, pk__gte=last.pk)

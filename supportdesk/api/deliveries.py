@@ -1,7 +1,6 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from django.db.models import Q
 from django.http import HttpResponse
 from ninja import Body, Router
 from pydantic import Field
@@ -10,7 +9,7 @@ from approvals.delivery.actions.outbox import release_delivery
 from approvals.delivery.actions.reports import record_receipt
 from approvals.delivery.models import Channel, Delivery, State
 from approvals.delivery.queries import channels_by_name, explain, visible_deliveries
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, perform, respond, row_at
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, newest_first, paged, perform, respond
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Output, Text, Word
 from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.models import Tenant
@@ -40,6 +39,7 @@ class DeliveryOut(Output):
     channel: str
     state: State
     detail: str = Field(description="Where it stands and why.")
+    only_handed: bool = Field(description="It is `sent` only in that its workflow took it. No receipt has come.")
     attempts: int
     provider_id: str | None
     email_message_id: str | None
@@ -63,6 +63,7 @@ def delivery_view(delivery: Delivery, channels: dict[str, Channel], tenant: Tena
         "channel": delivery.channel,
         "state": delivery.state,
         "detail": explain(delivery, tenant, channels.get(delivery.channel)),
+        "onlyHanded": delivery.is_only_handed,
         "attempts": delivery.attempt_count,
         "providerId": delivery.provider_id or None,
         "emailMessageId": delivery.email_message_id or None,
@@ -81,12 +82,8 @@ def _answer(call: Call, delivery: Delivery, created: bool = False) -> Answer:
 def list_deliveries(request: Call, ticketId: str = "", state: State | None = None, cursor: str = "") -> HttpResponse:
     """Newest first, 100 at a time. Scope: `draft` or `deliver`."""
     actor = request.auth
-    deliveries = visible_deliveries(actor).select_related("draft", "ticket").order_by("-created_at", "-id")
-    if cursor:
-        last = row_at(deliveries, cursor)
-        deliveries = deliveries.filter(created_at__lte=last.created_at).exclude(
-            Q(created_at=last.created_at, pk__gte=last.pk)
-        )
+    visible = visible_deliveries(actor)
+    deliveries = newest_first(visible.select_related("draft", "ticket"), cursor, among=visible)
     ticketId = ticketId.strip()
     if ticketId:
         ticket = access_ticket(actor, need=Permission.READ_DELIVERIES, external_id=ticketId)

@@ -62,8 +62,12 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a number")
 
 
+def problem_view(refusal: Refusal) -> dict[str, Any]:
+    return {"code": refusal.code, "detail": refusal.detail, **refusal.extra}
+
+
 def problem(refusal: Refusal) -> HttpResponse:
-    response = respond({"code": refusal.code, "detail": refusal.detail, **refusal.extra}, refusal.status)
+    response = respond(problem_view(refusal), refusal.status)
     if refusal.status == 401:
         response["WWW-Authenticate"] = "Bearer"
     if refusal.status == 429:

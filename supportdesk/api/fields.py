@@ -43,6 +43,15 @@ def _texts(value: object) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _object(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        fix = (
+            ". In n8n, give it as one expression, such as {{ { name: $json.value } }}" if isinstance(value, str) else ""
+        )
+        raise ValueError(f"must be an object of names and values, not {describe(value)}{fix}")
+    return value
+
+
 def _moment(value: object) -> datetime:
     return read_moment(_text(value))
 
@@ -53,6 +62,7 @@ Texts = Annotated[list[Text], BeforeValidator(_texts)]
 Count = Annotated[int, Field(ge=0, le=MAX_INTEGER), BeforeValidator(_number)]
 Money = Annotated[Decimal, Field(ge=0, le=1_000_000), BeforeValidator(_number)]
 Moment = Annotated[datetime, PlainValidator(_moment, json_schema_input_type=datetime)]
+Object = Annotated[dict[str, Any], PlainValidator(_object, json_schema_input_type=dict)]
 Word = BeforeValidator(_word)
 
 

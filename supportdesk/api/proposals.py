@@ -1,3 +1,4 @@
+import json
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -5,14 +6,15 @@ from django.http import HttpResponse
 from ninja import Body, Router
 from pydantic import BeforeValidator, Field
 
-from approvals.actions.drafts import propose_draft
+from approvals.actions.proposals import Proposal, propose_draft
+from approvals.actions.waits import Resume
 from approvals.delivery.models import Delivery
 from approvals.delivery.queries import channels_by_name
 from approvals.models import Decision, Draft, DraftState, Reason, Verdict
 from approvals.queries import access_draft, final_version
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform, respond
 from supportdesk.api.deliveries import DeliveryOut, delivery_view
-from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Output, Text
+from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Object, Output, Text, Word
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import kept, one_line
 from supportdesk.core.tenants.access import Actor, Permission
@@ -20,6 +22,7 @@ from tickets.people import may_know_address
 from tickets.queries import policy_label
 
 router = Router(tags=["Proposals"], by_alias=True)
+MAX_METADATA = 100_000
 
 
 class Agent(Input):
@@ -54,9 +57,7 @@ def _wrapped(output: Any) -> Any:
     return {"body": output} if isinstance(output, str) else output
 
 
-class ProposalIn(Input):
-    ticket_id: Text
-    ticket_version: Count = Field(description="From the snapshot that the draft was written for.")
+class DraftFields(Input):
     body: Text | None = Field(None, description="The text, kept to the letter. Or give one of the next two.")
     output: Annotated[Envelope, BeforeValidator(_wrapped, json_schema_input_type=Envelope | str)] | None = Field(
         None, description="The AI Agent node's own field."
@@ -66,6 +67,29 @@ class ProposalIn(Input):
     conversation_key: Label = ""
     sources: list[Source] = Field([], max_length=50)
     agent: Agent = Agent()
+    follow_up: Annotated[bool, Word] = Field(False, description="A further message to a customer who was answered.")
+    resume_url: Text = Field("", description="n8n's `$execution.resumeUrl`. Then your workflow sends the reply.")
+    metadata: Object = Field({}, description="It comes back untouched.")
+
+    def proposal(self, actor: Actor) -> Proposal:
+        sources = [source.stored() for source in self.sources]
+        return Proposal(
+            body=self.text(),
+            policy_revision=self.policy_revision,
+            is_follow_up=self.follow_up,
+            resume=Resume.checked(self.resume_url, actor.tenant),
+            metadata=self._metadata_as_text(),
+            provenance={"conversation_key": self.conversation_key, "sources": sources, **dict(self.agent)},
+        )
+
+    def _metadata_as_text(self) -> str:
+        try:
+            text = json.dumps(self.metadata, ensure_ascii=False, allow_nan=False)
+        except ValueError:
+            raise Invalid("metadata has a number that is too large. Send it as text.") from None
+        if len(text) > MAX_METADATA:
+            raise Invalid(f"metadata has {len(text):,} characters, and the limit is {MAX_METADATA:,}.")
+        return text.encode(errors="backslashreplace").decode()  # Half of a surrogate pair becomes its JSON escape.
 
     def text(self) -> str:
         given = {"body": self.body, "output": self.output, "structuredOutput": self.structured_output}
@@ -76,6 +100,11 @@ class ProposalIn(Input):
             raise Invalid(f"Give the text once, not in both {' and '.join(texts)}.")
         [text] = texts.values()
         return text if isinstance(text, str) else text.body
+
+
+class ProposalIn(DraftFields):
+    ticket_id: Text
+    ticket_version: Count = Field(description="From the snapshot that the draft was written for.")
 
 
 class DraftWarning(Output):
@@ -120,6 +149,8 @@ class Final(Output):
 class ProposalDetail(ProposalOut):
     body: str
     policy_revision: str
+    follow_up: bool
+    metadata: dict[str, Any]
     agent: dict[str, str | int | float | None]
     final: Final = Field(description="The last version made from this one, by edits or copies. It may be this one.")
     final_text: str | None = Field(description="The text that is approved, if any is.")
@@ -141,13 +172,9 @@ def post_proposal(request: Call, given: Body[ProposalIn]) -> HttpResponse:
             actor=request.auth,
             ticket_id=given.ticket_id.strip(),
             ticket_version=given.ticket_version,
-            body=given.text(),
-            policy_revision=given.policy_revision,
-            conversation_key=given.conversation_key,
-            sources=[source.stored() for source in given.sources],
-            **dict(given.agent),
+            proposal=given.proposal(request.auth),
         )
-        return Answer(_proposal_view(draft), draft.ticket, created)
+        return Answer(proposal_view(draft), draft.ticket, created)
 
     return perform(request, work)
 
@@ -161,10 +188,12 @@ def get_proposal(request: Call, draftId: str) -> HttpResponse:
     delivery = Delivery.objects.filter(draft=final).first()
     agent = {field.alias: getattr(draft, name) for name, field in Agent.model_fields.items()}
     return respond(
-        _proposal_view(draft)
+        proposal_view(draft)
         | {
             "body": draft.body,
             "policyRevision": policy_label(draft.policy),
+            "followUp": bool(draft.follows_up),
+            "metadata": json.loads(draft.metadata),
             "agent": agent | {"cost": None if draft.cost is None else float(draft.cost)},
             "final": _final_view(request.auth, final),
             "finalText": final.body if final.state == DraftState.APPROVED else None,
@@ -175,7 +204,7 @@ def get_proposal(request: Call, draftId: str) -> HttpResponse:
     )
 
 
-def _proposal_view(draft: Draft) -> dict[str, Any]:
+def proposal_view(draft: Draft) -> dict[str, Any]:
     return {
         "draftId": str(draft.pk),
         "draftVersion": draft.version,

@@ -1,5 +1,6 @@
+from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from django.db import transaction
 from django.http import HttpResponse
@@ -9,7 +10,7 @@ from pydantic import Field
 from approvals.models import Reason
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform, respond
 from supportdesk.api.facts import FactOut
-from supportdesk.api.fields import PROBLEMS, Count, Input, Moment, Output, Text, Texts, Word
+from supportdesk.api.fields import PROBLEMS, Count, Input, Moment, Object, Output, Text, Texts, Word
 from supportdesk.api.policies import PolicyOut
 from supportdesk.core.tenants.access import Permission
 from supportdesk.desk.actions.addresses import change_ticket_customer
@@ -57,17 +58,19 @@ class MessageIn(Input):
         return IncomingMessage(external_id=self.id, attachments=attachments, **fields).cleaned(html=self.html)
 
 
-class TicketIn(Input):
+class TicketFields(Input):
     ticket_id: Text = Field("", description="Required, except for mail that has a Message-ID or references.")
     subject: Text = ""
     summary: Text = ""
     channel: Text = Field("", description="`email` unless given.")
     team: Text = ""
+    context: Object = Field({}, description="Names and values, such as an order's status. It replaces the last one.")
+    tags: Texts = []
+    external_url: Text = Field("", description="A link to the ticket in your helpdesk.")
     priority: Annotated[Literal["low", "normal", "high", "urgent"], Word] | None = None
     customer: CustomerIn = CustomerIn()
     message: MessageIn | None = None
     status: Annotated[Literal["closed", "open"], Word] = Field("open", description="Only `closed` changes anything.")
-    ticket_version: Count | None = Field(None, description="The version that you saw. A stale close is refused.")
     is_import: Annotated[bool, Word] = Field(
         False, alias="import", description="History: no events, no call for a draft."
     )
@@ -79,13 +82,22 @@ class TicketIn(Input):
             summary=self.summary,
             channel=self.channel,
             team=self.team,
+            context=self.context,
+            tags=self.tags,
+            external_url=self.external_url,
             priority=Priority[self.priority.upper()] if self.priority else None,
             customer=self.customer.identity(),
             message=self.message.incoming() if self.message and self.message.model_fields_set else None,
             close=self.status == "closed",
-            ticket_version=self.ticket_version,
             is_import=self.is_import,
         )
+
+
+class TicketIn(TicketFields):
+    ticket_version: Count | None = Field(None, description="The version that you saw. A stale close is refused.")
+
+    def incoming(self) -> Incoming:
+        return replace(super().incoming(), ticket_version=self.ticket_version)
 
 
 class TicketPatch(Input):
@@ -116,11 +128,15 @@ class MessageOut(Output):
     attachments: list[dict[str, str]]
 
 
-class Feedback(Output):
-    reason: Reason
+class EarlierFeedback(Output):
+    reason: Reason | Literal["requested"] = Field(description="`requested` is an instruction, and no rejection.")
     note: str
-    draft_id: str
-    body: str = Field(description="The text that was rejected.")
+
+
+class Feedback(EarlierFeedback):
+    draft_id: str | None
+    body: str | None = Field(description="The text that was rejected.")
+    earlier: list[EarlierFeedback] = Field(description="What else was said since the customer wrote, oldest first.")
 
 
 class SentReply(Output):
@@ -150,6 +166,9 @@ class Snapshot(Output):
     summary: str
     channel: str
     team: str | None
+    context: dict[str, Any]
+    tags: list[str]
+    external_url: str | None
     customer: CustomerOut
     messages: list[MessageOut]
     policy: PolicyOut
@@ -171,8 +190,9 @@ def post_ticket(request: Call, given: Body[TicketIn]) -> HttpResponse:
     incoming = given.incoming()
 
     def work() -> Answer:
-        ticket, beginning = take_in(actor=request.auth, incoming=incoming)
-        return Answer(snapshot_of(request.auth, ticket, beginning=beginning), ticket, created=beginning is not None)
+        intake = take_in(actor=request.auth, incoming=incoming)
+        snapshot = snapshot_of(request.auth, intake.ticket, beginning=intake.beginning)
+        return Answer(snapshot, intake.ticket, created=intake.beginning is not None)
 
     return perform(request, work)
 

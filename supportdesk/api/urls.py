@@ -2,7 +2,18 @@ from django.urls import path
 from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
-from supportdesk.api import conversations, deliveries, facts, policies, proposals, reports, search, tickets
+from supportdesk.api import (
+    conversations,
+    deliveries,
+    facts,
+    lists,  # noqa: F401  Importing it adds its paths.
+    policies,
+    proposals,
+    reports,
+    reviews,
+    search,
+    tickets,
+)
 from supportdesk.api.failures import JsonObject, answer_failure
 
 api = NinjaAPI(
@@ -16,7 +27,7 @@ api = NinjaAPI(
 for failure in (Exception, HttpError, ValidationError):
     api.add_exception_handler(failure, answer_failure)
 # A ticket's id may hold a slash, so the paths below a ticket come before its own.
-for resource in (conversations, facts, tickets, proposals, deliveries, policies, search, reports):
+for resource in (conversations, facts, tickets, reviews, proposals, deliveries, policies, search, reports):
     api.add_router("", resource.router)
 
 urlpatterns = [path("", api.urls)]

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from supportdesk.core.lib.addresses import message_ids
 from supportdesk.core.lib.errors import Invalid
@@ -76,6 +77,9 @@ class Incoming:
     summary: str = ""
     channel: str = ""
     team: str = ""
+    context: dict[str, Any] = field(default_factory=dict)
+    tags: list[str] = field(default_factory=list)
+    external_url: str = ""
     priority: int | None = None
     customer: Identity = field(default_factory=Identity)
     message: IncomingMessage | None = None
@@ -83,11 +87,15 @@ class Incoming:
     # The revision that the caller saw. It guards a close, and tells a new call from an old one that said the same.
     ticket_version: int | None = None
     is_import: bool = False
+    # The text of a draft that comes in the same call. Then nobody is asked for one.
+    draft: str = ""
 
     def mark(self, salt: str) -> int:
         """The same for the same whole call. A message counts by its id, since a retry may stamp it with a new time."""
         message = self.message and (self.message.external_id or _given(self.message))
         said = _given(self) | {"customer": _given(self.customer), "message": message}
+        if self.message:
+            said.pop("draft", None)  # A second draft for a message says nothing new of the ticket.
         return int(fingerprint(salt + json.dumps(said, sort_keys=True, default=str))[:15], 16)
 
 

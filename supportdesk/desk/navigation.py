@@ -10,6 +10,7 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.urls import get_urlconf, reverse
 
+from approvals.delivery.queries import stopped_approvals_of
 from supportdesk.core.admin.links import Link, Menu
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.db import COUNT_CAP, capped_count
@@ -97,6 +98,7 @@ def navigation(request: Any) -> dict[str, Any]:
         "can": actor.can,
         "posted": request.POST or typed_before_login(request),
         "counts": counts_for(request),
+        "stopped_approvals": lambda: stopped_approvals_of(actor),
         "has_worker": count_workers,
         "navigation": Navigation(request),
     }

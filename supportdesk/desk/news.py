@@ -5,10 +5,11 @@ from typing import Any
 
 from approvals import gate
 from approvals.models import Draft, DraftState, Stop
-from approvals.queries import current_envelope
+from approvals.queries import envelope_now_for
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
-from tickets.models import Message, Policy
+from tickets.details import as_text
+from tickets.models import Message, Policy, Ticket
 from tickets.queries import policy_for
 
 WORTH_TELLING = (
@@ -41,7 +42,7 @@ def news_for(draft: Draft, *, after_event: int | None, policy_seen: int | None =
     new_policy = policy if policy and policy.pk != policy_seen else None
     if not stop and after_event is None:
         return News(new_policy=new_policy)
-    recipient = current_envelope(ticket).recipient if stop else draft.recipient
+    recipient = envelope_now_for(draft, ticket).recipient if stop else draft.recipient
     newer = ticket.drafts.filter(version=ticket.draft_count).first() if draft.version < ticket.draft_count else None
     return News(stop, _items(draft, after_event), recipient if recipient != draft.recipient else "", new_policy, newer)
 
@@ -59,7 +60,17 @@ def _items(draft: Draft, after_event: int | None) -> list[dict[str, Any]]:
             "event": each,
             "label": Event(each.event).label,
             "message": messages.get(int(each.target_id)) if each.event == Event.MESSAGE_ADDED else None,
-            "fields": [(name, getattr(draft.ticket, name)) for name in each.data.get("fields", [])],
+            "fields": [_field(draft.ticket, name) for name in each.data.get("fields", [])],
         }
         for each in latest
     ]
+
+
+def _field(ticket: Ticket, name: str) -> tuple[str, object]:
+    """Its label, and its value now."""
+    value = getattr(ticket, name)
+    if name == "context":
+        value = "; ".join(f"{each}: {text}" for each, text in as_text(value).items())
+    elif name == "tags":
+        value = ", ".join(value)
+    return str(getattr(Ticket._meta.get_field(name), "verbose_name", name)), value

@@ -15,6 +15,7 @@ from rapidfuzz.distance import Indel
 from supportdesk.core.lib.db import COUNT_CAP
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.text import split_quoted
+from tickets.details import as_text, is_link
 from tickets.models import Customer, Message
 
 register = template.Library()
@@ -55,6 +56,14 @@ def is_from_other_than(message: Message, customer: Customer) -> bool:
 @register.filter
 def listed(items: list[str]) -> str:
     return ", ".join(items)
+
+
+@register.filter
+def context_rows(context: dict[str, Any]) -> list[tuple[str, str]]:
+    return list(as_text(context).items()) if context else []
+
+
+register.filter("is_one_link", is_link)
 
 
 @register.filter

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from approvals.delivery.models import Delivery
+from approvals.delivery.models import HANDED, Delivery
 from approvals.models import Decision, Draft
 from supportdesk.core.lib.prepared import fetch, run
 from supportdesk.core.tenants.access import Actor, Permission, roles_with
@@ -23,6 +23,9 @@ CLIPPED_AFTER = 10_000
 _ARRIVED = """
     (delivery_id IS NULL OR (SELECT state FROM delivery_delivery WHERE id = it.delivery_id) = 'sent')
     AND (author <> 'agent' OR owner_id IS NULL OR owner_id = %s)
+"""
+_SHOWN_STATES = f"""
+    SELECT id, CASE WHEN is_only_handed THEN '{HANDED}' ELSE state END FROM delivery_delivery WHERE id = ANY(%s::uuid[])
 """
 
 
@@ -136,9 +139,7 @@ def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0
     is_long = any(len(message.body) > CLIPPED_AFTER for message in page)
     whole = {showing, *messages_to_answer(ticket)} if is_long else set()
     ours = [message.delivery_id for message in page if message.delivery_id]
-    states: dict[UUID, str] = (
-        dict(run("SELECT id, state FROM delivery_delivery WHERE id = ANY(%s::uuid[])", ours)) if ours else {}
-    )
+    states: dict[UUID, str] = dict(run(_SHOWN_STATES, ours)) if ours else {}
     entries = [
         {
             "message": message,

@@ -15,8 +15,8 @@ from approvals.models import Decision, Draft, DraftState
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import SecondReviewer, Tenant
 from supportdesk.desk.queries import reviewers
-from tickets.models import UNDELIVERED, Status, Ticket
-from tickets.queries import visible_tickets
+from tickets.models import CAME_BACK, Status, Ticket
+from tickets.queries import tagged, visible_tickets
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -57,8 +57,8 @@ def needing_draft(actor: Actor) -> QuerySet[Ticket]:
 
 def came_back(actor: Actor) -> QuerySet[Ticket]:
     returned = pending_drafts(actor).exclude(returned_for="").values("ticket_id")
-    undelivered = actor.scoped(Ticket.objects.filter(attention__in=UNDELIVERED)).values("pk")
-    return visible_tickets(actor).filter(pk__in=returned.union(undelivered))
+    stuck = actor.scoped(Ticket.objects.filter(attention__in=CAME_BACK)).values("pk")
+    return visible_tickets(actor).filter(pk__in=returned.union(stuck))
 
 
 def troubled_deliveries(actor: Actor) -> QuerySet[Delivery]:
@@ -106,18 +106,24 @@ QUEUES = {
             lambda actor: overdue(actor, timezone.now()),
             _("Nobody is past the reply-time target."),
         ),
-        Queue("came-back", _("Came back"), came_back, _("Replies that expire, are stopped or fail come back here.")),
+        Queue(
+            "came-back",
+            _("Came back"),
+            came_back,
+            _("Replies that expire, are stopped or fail come back here, as do tickets that get no draft."),
+        ),
     )
 }
 
 
 @dataclass(frozen=True)
 class Selection:
-    """A queue, narrowed to a team or a channel."""
+    """A queue, narrowed to a team, a channel or a tag."""
 
     queue: str = "review"
     team: str = ""
     channel: str = ""
+    tag: str = ""
 
     def tickets(self, actor: Actor) -> QuerySet[Ticket]:
         tickets = QUEUES[self.queue].tickets(actor)
@@ -125,4 +131,6 @@ class Selection:
             tickets = tickets.filter(team__name=self.team)
         if self.channel:
             tickets = tickets.filter(channel=self.channel)
+        if self.tag:
+            tickets = tagged(tickets, self.tag)
         return tickets.order_by(*MOST_URGENT)

@@ -53,6 +53,9 @@ def snapshot_of(
         "summary": ticket.summary,
         "channel": ticket.channel,
         "team": ticket.team and ticket.team.name,
+        "context": ticket.context,
+        "tags": ticket.tags,
+        "externalUrl": ticket.external_url or None,
         "customer": {
             "id": customer.external_id or None,
             "email": customer.email or None,

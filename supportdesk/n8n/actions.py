@@ -10,14 +10,17 @@ from django.utils import timezone
 
 from approvals.delivery.actions.channels import save_channel
 from approvals.delivery.queries import channels_by_name
+from supportdesk.core.lib import n8n
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.lib.text import canonical_name
 from supportdesk.core.lib.vault import Unreadable, fingerprint
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.core.tenants.models import Token
+from supportdesk.core.tenants.actions.tenants import change_settings
+from supportdesk.core.tenants.actions.tokens import create_token
+from supportdesk.core.tenants.models import Scope, Token
 from supportdesk.core.webhooks.actions import save_endpoint
-from supportdesk.core.webhooks.models import Destination, Endpoint, Kind
+from supportdesk.core.webhooks.models import Credentials, Destination, Endpoint, Kind
 from supportdesk.n8n.models import RefusedCall
 from supportdesk.n8n.shipped import webhook_path
 
@@ -27,14 +30,23 @@ KINDS_KEPT = 30
 
 
 @transaction.atomic
-def point_at_n8n(*, actor: Actor, address: str, channel: str = "") -> str:
-    """Aim events, and this channel's replies, at the shipped workflows. Returns their header token.
+def connect_n8n(*, actor: Actor, address: str) -> str:
+    """All that a workflow needs to ask for approval. Returns its token. An empty address leaves ours as it is."""
+    if address:
+        change_settings(actor=actor, values={"n8n_url": address})
+    return create_token(actor=actor, name="n8n", scopes=[Scope.DRAFT, Scope.DELIVER])
 
-    They share one credential in n8n, so doing it again moves every one of them to the new address and token.
+
+@transaction.atomic
+def point_at_n8n(*, actor: Actor, address: str, channel: str = "", new_token: bool = False) -> str:
+    """Aim events, and this channel's replies, at the shipped workflows. Returns their header token, if it is new.
+
+    They share one credential in n8n, so the token stays while the address does. A new address moves them all.
     """
     actor.require(Permission.CONFIGURE)
     lock_names(f"n8n {actor.tenant_id}")
-    token = secrets.token_urlsafe(32)
+    kept_token = "" if new_token else _token_for(actor, address)
+    token = kept_token or secrets.token_urlsafe(32)
     events, closed, deliver = (webhook_path(actor.tenant.slug, name) for name in ("events", "closed", "deliver"))
     known = set(actor.scoped(Endpoint.objects.all()).values_list("name", flat=True))
     endpoints = [(ENDPOINT, events, Kind.TICKET_NEEDS_DRAFT)]
@@ -54,7 +66,29 @@ def point_at_n8n(*, actor: Actor, address: str, channel: str = "") -> str:
         names.add(channel)
     for name in sorted(names):
         save_channel(actor=actor, name=name, new=name not in existing, url=address + deliver, header_token=token)
-    return token
+    if not actor.tenant.n8n_url:
+        change_settings(actor=actor, values={"n8n_url": address})
+    return "" if kept_token else token
+
+
+def events_address(actor: Actor) -> str:
+    """The address of the n8n that “Draft again” is on, with its path. Empty if that isn't set up."""
+    credentials = _events_credentials(actor)
+    path = webhook_path(actor.tenant.slug, "events")
+    address = credentials.url.removesuffix(path) if credentials and credentials.url.endswith(path) else ""
+    return address if n8n.ADDRESS.fullmatch(address) else ""  # An admin may have put a login into it.
+
+
+def _token_for(actor: Actor, address: str) -> str:
+    credentials = _events_credentials(actor)
+    return credentials.header_token if credentials and events_address(actor) == address else ""
+
+
+def _events_credentials(actor: Actor) -> Credentials | None:
+    endpoint = actor.scoped(Endpoint.objects.filter(name=ENDPOINT)).first()
+    with suppress(Unreadable):
+        return endpoint.credentials() if endpoint else None
+    return None
 
 
 def _leads_to(destination: Destination, path: str) -> bool:

@@ -1,4 +1,3 @@
-import re
 from typing import Any
 
 from django import forms
@@ -7,13 +6,10 @@ from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.admin.forms import ActionForm
 from supportdesk.core.admin.once import Secret
-from supportdesk.core.tenants.actions.tokens import create_token
-from supportdesk.core.tenants.models import Scope
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.n8n import ADDRESS, clean_address
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
-from supportdesk.n8n.actions import point_at_n8n
-
-# Ours is written into JSON and n8n expressions, so it may hold no quote, brace or login.
-ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?(/[\w.~%-]+)*", re.ASCII | re.IGNORECASE)
+from supportdesk.n8n.actions import connect_n8n, events_address, point_at_n8n
 
 
 class AddressField(forms.CharField):
@@ -27,23 +23,41 @@ class AddressField(forms.CharField):
         return address
 
 
+class N8nAddressField(AddressField):
+    def clean(self, value: object) -> str:
+        typed = forms.CharField.clean(self, value)
+        try:
+            return typed and clean_address(typed, "address")
+        except Invalid as refusal:
+            raise forms.ValidationError(refusal.with_label(gettext("This"))) from None
+
+
 class OurAddressForm(forms.Form):
     address = AddressField(label=_("The address at which n8n reaches supportdesk"))
 
 
 class TokenForm(ActionForm):
     shows_secret = True
+    renamed = {"n8n_url": "n8n_address"}
+    n8n_address = N8nAddressField(
+        label=_("n8n's address"),
+        required=False,
+        help_text=_("As your browser shows it, such as http://localhost:5678 or https://acme.app.n8n.cloud."),
+    )
+
+    def prepare(self) -> None:
+        self.initial = {"n8n_address": self.actor.tenant.n8n_url}
 
     def perform(self) -> Secret:
-        token = create_token(actor=self.actor, name="n8n", scopes=[Scope.DRAFT, Scope.DELIVER])
+        token = connect_n8n(actor=self.actor, address=self.cleaned_data["n8n_address"])
         advice = gettext("In n8n, paste it into a Bearer Auth credential called “supportdesk token (%s)”.")
         return Secret(gettext("Token"), token, advice % self.actor.tenant.slug)
 
 
 class WebhooksForm(ActionForm):
     shows_secret = True
-    renamed = {"url": "n8n", "name": "channel"}
-    n8n = AddressField(
+    renamed = {"url": "n8n", "n8n_url": "n8n", "name": "channel"}
+    n8n = N8nAddressField(
         label=_("The address at which supportdesk reaches n8n"),
         help_text=_("Such as http://localhost:5678 or https://acme.app.n8n.cloud."),
     )
@@ -56,9 +70,28 @@ class WebhooksForm(ActionForm):
             "For mail, leave this empty and add an SMTP channel."
         ),
     )
+    new_token = forms.BooleanField(
+        label=_("Replace the header token"),
+        required=False,
+        help_text=_("If it is lost or has leaked. Events and replies are refused until n8n has the new one."),
+    )
+    saved = _("Saved. The header token is the one that n8n has already.")
 
-    def perform(self) -> Secret:
-        token = point_at_n8n(actor=self.actor, address=self.cleaned_data["n8n"], channel=self.cleaned_data["channel"])
+    def prepare(self) -> None:
+        address = events_address(self.actor)
+        self.initial = {"n8n": address or self.actor.tenant.n8n_url}
+        if not address:
+            del self.fields["new_token"]
+
+    def perform(self) -> Secret | None:
+        token = point_at_n8n(
+            actor=self.actor,
+            address=self.cleaned_data["n8n"],
+            channel=self.cleaned_data["channel"],
+            new_token=self.cleaned_data.get("new_token", False),
+        )
+        if not token:
+            return None
         advice = gettext(
             "In n8n, paste it as the value of a Header Auth credential called “supportdesk webhooks (%(tenant)s)”, "
             "with the name %(header)s."

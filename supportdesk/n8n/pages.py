@@ -13,11 +13,10 @@ from django.utils.translation import gettext as _
 from supportdesk.core.admin.forms import form_page
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.errors import Invalid, NotFound
-from supportdesk.core.webhooks.models import Endpoint
 from supportdesk.n8n import queries, reasons
-from supportdesk.n8n.actions import ENDPOINT
+from supportdesk.n8n.actions import events_address
 from supportdesk.n8n.forms import OurAddressForm, TokenForm, WebhooksForm
-from supportdesk.n8n.shipped import AGENT, FILES, WORKFLOWS, webhook_path
+from supportdesk.n8n.shipped import AGENT, FILES, FROM_SCRATCH, ONE_STEP, webhook_path
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -26,18 +25,21 @@ def connect(request: AdminRequest) -> HttpResponse:
     form = _address_form(request)
     slug = request.actor.tenant.slug
     address = form.cleaned_data["address"] if form.is_valid() else settings.SUPPORTDESK_URL
-    endpoint = request.actor.scoped(Endpoint.objects.filter(name=ENDPOINT)).first()
+    events_go_to = events_address(request.actor)
+    n8n_address = events_go_to or request.actor.tenant.n8n_url or "http://localhost:5678"
     context = {
         "title": _("Connect n8n"),
         "section": "connect",
         "address_form": form,
         "address": address,
         "docker_address": _docker_address(),
-        "workflows": [(each, each.text(address=address, tenant=slug)) for each in WORKFLOWS],
+        "one_step": [(each, each.text(address=address, tenant=slug)) for each in ONE_STEP],
+        "from_scratch": [(each, each.text(address=address, tenant=slug)) for each in FROM_SCRATCH],
+        "token_form": TokenForm(None, actor=request.actor),
         "instructions": AGENT.fitted(address=address, tenant=slug)["instructions"],
         "form": WebhooksForm(None, actor=request.actor),
-        "endpoint": endpoint,
-        "intake_url": (endpoint.origin if endpoint else "http://localhost:5678") + webhook_path(slug, "draft"),
+        "events_go_to": events_go_to,
+        "intake_url": n8n_address + webhook_path(slug, "draft"),
     }
     return render(request, "n8n/connect.html", context | _status(request))
 
@@ -50,7 +52,7 @@ def status(request: AdminRequest) -> HttpResponse:
 def download(request: AdminRequest) -> HttpResponse:
     form = _address_form(request)
     slug = request.actor.tenant.slug
-    file = FILES.get(request.GET.get("file", WORKFLOWS[0].slug))
+    file = FILES.get(request.GET.get("file", FROM_SCRATCH[0].slug))
     if not file:
         raise NotFound("workflow")
     if not form.is_valid():

@@ -1,22 +1,20 @@
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
 from approvals.delivery.models import State
 from approvals.delivery.queries import visible_deliveries
 from approvals.models import Origin
 from approvals.queries import visible_drafts
 from supportdesk.core.tenants.access import Actor
-from supportdesk.core.tenants.models import Scope, Token
+from supportdesk.desk.set_up import has_token_for_drafts
 from supportdesk.n8n.models import RefusedCall
 from tickets.queries import visible_tickets
 
 
 def progress(actor: Actor) -> dict[str, bool]:
     """Which steps from nothing to a delivered reply have ever been taken."""
-    tokens = actor.scoped(Token.objects.filter(scopes__contains=[Scope.DRAFT]))
     deliveries = visible_deliveries(actor)
     return {
-        "token": any(token.works_at(timezone.now()) for token in tokens),
+        "token": has_token_for_drafts(actor),
         "ticket": visible_tickets(actor).exists(),
         "proposal": visible_drafts(actor).filter(origin=Origin.PROPOSED).exists(),
         "approval": deliveries.exists(),

@@ -37,6 +37,8 @@ ADVICE = {
     "ticket_closed": _("The ticket is closed. Draft only when needsReply is true."),
     "delivery_unresolved": _("An earlier reply is being sent, or may have been."),
     "needs_person": _("Three drafts were rejected, so the ticket waits for a person."),
+    "reply_pending": _("A person had written or edited the reply that waits, so it stayed."),
+    "execution_busy": _("One execution posted drafts for several tickets at once. Use “Ask for approval”, or a loop."),
     "facts_off": _("Facts are off. Turn them on, or delete the recall_facts tool from the workflow."),
     "not_attempted": _("A receipt came for a reply that was never handed over."),
 }
@@ -56,6 +58,8 @@ def faults_in(detail: str, fields: Collection[str]) -> list[str]:
 
 
 def explain(*, code: str, route: str, faults: list[str]) -> Any:
+    if faults == ["wrong resumeUrl"]:
+        return _("resumeUrl must be $execution.resumeUrl, under n8n’s address as this page has it.")
     if faults:
         return " ".join(FAULTS[kind] % name for kind, _space, name in (fault.partition(" ") for fault in faults))
     if code == "not_found" and not route:

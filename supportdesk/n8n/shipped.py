@@ -29,7 +29,7 @@ class Shipped:
             content["id"] = identity.hex[:16]
             for node in content["nodes"]:
                 node["id"] = str(uuid5(identity, node["name"]))
-                if node["type"] == "n8n-nodes-base.webhook":
+                if node["type"] in ("n8n-nodes-base.webhook", "n8n-nodes-base.wait"):
                     node["webhookId"] = node["id"]
         return content
 
@@ -37,14 +37,22 @@ class Shipped:
         return json.dumps(self.fitted(address=address, tenant=tenant), indent=2, ensure_ascii=False) + "\n"
 
 
-WORKFLOWS = (
-    Shipped("draft", _("Draft with the AI Agent node"), _("Start here. Takes a message in and proposes a reply.")),
+# For a workflow that already drafts and sends.
+ONE_STEP = (
+    Shipped("approve", _("Ask for approval"), _("A sub-workflow, which your own calls with one node.")),
+    Shipped(
+        "recipe", _("Two nodes for approval"), _("If you prefer: an HTTP Request and a Wait, for your own canvas.")
+    ),
+)
+FROM_SCRATCH = (
+    Shipped("draft", _("Draft with the AI Agent node"), _("Takes a message in and proposes a reply.")),
     Shipped("draft-agent", _("Draft with Message an Agent"), _("The same, for n8n’s Agents resource.")),
     Shipped("redraft", _("Draft again"), _("After a rejection, with the reviewer’s feedback.")),
     Shipped("deliver", _("Deliver"), _("Sends approved replies through Zendesk, Gmail, WhatsApp or any other node.")),
     Shipped("email", _("Intake from an inbox"), _("Turns mail into tickets, and reports bounces.")),
     Shipped("facts", _("Remember facts"), _("With facts on, notes what is worth keeping when a ticket closes.")),
 )
+WORKFLOWS = (*ONE_STEP, *FROM_SCRATCH)
 AGENT = Shipped("agent", _("The Agent’s configuration"), _("Its instructions, its memory and its one tool."))
 FILES = {each.slug: each for each in (*WORKFLOWS, AGENT)}
 

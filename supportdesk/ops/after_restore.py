@@ -6,11 +6,12 @@ from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 from django.db.models import F, Func, JSONField, Value
 
+from approvals.actions import waits
 from approvals.delivery.actions.outcomes import Outcome, Source, mark_unknown, note
 from approvals.delivery.models import UNSENT, Delivery, State
 from approvals.delivery.queries import lock_delivery
 from approvals.delivery.transports import transport_of
-from approvals.models import Draft, DraftState
+from approvals.models import Draft, DraftState, Wait, WaitState
 from approvals.queries import channel_of, maybe_answered
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -44,6 +45,7 @@ def finish_restore() -> None:
         change_settings(actor=actor, values={"paused": True})
         audit.record(Event.RESTORED, actor=actor, target=actor.tenant, unknown=_doubt_deliveries(actor))
         _doubt_tickets(actor)
+        _doubt_endings(actor)
     erase_again(listed())  # A worker finishes them, if `restore` doesn't get to.
     Session.objects.all().delete()
     connection.cursor().execute(f"DELETE FROM procrastinate_workers; DROP TABLE {UNFINISHED}")
@@ -57,7 +59,7 @@ def _doubt_deliveries(actor: Actor) -> int:
         delivery.maybe_sent = True
         delivery.attempt_count = max(1, delivery.attempt_count)
         channel = channel_of(delivery.ticket)
-        if channel and not delivery.email_message_id:
+        if channel and not delivery.wait_id and not delivery.email_message_id:
             delivery.email_message_id = transport_of(channel).message_id(channel, str(pk))  # As it would have had.
         why = "It was unsent in the backup that was restored, and may have gone out since."
         note(actor, delivery, Source.RESTORE, Outcome.UNKNOWN, why)
@@ -73,3 +75,10 @@ def _doubt_tickets(actor: Actor) -> None:
     unwarned = actor.scoped(Draft.objects.filter(state=DraftState.PENDING))
     with past_the_triggers("no_update", Draft):
         unwarned.update(warnings=Func(Value(warning, JSONField()), F("warnings"), function="jsonb_concat"))
+
+
+def _doubt_endings(actor: Actor) -> None:
+    """A workflow that was to be told of a rejection may have been since, and may now wait for another draft."""
+    untold = [WaitState.DUE, WaitState.CALLING]
+    for pk in actor.scoped(Wait.objects.filter(state__in=untold)).values_list("pk", flat=True):
+        waits.finish(actor, pk, WaitState.UNANSWERED, was=untold)

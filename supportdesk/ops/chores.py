@@ -17,6 +17,7 @@ from procrastinate.contrib.django.utils import connector_params
 from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
 from procrastinate.jobs import Status
 
+from approvals.actions.asking import ask_again
 from conversations.actions.facts import embed_ahead
 from conversations.actions.sync import due_sources, sync_slice
 from supportdesk.core.audit.seals import seal_events
@@ -73,6 +74,7 @@ _every("* * * * * */2", "sources", _start_syncs)
 _every("* * * * * */2", "erasures", lambda: run_due_erasures(now=timezone.now()))
 _every("* * * * * */5", "figures", take_in_new_seals)
 _every("* * * * * */5", "purges", lambda: run_due_purges(now=timezone.now()))
+_every("* * * * * */5", "drafts", lambda: ask_again(now=timezone.now()))
 _every("* * * * * */10", "facts", embed_ahead)
 _every("* * * * *", "summaries", lambda: send_summaries(now=timezone.now()))
 _every("0 * * * *", "tidy", _tidy)

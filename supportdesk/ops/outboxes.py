@@ -1,7 +1,7 @@
-"""The worker's outboxes, of replies and of events. Any number can run: they meet only in row locks.
+"""The worker's outboxes, of replies, of events and of news for waiting workflows.
 
-One thread claims work and records its outcome, and each job has a thread of its own. A result waits in memory until it
-is stored, so a PostgreSQL restart loses none.
+Any number can run: they meet only in row locks. One thread claims work and records its outcome, and each job has a
+thread of its own. A result waits in memory until it is stored, so a PostgreSQL restart loses none.
 """
 
 import logging
@@ -18,6 +18,7 @@ from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
 from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
+from approvals.delivery.actions.resuming import claim_endings, sweep_endings
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.webhooks.actions import claim_events
 
@@ -61,6 +62,7 @@ class Outboxes:
         if not self.stopping.is_set():
             busy = Counter(job.lane for job in self.running)
             self._start(claim_deliveries(now=timezone.now(), busy=busy))
+            self._start(claim_endings(now=timezone.now(), busy=busy))
             self._start(claim_events(now=timezone.now(), busy=busy))
             self._every(1, self._sweep)
 
@@ -76,6 +78,7 @@ class Outboxes:
 
     def _sweep(self) -> None:
         sweep_deliveries(now=timezone.now())
+        sweep_endings(now=timezone.now())
 
     def _start(self, jobs: Iterable[Job]) -> None:
         for job in jobs:

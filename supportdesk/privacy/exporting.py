@@ -166,6 +166,7 @@ def _draft(draft: Draft) -> dict[str, Any]:
         "model": draft.model,
         "channel": draft.channel,
         **exported(draft),
+        "followUp": bool(draft.follows_up),
         "digest": draft.digest,
         "digestVersion": draft.digest_version,
         "policyRevision": draft.policy and draft.policy.label,
@@ -192,7 +193,13 @@ def _delivery(delivery: Delivery) -> dict[str, Any]:
         {"at": each.at, "source": each.source, "outcome": each.outcome, **exported(each)}
         for each in delivery.attempts.all()
     ]
-    return {"deliveryId": delivery.pk, "state": delivery.state, **exported(delivery), "attempts": attempts}
+    return {
+        "deliveryId": delivery.pk,
+        "state": delivery.state,
+        "onlyHanded": delivery.is_only_handed,
+        **exported(delivery),
+        "attempts": attempts,
+    }
 
 
 def _turn(turn: Turn) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from tickets.rules import message_digest
 
 MAX_FAULTS = 20
 DIGEST_LENGTH = 64
+SENT_EVENTS = (Event.DELIVERY_SENT, Event.DELIVERY_HANDED)
 
 
 def verify_trail(*, actor: Actor, kept_seals: Collection[str] = ()) -> list[str]:
@@ -226,8 +227,15 @@ def _deliveries(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     """A delivery counts as sent if, and only if, the last that the trail says of it is that its text was."""
     deliveries = actor.scoped(Delivery.objects.all())
     undone = _about(events, "target_id").filter(event__in=[Event.DELIVERY_FAILED, Event.DELIVERY_BOUNCED])
-    sent = _about(events, "pk").filter(~Exists(undone.filter(pk__gt=OuterRef("pk"))), event=Event.DELIVERY_SENT)
+    sent = _about(events, "pk").filter(~Exists(undone.filter(pk__gt=OuterRef("pk"))), event__in=SENT_EVENTS)
     unproved = deliveries.filter(~Exists(sent.filter(digest=OuterRef("draft__digest"))), state=State.SENT)
-    for pk in _first(unproved) + _first(deliveries.filter(Exists(sent)).exclude(state=State.SENT)):
+    confirmed = Exists(sent.filter(event=Event.DELIVERY_SENT))
+    misnamed = deliveries.filter(Q(confirmed, is_only_handed=True) | Q(~confirmed, is_only_handed=False), Exists(sent))
+    for pk in {
+        *_first(unproved),
+        *_first(deliveries.filter(Exists(sent)).exclude(state=State.SENT)),
+        *_first(misnamed),
+    }:
         yield f"The state of delivery {pk}, or the draft that it names, was changed."
-    yield from _missing(events, Event.DELIVERY_SENT, deliveries, "delivery")
+    for event in SENT_EVENTS:
+        yield from _missing(events, event, deliveries, "delivery")

@@ -15,6 +15,7 @@ COMPARED_DRAFTS = 500
 
 class Outcome(TextChoices):
     DELIVERED = "delivered", _("Delivered")
+    HANDED = "handed", _("Handed to the workflow")
     UNCERTAIN = "uncertain", _("May have been delivered")
     UNDELIVERED = "undelivered", _("Approved, but didn't arrive")
     WAITING = "waiting", _("Waiting, not sent")
@@ -23,6 +24,7 @@ class Outcome(TextChoices):
     SUPERSEDED = "superseded", _("Superseded, never sent")
 
 
+WENT_OUT = (Outcome.DELIVERED, Outcome.HANDED)
 _BY_DELIVERY = {
     State.SENT: Outcome.DELIVERED,
     **dict.fromkeys(IN_FLIGHT, Outcome.UNCERTAIN),
@@ -40,11 +42,16 @@ _BY_DRAFT = {
 def outcome_of(draft: Draft) -> Outcome:
     """Select its delivery with it."""
     delivery = getattr(draft, "delivery", None)
+    if delivery and delivery.is_only_handed:
+        return Outcome.HANDED
     return (delivery and _BY_DELIVERY.get(delivery.state)) or _BY_DRAFT[DraftState(draft.state)]
 
 
 def having(outcome: str) -> Q:
-    by_delivery = Q(delivery__state__in=[state for state, its in _BY_DELIVERY.items() if its == outcome])
+    if outcome == Outcome.HANDED:
+        return Q(delivery__is_only_handed=True)
+    states = [state for state, its in _BY_DELIVERY.items() if its == outcome]
+    by_delivery = Q(delivery__state__in=states, delivery__is_only_handed=False)
     no_delivery = Q(delivery=None) | Q(delivery__state=State.CANCELLED)
     return by_delivery | Q(no_delivery, state__in=[state for state, its in _BY_DRAFT.items() if its == outcome])
 
@@ -52,7 +59,7 @@ def having(outcome: str) -> Q:
 def in_a_state_of(outcome: str) -> Q:
     """What `having` implies of the draft's own row."""
     states = [state for state, its in _BY_DRAFT.items() if its == outcome]
-    return Q() if outcome in _BY_DELIVERY.values() else Q(state__in=states)
+    return Q() if outcome in (*_BY_DELIVERY.values(), Outcome.HANDED) else Q(state__in=states)
 
 
 def comparable(text: str) -> str:
@@ -60,7 +67,7 @@ def comparable(text: str) -> str:
 
 
 def _weight(draft: Draft) -> tuple[bool, datetime]:
-    return outcome_of(draft) == Outcome.DELIVERED, draft.created_at
+    return outcome_of(draft) in WENT_OUT, draft.created_at
 
 
 def drafts_by_text(drafts: QuerySet[Draft]) -> dict[str, list[Draft]]:

@@ -53,7 +53,7 @@ class Timeline:
         drafts = drafts.filter(within("at", self.since, self.until))
         messages = self.messages.filter(within("position", self.since, self.until))
         if self.only_delivered:
-            drafts = drafts.filter(having(Outcome.DELIVERED))
+            drafts = drafts.filter(having(Outcome.DELIVERED) | having(Outcome.HANDED))
             messages = messages.filter(author=Author.AGENT)
         wanted = number * PAGE + 1
         order: list[Any] = list(messages.order_by("position", "pk").values_list("position", "pk")[:wanted])

@@ -101,6 +101,10 @@ class N8n:
         self.rest("POST", f"/workflows/{saved['id']}/activate", {"versionId": saved["versionId"]})
         return saved["id"]
 
+    def trigger(self, path, body):
+        """A webhook starts to listen a moment after its workflow is published."""
+        until(lambda: self.web.call("POST", f"/webhook/{path}", body).status_code != 404)
+
     def unpublish_workflow(self, workflow_id):
         self.rest("POST", f"/workflows/{workflow_id}/deactivate", {})
 

@@ -53,7 +53,7 @@ def helpful(prompt):
 
 
 class Model:
-    """`behaviour` takes a Prompt, and returns tool calls as a list, the answer as a dict, or None to fail."""
+    """`behaviour` takes a Prompt, and returns a list of tool calls, the answer as a dict or text, or None to fail."""
 
     def __init__(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -105,6 +105,8 @@ class Model:
 
 
 def _message(prompt, answer):
+    if isinstance(answer, str):
+        return {"role": "assistant", "content": answer}
     if isinstance(answer, dict) and PARSER_TOOL in prompt.tools:
         answer = [(PARSER_TOOL, {"output": answer})]
     if isinstance(answer, dict):

@@ -18,13 +18,15 @@ from tests.support.installation import Installation, until
 from tests.support.receivers import MailServer, text_of
 
 POLICY = "Ask for the order reference, and never promise a refund."
+# Quick retries, and no request for a draft is repeated unless a test makes it due.
+TIMING = {"SUPPORTDESK_RETRY_SECONDS": ",".join(["2"] * 100), "SUPPORTDESK_DRAFT_WAIT_SECONDS": "86400,86400"}
 INTAKE = {"X-Intake-Token": "loopback-only"}
 
 
 class Rig:
     def __init__(self, stack, folder):
         self.model, self.smtp, self.inbox = map(stack.enter_context, (Model(), MailServer(), Inbox(folder)))
-        self.desk = stack.enter_context(Installation(folder))
+        self.desk = stack.enter_context(Installation(folder, **TIMING))
         self.desk.serve()
         database_port = urlsplit(self.desk.database_url).port
         self.spare_port = free_port()
@@ -38,8 +40,18 @@ class Rig:
     def settle(self):
         """Wait until supportdesk has no event left to post and n8n has nothing running."""
         with psycopg.connect(self.desk.database_url, autocommit=True) as database:
-            waiting = "SELECT FROM webhooks_outgoingevent WHERE state = 'waiting'"
+            waiting = """
+                SELECT FROM webhooks_outgoingevent JOIN webhooks_endpoint AS endpoint ON endpoint.id = endpoint_id
+                WHERE state = 'waiting' AND NOT paused
+            """
             until(lambda: not database.execute(waiting).rowcount and self.n8n.is_idle(), 180)
+
+    def make_requests_due(self, ticket):
+        with psycopg.connect(self.desk.database_url, autocommit=True) as database:
+            its = "SELECT id FROM tickets_ticket WHERE external_id = %s"
+            database.execute(
+                f"UPDATE approvals_draftrequest SET due_at = now() WHERE ticket_id IN ({its})", [ticket.id]
+            )
 
     def company(self, slug, **options):
         return Company(self, slug, **options)
@@ -105,7 +117,7 @@ class Company:
     def _add_credentials(self):
         """Under the names that the files give, by which n8n finds them."""
         n8n = self.rig.n8n
-        self.token = self._secret_from("token")
+        self.token = self._secret_from("token", n8n_address=f"{n8n.url}/home/workflows")
         self.header_token = self._secret_from("webhooks", n8n=n8n.url, channel="relay")
         self.bearer = n8n.add_credential(f"supportdesk token ({self.slug})", "httpBearerAuth", token=self.token)
         headers = {"intake": INTAKE, "webhooks": {"X-Supportdesk-Token": self.header_token}}
@@ -178,13 +190,9 @@ class Ticket:
         return self.company.api("GET", self.path)
 
     def drafts(self):
-        """Oldest first. The API has no list of them."""
-        query = """SELECT draft.id FROM approvals_draft draft JOIN tickets_ticket ticket ON ticket.id = ticket_id
-            JOIN tenants_tenant tenant ON tenant.id = ticket.tenant_id
-            WHERE slug = %s AND external_id = %s ORDER BY version"""
-        with psycopg.connect(self.rig.desk.database_url) as database:
-            found = database.execute(query, [self.company.slug, self.id]).fetchall()
-        return [self.company.api("GET", f"/proposals/{pk}") for (pk,) in found]
+        """Oldest first."""
+        listed = self.company.api("GET", f"/proposals?ticketId={quote(self.id)}")["items"]
+        return [self.company.api("GET", f"/proposals/{each['draftId']}") for each in reversed(listed)]
 
     def draft(self):
         return self.drafts()[-1]

@@ -2,11 +2,14 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 
 from tests.n8n.model import PARSER_TOOL, USAGE, helpful
+from tests.n8n.plain import node
 from tests.n8n.rig import POLICY
+from tests.support.installation import until
 
 EVERY_AGENTS_TOOLS = ("fetch_input_data", "get_environment", "write_todos", "delegate_subagent")
 
@@ -174,7 +177,7 @@ def test_10_the_transcript_is_in_the_audit_screens(acme, ticket, runtime):
     turns = acme.api("GET", f"/conversations/{key}/turns")["items"]
     said = [(turn["role"], turn["text"]) for turn in turns if turn["role"] in ("human", "ai") and turn["text"]]
     question, answer = f"Where is {ticket.order}?", f"We are looking into {ticket.order}."
-    assert said[0] == ("human", f"Subject: A late parcel\n\n{question}")
+    assert said[0] == ("human", f"Name: Dana Scully\nSubject: A late parcel\n\n{question}")
     assert said[-1] == ("ai", answer)
     assert any(turn["role"] == "tool" and POLICY in turn["text"] for turn in turns)
     listed = acme.admin.open("/admin/conversations/").html
@@ -238,3 +241,82 @@ def test_one_failure_in_a_batch_costs_only_its_own_draft(rig, acme, new_ticket, 
 def test_every_webhook_wants_its_own_header(rig, acme, ticket, webhook):
     other = {"X-Supportdesk-Token": acme.header_token if "draft" in webhook else "loopback-only"}
     assert [acme.call(webhook, ticket.request(), headers).status_code for headers in ({}, other)] == [403, 403]
+
+
+def test_the_model_gets_the_name_the_summary_the_context_and_every_note(rig, acme, new_ticket, runtime):
+    ticket = new_ticket(summary="Their summary", context={"carrier": "Pigeon"}, tags=["vip"]).writes(to=runtime)
+    assert all(each in rig.model.runs[-1].everything for each in ("Dana Scully", "Their summary", "Pigeon", "vip"))
+    ticket.review().reject(note="Be warmer.")
+    rig.settle()
+    ticket.review().submit(do="redraft", instruction="Name the carrier.")
+    rig.settle()
+    ticket.review().reject(note="Be brief.")
+    rig.settle()
+    assert all(each in rig.model.runs[-1].system for each in ("Be warmer.", "Name the carrier.", "Be brief."))
+
+
+def test_n8n_redrafts_while_a_reviewer_has_the_page_open(rig, ticket):
+    page = ticket.writes().review()
+    ticket.writes("And ORD-7?")
+    refused = page.approve(body="Mine.")
+    assert refused.status == 409
+    assert "Open draft 2" in refused.text
+    refused.submit(do="keep").approve()
+    ticket.delivered()
+    assert ticket.received == ["Mine."]
+
+
+def test_after_a_model_outage_we_ask_again(rig, ticket):
+    rig.model.behaviour = lambda prompt: None
+    assert ticket.writes().drafts() == []
+    rig.model.reset()
+    rig.make_requests_due(ticket)
+    assert until(ticket.drafts)[0]["state"] == "pending"
+
+
+def copy_of(company, slug, name):
+    workflow = company.download(slug) | {"name": name}
+    del workflow["id"]
+    return workflow, {each["name"]: each for each in workflow["nodes"]}
+
+
+def test_the_trigger_can_be_swapped_as_the_note_says(rig, acme, ticket):
+    """The new trigger is called by a second workflow, so that this one has no Webhook node."""
+    workflow, nodes = copy_of(acme, "draft", "swapped")
+    workflow["nodes"].remove(nodes["Intake"])
+    workflow["nodes"].remove(nodes["One item per ticket"])
+    del workflow["connections"]["Intake"]
+    workflow["connections"]["From another workflow"] = workflow["connections"].pop("One item per ticket")
+    swapped = {"__rl": True, "mode": "id", "value": rig.n8n.publish_workflow(workflow)}
+    caller = [
+        node("Trigger", "webhook", 2.1, {"httpMethod": "POST", "path": "helpdesk"}, webhookId="helpdesk"),
+        node("Ticket", "splitOut", 1, {"fieldToSplitOut": "body.tickets"}),
+        node("Call", "executeWorkflow", 1.3, {"workflowId": swapped, "options": {}}),
+    ]
+    links = {a["name"]: {"main": [[{"node": b["name"], "type": "main", "index": 0}]]} for a, b in pairwise(caller)}
+    placed = [each | {"position": [0, 0]} for each in caller]
+    rig.n8n.publish_workflow({"name": "helpdesk", "nodes": placed, "connections": links, "settings": {}})
+    rig.n8n.trigger("helpdesk", {"tickets": [ticket.request()]})
+    until(lambda: rig.model.runs)
+    rig.settle()
+    assert ticket.draft()["state"] == "pending"
+    assert rig.n8n.executions(workflowId=swapped["value"])[-1]["status"] == "success"
+
+
+def test_the_ai_agent_reports_each_tickets_tokens_once_the_option_is_on(rig, acme, new_ticket):
+    key = rig.n8n.rest("POST", "/api-keys", {"label": "usage", "scopes": ["execution:read"], "expiresAt": None})
+    credential = rig.n8n.add_credential("n8n", "n8nApi", apiKey=key["rawApiKey"], baseUrl=f"{rig.n8n.url}/api/v1")
+    workflow, nodes = copy_of(acme, "draft", "with tokens")
+    nodes["Intake"] |= {"webhookId": "counted"}
+    nodes["Intake"]["parameters"]["path"] += "-counted"
+    nodes["Read the token usage"] |= {"disabled": False, "credentials": {"n8nApi": {"id": credential, "name": "n8n"}}}
+    workflow["settings"]["saveExecutionProgress"] = True
+    rig.n8n.publish_workflow(workflow)
+    tickets = [new_ticket(), new_ticket()]
+    requests = [each.request() for each in tickets]
+    until(lambda: acme.call("draft-counted", requests).status_code != 404)
+    rig.settle()
+    for ticket in tickets:
+        assert ticket.draft()["body"] == f"We are looking into {ticket.order}."
+        assert ticket.draft()["agent"]["promptTokens"] == 2 * USAGE["prompt_tokens"]
+        assert ticket.draft()["agent"]["completionTokens"] == 2 * USAGE["completion_tokens"]

@@ -17,8 +17,10 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
+from approvals.actions.asking import ask_again
 from approvals.delivery.actions.channels import save_channel
 from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
+from approvals.delivery.actions.resuming import claim_endings, sweep_endings
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.actions.people import add_member
 from supportdesk.core.tenants.actions.tenants import change_settings, create_tenant
@@ -238,11 +240,13 @@ def work(**delay):
     """Do what the worker would do that long from now."""
     now = later(**delay)
     sweep_deliveries(now=now)
-    for claim in (claim_deliveries, claim_events):
+    sweep_endings(now=now)
+    ask_again(now=now)
+    for claim in (claim_deliveries, claim_endings, claim_events):
         while jobs := list(claim(now=now if claim is claim_deliveries else max(now, later()))):
             for job in jobs:
                 job.record(job.call())
-            if delay and claim is claim_deliveries:
+            if delay and claim is not claim_events:
                 break
 
 

@@ -80,7 +80,7 @@ class Request:
 
 
 class WebServer:
-    """`answers` are used once each, in turn: DROP, STALL, DRIP, or (status, JSON body, headers). Then `usual`."""
+    """`answers` are used once each, in turn: DROP, STALL, DRIP, or (status, JSON or bytes, headers). Then `usual`."""
 
     def __init__(self, tls=None):
         self.requests, self.answers, self.usual = [], [], (200, {"outcome": "sent"}, {})
@@ -121,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
             pass
 
     def _reply(self, status, body, headers):
-        content = json.dumps(body).encode()
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in {"Content-Length": len(content), **headers}.items():
             self.send_header(name, str(value))

@@ -67,6 +67,7 @@ def await_answer(ticket: Ticket, message: Message) -> None:
     ticket.unanswered = [*ticket.unanswered, message.pk]
     ticket.status = Status.OPEN
     ticket.rejections = 0
+    ticket.instructions = []
 
 
 def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
@@ -77,6 +78,7 @@ def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
         ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
     else:
         ticket.rejections = 0
+        ticket.instructions = []
         ticket.maybe_answered = False
     if ticket.status != Status.CLOSED:
         ticket.status = Status.OPEN if ticket.unanswered else Status.SENT
@@ -89,6 +91,7 @@ def mark_unanswered(ticket: Ticket, message_ids: list[int]) -> None:
         ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
 
 
-def announce(kind: Kind, ticket: Ticket, **data: object) -> None:
+def announce(kind: Kind, ticket: Ticket, **data: object) -> bool:
+    """Returns whether any endpoint hears of it."""
     about = {"ticketId": ticket.external_id, "ticketVersion": ticket.revision}
-    webhooks.stage(kind, tenant_id=ticket.tenant_id, ticket_id=ticket.pk, data=about | data)
+    return webhooks.stage(kind, tenant_id=ticket.tenant_id, ticket_id=ticket.pk, data=about | data)

@@ -1,6 +1,6 @@
 """From approval to the worker's claim."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
@@ -11,13 +11,22 @@ from django.db.models import Q
 from django.utils import timezone
 
 from approvals import gate
+from approvals.actions import waits
 from approvals.actions.drafts import require_version
 from approvals.delivery import transports
 from approvals.delivery.actions import outcomes
+from approvals.delivery.actions.resuming import is_being_called
 from approvals.delivery.models import UNSENT, Attempt, Awaiting, Channel, Delivery, State
-from approvals.delivery.queries import channel_with_tenant, deliveries_of, due_delivery, due_tickets_by_channel
+from approvals.delivery.queries import (
+    channel_with_tenant,
+    deliveries_of,
+    due_delivery,
+    due_resumes_by_tenant,
+    due_tickets_by_channel,
+)
 from approvals.delivery.rules import may_repeat, route_of
-from approvals.models import Decision, Draft, Stop
+from approvals.delivery.transports import resume
+from approvals.models import Decision, Draft, Stop, Wait, WaitState
 from approvals.queries import channel_of, decisions_on
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -42,15 +51,17 @@ def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery:
     last = approvals[-1]
     hold = ticket.tenant.hold_seconds
     channel = channel_of(ticket)
+    goes_by_itself = draft.wait_id or (channel and not channel.on_request)
     return Delivery.objects.create(
         tenant_id=ticket.tenant_id,
         ticket=ticket,
         draft=draft,
         decision=last,
         channel=draft.channel,
-        state=State.QUEUED if channel and not channel.on_request and not hold else State.HELD,
+        wait_id=draft.wait_id,
+        state=State.QUEUED if goes_by_itself and not hold else State.HELD,
         due_at=last.created_at + timedelta(seconds=hold),
-        needs_person=not channel,
+        needs_person=not (channel or draft.wait_id),
         expires_at=min(approval.expires_at or last.created_at for approval in approvals),
     )
 
@@ -86,9 +97,13 @@ def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) ->
             channel = channel_with_tenant(channel_pk)
             jobs = (_claim_or_put_back(channel, ticket_pk, now) for ticket_pk in due)
             yield from islice(filter(None, jobs), room)
+    for tenant_pk, due in due_resumes_by_tenant(now, each=4 * SENDS_PER_CHANNEL).items():
+        room = SENDS_PER_CHANNEL - (busy or {}).get(f"workflows {tenant_pk}", 0)
+        jobs = (_claim_or_put_back(None, ticket_pk, now) for ticket_pk in due)
+        yield from islice(filter(None, jobs), max(room, 0))
 
 
-def _claim_or_put_back(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
+def _claim_or_put_back(channel: Channel | None, ticket_pk: int, now: datetime) -> Job | None:
     """A delivery that we fail to handle goes to the back, so that it holds up no other."""
     with apart_from_the_rest():
         return _claim(channel, ticket_pk, now)
@@ -98,7 +113,8 @@ def _claim_or_put_back(channel: Channel, ticket_pk: int, now: datetime) -> Job |
 
 
 @transaction.atomic
-def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
+def _claim(channel: Channel | None, ticket_pk: int, now: datetime) -> Job | None:
+    """With no channel, the delivery is one for a waiting workflow."""
     ticket = lock_if_free(ticket_pk)
     delivery = ticket and due_delivery(ticket, channel, now)
     if not ticket or not delivery:
@@ -113,10 +129,13 @@ def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
     if delivery.maybe_sent and not may_repeat(delivery, channel, now):
         outcomes.mark_unknown(actor, delivery)
         return None
+    if delivery.wait and is_being_called(delivery.wait):
+        return None
+    waits.move(delivery.wait_id, WaitState.CALLING, was=[WaitState.WAITING])
     if not delivery.maybe_sent:
         delivery.claimed_at = now
-        delivery.route = route_of(channel)
-    if not delivery.email_message_id:
+        delivery.route = route_of(channel) if channel else ""
+    if channel and not delivery.email_message_id:
         delivery.email_message_id = transports.transport_of(channel).message_id(channel, str(delivery.pk))
     delivery.state = State.SENDING
     delivery.waiting_for = Awaiting.WORKER
@@ -125,11 +144,18 @@ def _claim(channel: Channel, ticket_pk: int, now: datetime) -> Job | None:
     store(delivery)
     audit.record(Event.DELIVERY_CLAIMED, actor=actor, target=delivery, attempt=delivery.attempt_count)
     return Job(
-        lane=f"channel {channel.pk}",
-        call=partial(transports.send, channel, _reply(delivery)),
+        lane=f"channel {channel.pk}" if channel else f"workflows {ticket.tenant_id}",
+        call=_call(channel, delivery),
         record=partial(outcomes.record_result, actor, channel, delivery),
         renew=partial(_renew, delivery),
     )
+
+
+def _call(channel: Channel | None, delivery: Delivery) -> Callable[[], transports.Result]:
+    if channel:
+        return partial(transports.send, channel, _reply(delivery))
+    wait = Wait.objects.get(pk=str(delivery.wait_id))  # Its URL may have passed to another draft until it was claimed.
+    return partial(resume.hand_over, wait, delivery.ticket.tenant, _reply(delivery), delivery.decision.reviewer_email)
 
 
 def _why_stopped(delivery: Delivery, now: datetime) -> Stop | None:
@@ -197,7 +223,8 @@ def _give_up_waiting(actor: Actor, delivery: Delivery) -> None:
         outcomes.stop(actor, delivery, Stop.EXPIRED)
     elif delivery.waiting_for == Awaiting.WORKER:
         outcomes.note(actor, delivery, Attempt.Source.TIMEOUT, Attempt.Outcome.UNKNOWN, "The worker stopped mid-send.")
-        outcomes.lose_answer(actor, delivery, Channel.objects.get(tenant=actor.tenant, name=delivery.channel))
+        channels = Channel.objects.filter(tenant=actor.tenant, name=delivery.channel)
+        outcomes.lose_answer(actor, delivery, None if delivery.wait_id else channels.get())
     else:
         if delivery.waiting_for == Awaiting.RECEIPT:
             outcomes.note(actor, delivery, Attempt.Source.TIMEOUT, Attempt.Outcome.UNKNOWN, "No receipt came.")

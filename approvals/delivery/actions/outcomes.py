@@ -5,13 +5,14 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from approvals.actions import drafts
-from approvals.actions.revisions import ask_for_draft, cancel_delivery, close, raise_revision
-from approvals.delivery.models import Attempt, Awaiting, Channel, Delivery, State
+from approvals.actions import drafts, waits
+from approvals.actions.asking import ask_for_draft
+from approvals.actions.revisions import cancel_delivery, close, raise_revision
+from approvals.delivery.models import IN_FLIGHT, Attempt, Awaiting, Channel, Delivery, State
 from approvals.delivery.queries import relock_delivery
 from approvals.delivery.rules import may_repeat
 from approvals.delivery.transports import Accepted, NoAnswer, Refused, Result
-from approvals.models import DraftState, Stop, Then
+from approvals.models import DraftState, Stop, Then, WaitState
 from approvals.queries import goes_where_it_should, has_unseen_message
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -30,6 +31,7 @@ from tickets.queries import is_in_a_thread
 Outcome = Attempt.Outcome
 Source = Attempt.Source
 MAX_DETAIL = 2000
+_CALLED = (WaitState.CALLING, WaitState.UNANSWERED)
 _NEWS = {
     State.SENT: (Event.DELIVERY_SENT, Kind.DELIVERY_SENT),
     State.FAILED: (Event.DELIVERY_FAILED, Kind.DELIVERY_FAILED),
@@ -46,8 +48,8 @@ def keep_provider_id(delivery: Delivery, given: str) -> None:
 
 
 @transaction.atomic
-def record_result(actor: Actor, channel: Channel, claimed: Delivery, result: Result) -> None:
-    """Store what the transport said. It is safe to call again after a commit whose fate is unclear."""
+def record_result(actor: Actor, channel: Channel | None, claimed: Delivery, result: Result) -> None:
+    """Store what the channel said or, with none, the workflow. It is safe to call again after an unclear commit."""
     wait_briefly_for_locks()  # The worker has claims to renew, and comes back.
     try:
         delivery = relock_delivery(actor, claimed, need=Permission.READ_DELIVERIES)
@@ -55,14 +57,17 @@ def record_result(actor: Actor, channel: Channel, claimed: Delivery, result: Res
         return  # Erased meanwhile, and the provider's answer may name the customer.
     # A receipt, an echo or the sweep may have come first. Then only proof of sending still changes anything.
     is_awaited = delivery.waiting_for == Awaiting.WORKER and delivery.attempt_count == claimed.attempt_count
-    note(actor, delivery, Source.TRANSPORT, _outcome_of(result), result.detail, is_news=is_awaited)
+    note(actor, delivery, Source.TRANSPORT, _outcome_of(result, delivery), result.detail, is_news=is_awaited)
     match result:
         case Accepted():
             keep_provider_id(delivery, result.provider_id)
             if result.confirmed and delivery.state not in (State.SENT, State.BOUNCED):
                 mark_sent(actor, delivery, is_disputed=delivery.state == State.FAILED)
                 return
-            if is_awaited:
+            if not channel and delivery.state in IN_FLIGHT:
+                mark_sent(actor, delivery, is_only_handed=True)
+                return
+            if channel and is_awaited:
                 delivery.waiting_for = Awaiting.RECEIPT
                 delivery.maybe_sent = True
                 delivery.due_at = timezone.now() + timedelta(seconds=channel.receipt_seconds)
@@ -73,10 +78,12 @@ def record_result(actor: Actor, channel: Channel, claimed: Delivery, result: Res
             _refused(actor, delivery, channel, result)
 
 
-def _outcome_of(result: Result) -> Outcome:
+def _outcome_of(result: Result, delivery: Delivery) -> Outcome:
     match result:
+        case Accepted(confirmed=True):
+            return Outcome.SENT
         case Accepted():
-            return Outcome.SENT if result.confirmed else Outcome.TAKEN
+            return Outcome.HANDED if delivery.wait_id else Outcome.TAKEN
         case Refused():
             return Outcome.FAILED if result.permanent else Outcome.DEFERRED
         case NoAnswer():
@@ -90,8 +97,12 @@ def note(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: st
         delivery.detail = detail
 
 
-def _refused(actor: Actor, delivery: Delivery, channel: Channel, refusal: Refused) -> None:
+def _refused(actor: Actor, delivery: Delivery, channel: Channel | None, refusal: Refused) -> None:
     delay = None if refusal.permanent else retry_delay(delivery.attempt_count, refusal.retry_after)
+    if refusal.permanent:
+        waits.finish(actor, delivery.wait_id, WaitState.GONE, was=[WaitState.CALLING])
+    else:
+        waits.move(delivery.wait_id, WaitState.WAITING, was=[WaitState.CALLING])
     if delivery.maybe_sent:
         _repeat_or_give_up(actor, delivery, channel, delay)
     elif delay is None:
@@ -104,12 +115,12 @@ def _refused(actor: Actor, delivery: Delivery, channel: Channel, refusal: Refuse
         _defer(actor, delivery, delay)
 
 
-def lose_answer(actor: Actor, delivery: Delivery, channel: Channel) -> None:
+def lose_answer(actor: Actor, delivery: Delivery, channel: Channel | None) -> None:
     delivery.maybe_sent = True
     _repeat_or_give_up(actor, delivery, channel, retry_delay(delivery.attempt_count))
 
 
-def _repeat_or_give_up(actor: Actor, delivery: Delivery, channel: Channel, delay: timedelta | None) -> None:
+def _repeat_or_give_up(actor: Actor, delivery: Delivery, channel: Channel | None, delay: timedelta | None) -> None:
     if delay is not None and may_repeat(delivery, channel, timezone.now() + delay):
         delivery.waiting_for = Awaiting.REPEAT
         _defer(actor, delivery, delay)
@@ -142,6 +153,7 @@ def stop(actor: Actor, delivery: Delivery, why: Stop) -> None:
         draft.ticket = ticket
         drafts.copy(actor, draft, why)
     else:
+        waits.end(delivery.wait_id)
         _reopen_unless_drafted(delivery)
         save(ticket, by=actor)
         ask_for_draft(ticket, "delivery_resolved")
@@ -154,10 +166,12 @@ def _reopen_unless_drafted(delivery: Delivery) -> None:
 
 
 def mark_unknown(actor: Actor, delivery: Delivery) -> None:
+    # The workflow's URL is kept, in case a lead finds that nothing arrived.
+    waits.move(delivery.wait_id, WaitState.UNANSWERED, was=[WaitState.WAITING, WaitState.CALLING])
     _settle(actor, delivery, State.UNKNOWN)
 
 
-def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) -> None:
+def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False, is_only_handed: bool = False) -> None:
     """The text joins the thread, and answers the messages that its draft saw."""
     ticket = delivery.ticket
     draft = delivery.draft
@@ -165,6 +179,8 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) ->
     # What went to an address that has since been corrected has answered nobody.
     answered = draft.answers if is_unchanged or goes_where_it_should(draft, ticket) else []
     delivery.crossed = has_unseen_message(ticket, draft)
+    delivery.is_only_handed = is_only_handed
+    waits.finish(actor, delivery.wait_id, WaitState.TOLD, was=[WaitState.WAITING, *_CALLED])
     _settle(actor, delivery, State.SENT, is_disputed=is_disputed)
     if not is_in_a_thread(delivery.pk):
         append_message(
@@ -190,7 +206,15 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False) ->
     ask_for_draft(ticket, "delivery_resolved")
 
 
-def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agent: bool = True) -> None:
+def confirm(actor: Actor, delivery: Delivery) -> None:
+    """A reply that was only handed to its workflow is now known to have been sent. The caller stores it."""
+    delivery.is_only_handed = False
+    audit.record(
+        Event.DELIVERY_SENT, actor=actor, target=delivery, digest=delivery.draft.digest, crossed=delivery.crossed
+    )
+
+
+def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, tell_n8n: bool = True) -> None:
     """It failed or bounced, so the ticket goes back in front of a person, even if it was closed meanwhile."""
     ticket = delivery.ticket
     counted_as_sent = delivery.state == State.SENT
@@ -198,6 +222,8 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agen
     if counted_as_sent:
         raise_revision(actor, ticket, "reply_undelivered")
         mark_unanswered(ticket, delivery.draft.answers)
+    delivery.is_only_handed = False
+    waits.finish(actor, delivery.wait_id, WaitState.TOLD, was=_CALLED)
     _settle(actor, delivery, state)
     _reopen_unless_drafted(delivery)
     if ticket.status != Status.DRAFTED:
@@ -205,7 +231,8 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, ask_agen
     # If the customer wrote meanwhile, the agent was told to wait, and can draft now.
     ticket.attention = "" if wrote_meanwhile else Attention(state)
     save(ticket, by=actor)
-    if ask_agent:
+    if tell_n8n:
+        waits.end(delivery.wait_id)
         ask_for_draft(ticket, "delivery_resolved")
 
 
@@ -216,5 +243,8 @@ def _settle(actor: Actor, delivery: Delivery, state: State, *, is_disputed: bool
     delivery.needs_person = is_disputed or state != State.SENT
     store(delivery)
     event, kind = _NEWS[state]
+    if delivery.is_only_handed:
+        event = Event.DELIVERY_HANDED
     audit.record(event, actor=actor, target=delivery, digest=delivery.draft.digest, crossed=delivery.crossed)
-    announce(kind, delivery.ticket, deliveryId=str(delivery.pk), draftId=str(delivery.draft_id), state=state)
+    handed = {"onlyHanded": True} if delivery.is_only_handed else {}
+    announce(kind, delivery.ticket, deliveryId=str(delivery.pk), draftId=str(delivery.draft_id), state=state, **handed)

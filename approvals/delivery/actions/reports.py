@@ -5,13 +5,21 @@ from uuid import UUID
 
 from django.db import transaction
 
-from approvals.actions import drafts
-from approvals.actions.revisions import ask_for_draft
+from approvals.actions import drafts, waits
+from approvals.actions.asking import ask_for_draft
 from approvals.delivery import rules
-from approvals.delivery.actions.outcomes import Outcome, Source, keep_provider_id, mark_sent, mark_undelivered, note
+from approvals.delivery.actions.outcomes import (
+    Outcome,
+    Source,
+    confirm,
+    keep_provider_id,
+    mark_sent,
+    mark_undelivered,
+    note,
+)
 from approvals.delivery.models import UNRESOLVED, Delivery, State
 from approvals.delivery.queries import deliveries_of, lock_delivery
-from approvals.models import Draft, Stop
+from approvals.models import Draft, Stop, WaitState
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
@@ -38,12 +46,12 @@ def record_receipt(
 def _report(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: str) -> None:
     """Each kind of report counts once, so a repeat that arrives late can't undo what came after it."""
     if not delivery.attempts.filter(source=source, outcome=outcome).exists():
-        before = delivery.state
+        before = delivery.shown_state
         detail_before = delivery.detail
         note(actor, delivery, source, outcome, detail)
         audit.record(Event.DELIVERY_REPORTED, actor=actor, target=delivery, source=source, outcome=outcome)
         _weigh(actor, delivery, outcome)
-        if delivery.state == before:
+        if delivery.shown_state == before:
             delivery.detail = detail_before
     store(delivery)
 
@@ -53,9 +61,11 @@ def _weigh(actor: Actor, delivery: Delivery, outcome: str) -> None:
     state = delivery.state
     if outcome == Outcome.SENT and state not in (State.SENT, State.BOUNCED):
         mark_sent(actor, delivery)
+    elif outcome == Outcome.SENT and delivery.is_only_handed:
+        confirm(actor, delivery)
     elif outcome == Outcome.BOUNCED and state in (*UNRESOLVED, State.SENT):
         mark_undelivered(actor, delivery, State.BOUNCED)
-    elif outcome == Outcome.FAILED and state in UNRESOLVED:
+    elif outcome == Outcome.FAILED and (state in UNRESOLVED or delivery.is_only_handed):
         mark_undelivered(actor, delivery, State.FAILED)
     elif outcome == Outcome.FAILED and state == State.SENT:
         delivery.needs_person = True
@@ -122,7 +132,11 @@ def resolve_delivery(
     if arrived and delivery.state != State.SENT:
         mark_sent(actor, delivery)
     elif not arrived and delivery.state in (State.UNKNOWN, State.SENT):
-        mark_undelivered(actor, delivery, State.FAILED, ask_agent=False)
+        waits.move(delivery.wait_id, WaitState.WAITING, was=[WaitState.UNANSWERED])
+        mark_undelivered(actor, delivery, State.FAILED, tell_n8n=False)
+        # A workflow that never got the text may get it again, unless the ticket has changed since.
+        if not again or delivery.draft.ticket_revision != delivery.ticket.revision:
+            waits.end(delivery.wait_id)
     delivery.needs_person = False
     store(delivery)
     if again and not arrived:
@@ -151,3 +165,11 @@ def _send_again(actor: Actor, delivery: Delivery) -> Draft:
         )
     draft.ticket = ticket
     return drafts.copy(actor, draft, Stop.SEND_AGAIN)
+
+
+@transaction.atomic
+def dismiss_stop(*, actor: Actor, delivery_id: UUID) -> None:
+    """An approver has read that their reply was stopped."""
+    delivery = lock_delivery(actor, delivery_id, need=Permission.READ)
+    delivery.to_tell = [pk for pk in delivery.to_tell if pk != actor.id]
+    store(delivery)

@@ -14,6 +14,7 @@ __all__ = [
     "Result",
     "Transport",
     "Unreachable",
+    "Webhook",
     "register",
     "send",
     "transport_expected_for",

@@ -5,7 +5,7 @@ from typing import Any
 
 from approvals.delivery.models import Channel
 from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result, Transport, Unreachable
-from supportdesk.core.lib import http
+from supportdesk.core.lib import http, n8n
 from supportdesk.core.webhooks.destinations import post_signed
 from supportdesk.core.webhooks.models import Destination
 from tickets.identity import Identity
@@ -38,8 +38,8 @@ class Webhook(Transport):
         return {"id" if kind == Kind.ID else kind: value for kind, value in known.addresses.items()}
 
 
-def _post(channel: Channel, reply: Reply) -> Result:
-    payload = {
+def payload_of(reply: Reply) -> dict[str, Any]:
+    return {
         "deliveryId": reply.delivery_id,
         "ticketId": reply.ticket_id,
         "channel": reply.channel,
@@ -49,16 +49,21 @@ def _post(channel: Channel, reply: Reply) -> Result:
         "body": reply.body,
         "digest": reply.digest,
     }
+
+
+def _post(channel: Channel, reply: Reply) -> Result:
     try:
-        return _read(post_signed(channel, reply.delivery_id, payload))
+        return result_of(post_signed(channel, reply.delivery_id, payload_of(reply)))
     except http.NotSent as error:
         return Refused(str(error), permanent=error.lasting)
     except http.NotAnswered as error:
         return NoAnswer(str(error))
 
 
-def _read(answer: http.Answer) -> Result:
-    said = _fields(answer.body)
+def result_of(answer: http.Answer) -> Result:
+    if n8n.is_starting(answer):
+        return Refused(n8n.STARTING, permanent=False)
+    said = fields_of(answer.body)
     detail = f"HTTP {answer.status} {said.get('detail') or said.get('message') or ''}".strip()
     if 200 <= answer.status < 300:
         outcome = str(said.get("outcome")).strip().lower()
@@ -72,7 +77,7 @@ def _read(answer: http.Answer) -> Result:
     return NoAnswer(detail)
 
 
-def _fields(body: bytes) -> dict[str, Any]:
+def fields_of(body: bytes) -> dict[str, Any]:
     try:
         said = json.loads(body)
     except (ValueError, RecursionError):

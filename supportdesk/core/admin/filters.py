@@ -41,6 +41,27 @@ def choice_filter(
     return Filter
 
 
+def text_filter(name: str, label: Text, narrow: Callable[[QuerySet, str], QuerySet]) -> type[admin.SimpleListFilter]:
+    """A filter with a box to type in, for values that are too many to offer."""
+
+    class Filter(admin.SimpleListFilter):
+        title = label  # type: ignore[assignment]
+        parameter_name = name
+        is_typed = True
+
+        def has_output(self) -> bool:
+            return True
+
+        def lookups(self, request: HttpRequest, model_admin: admin.ModelAdmin) -> list[tuple[str, str]]:
+            return []
+
+        def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
+            typed = (self.value() or "").strip()
+            return narrow(queryset, typed) if typed else queryset
+
+    return Filter
+
+
 class ValuesInUseFilter(admin.AllValuesFieldListFilter):
     """Django's own takes the values of a related model from all of its rows."""
 

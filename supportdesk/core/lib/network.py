@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
+from supportdesk.core.lib.errors import Forbidden
+
 PROBE_TIMEOUT = 10
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _IPV4_COMPATIBLE = ipaddress.ip_network("::/96")
@@ -38,6 +40,16 @@ def resolve(host: str, port: int, *, allow_private: bool) -> list[str]:
     if not allow_private and not all(map(is_public, addresses)):
         raise PrivateAddress(host)
     return addresses
+
+
+def require_public(host: str, *, field: str) -> None:
+    """For an address that someone other than an operator saves."""
+    try:
+        resolve(host, 0, allow_private=False)
+    except PrivateAddress as error:
+        raise Forbidden("private_address", str(error), field=field) from None
+    except (OSError, UnicodeError):
+        pass  # It doesn't resolve yet. Every call checks it again.
 
 
 @cache

@@ -64,6 +64,16 @@ class SecondReviewer(models.TextChoices):
 class Tenant(models.Model):
     slug = models.SlugField(_("short name"), unique=True, help_text=_("For commands, such as acme."))
     name = models.CharField(_("name"), max_length=100)
+    n8n_url = models.CharField(
+        _("n8n's address"),
+        max_length=300,
+        blank=True,
+        default="",
+        db_default="",
+        help_text=_("Such as http://localhost:5678. A waiting workflow is resumed only under this address."),
+    )
+    # An operator gave the address, so it may be a private one.
+    n8n_may_be_private = models.BooleanField(_("n8n's address may be private"), default=False, db_default=False)
     hold_seconds = models.PositiveIntegerField(
         _("seconds to undo"),
         default=10,

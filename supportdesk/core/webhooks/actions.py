@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib import http
+from supportdesk.core.lib import http, n8n
 from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import Job, retry_delay
@@ -43,10 +43,12 @@ def save_endpoint(*, actor: Actor, name: str, new: bool, url: str = "", header_t
     return secret
 
 
-def stage(kind: Kind, *, tenant_id: int, ticket_id: int, data: dict[str, Any]) -> None:
-    """Call it inside the transaction that makes the event true."""
-    for endpoint_id in endpoints_that_hear(tenant_id, kind):
+def stage(kind: Kind, *, tenant_id: int, ticket_id: int, data: dict[str, Any]) -> bool:
+    """Call it inside the transaction that makes the event true. Returns whether any endpoint hears of it."""
+    endpoint_ids = endpoints_that_hear(tenant_id, kind)
+    for endpoint_id in endpoint_ids:
         store(OutgoingEvent(tenant_id=tenant_id, endpoint_id=endpoint_id, ticket_id=ticket_id, kind=kind, data=data))
+    return bool(endpoint_ids)
 
 
 @transaction.atomic
@@ -84,9 +86,10 @@ def payload(event: OutgoingEvent) -> dict[str, Any]:
 
 def _post(endpoint: Endpoint, event: OutgoingEvent) -> http.Answer | Exception:
     try:
-        return destinations.post_signed(endpoint, str(event.pk), payload(event))
+        answer = destinations.post_signed(endpoint, str(event.pk), payload(event))
     except (http.NotSent, http.NotAnswered) as error:
         return error
+    return http.NotSent(n8n.STARTING, lasting=False) if n8n.is_starting(answer) else answer
 
 
 def _record(event: OutgoingEvent, result: http.Answer | Exception) -> None:

@@ -12,7 +12,7 @@ from standardwebhooks import Webhook
 
 from supportdesk.core.lib import http, network
 from supportdesk.core.lib.db import lock_names, validate
-from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
+from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import canonical_name
 from supportdesk.core.lib.vault import Unreadable, encrypt
 from supportdesk.core.tenants.access import Actor, save
@@ -38,7 +38,7 @@ def aim(actor: Actor, remote: Remote, url: str, *, schemes: tuple[str, ...]) -> 
     remote.encrypted_url = encrypt(url.strip())
     remote.allow_private = actor.is_operator
     if not actor.is_operator:
-        _require_public(parts.hostname or "")
+        network.require_public(parts.hostname or "", field="url")
 
 
 def point(actor: Actor, destination: Destination, url: str, *, schemes: tuple[str, ...]) -> None:
@@ -55,15 +55,6 @@ def signing_secret_if_new(destination: Destination) -> str:
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
     destination.encrypted_signing_secret = encrypt(secret)
     return secret
-
-
-def _require_public(host: str) -> None:
-    try:
-        network.resolve(host, 0, allow_private=False)
-    except network.PrivateAddress as error:
-        raise Forbidden("private_address", str(error), field="url") from None
-    except OSError:
-        pass  # It doesn't resolve yet. Every call checks it again.
 
 
 def _has_signing_secret(destination: Destination) -> bool:

@@ -169,5 +169,7 @@ def _hand_over(actor: Actor, ticket: Ticket, identity: Identity, earlier_wrote: 
             Fact.objects.filter(ticket=ticket).delete()
         else:
             hand_over_facts(giver_pk=earlier.pk, taker_pk=ticket.customer_id, ticket_pks=[ticket.pk])
+        ticket.context = {}  # It was looked up for the earlier customer.
+        ticket.instructions = []
         record_new_customer(actor, ticket)
     revise(actor, ticket, "recipient_changed")

@@ -1,13 +1,16 @@
 """Changes that a person or a token makes to a ticket."""
 
+from collections.abc import Callable
 from typing import Any, TypedDict, Unpack
 
 from django.db import transaction
 from django.utils import timezone
 
+from approvals.actions.asking import ask_for_draft
 from approvals.actions.drafts import require_as_shown, require_version
-from approvals.actions.revisions import ask_for_draft, close, forget_failures, raise_revision
+from approvals.actions.revisions import close, forget_failures, raise_revision
 from approvals.queries import needs_reply
+from approvals.rules import clean_note
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
@@ -16,32 +19,49 @@ from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.actions.tenants import team_named
 from supportdesk.desk.queries import colleagues
 from tickets.actions.threads import append_message, index_subject
+from tickets.details import as_text, clean_context, clean_external_url, clean_tags
 from tickets.models import Author, Message, Status, Ticket
 from tickets.queries import lock_ticket
 from tickets.rules import MAX_MESSAGE, MAX_SUBJECT, MAX_SUMMARY
 
+MAX_INSTRUCTIONS = 20
+# No reply depends on these.
+LABELS = ("tags", "external_url")
 
-def cleaned_details(actor: Actor, details: dict[str, str]) -> dict[str, Any]:
-    """The fields that a right reply depends on, as they are stored."""
-    cleaners = {
+
+def cleaned_details(actor: Actor, details: dict[str, Any]) -> dict[str, Any]:
+    """These fields as they are stored."""
+    cleaners: dict[str, Callable[[Any], object]] = {
         "subject": lambda text: one_line(text, MAX_SUBJECT),
         "summary": lambda text: kept(text, MAX_SUMMARY),
         "channel": lambda name: canonical_name(name, "channel"),
         "team": lambda name: team_named(actor, name) if name or actor.team_ids else None,
+        "context": clean_context,
+        "tags": clean_tags,
+        "external_url": clean_external_url,
     }
     return {field: cleaners[field](value) for field, value in details.items()}
 
 
 def apply_details(actor: Actor, ticket: Ticket, details: dict[str, Any]) -> list[str]:
-    """Returns the fields that changed. If there are any, the caller raises the revision."""
-    changed = [field for field, value in details.items() if getattr(ticket, field) != value]
+    """Returns the changed fields that a reply depends on. For any, the caller raises the revision and saves."""
+    changed = [field for field, value in details.items() if not _is_same(getattr(ticket, field), value)]
     for field in changed:
         setattr(ticket, field, details[field])
     if {"subject", "summary"} & set(changed):
         index_subject(ticket)
     if changed:
         audit.record(Event.TICKET_CHANGED, actor=actor, target=ticket, fields=changed, customer=ticket.customer_id)
-    return changed
+    outdating = [field for field in changed if field not in LABELS]
+    if changed and not outdating:
+        save(ticket, by=actor)
+    return outdating
+
+
+def _is_same(stored: object, given: object) -> bool:
+    if isinstance(stored, dict) and isinstance(given, dict):
+        return as_text(stored) == as_text(given)
+    return stored == given
 
 
 def revise(actor: Actor, ticket: Ticket, cause: str) -> None:
@@ -51,7 +71,7 @@ def revise(actor: Actor, ticket: Ticket, cause: str) -> None:
 
 
 @transaction.atomic
-def change_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, **details: str) -> None:
+def change_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, **details: object) -> None:
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     require_version(ticket, ticket_version)
     if apply_details(actor, ticket, cleaned_details(actor, details)):
@@ -89,10 +109,17 @@ def reopen_ticket(*, actor: Actor, ticket_pk: int) -> None:
 
 
 @transaction.atomic
-def request_redraft(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel_reply: bool = False) -> None:
+def request_redraft(
+    *, actor: Actor, ticket_pk: int, ticket_version: int, cancel_reply: bool = False, instruction: str = ""
+) -> None:
     """Put any draft aside and ask the agent again, even if the ticket had been handed over to a person."""
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
+    instruction = clean_note(instruction)
+    if instruction:
+        told = {"note": instruction, "at": timezone.now().isoformat()}
+        ticket.instructions = [*ticket.instructions, told][-MAX_INSTRUCTIONS:]
+        add_note(actor=actor, ticket_pk=ticket.pk, body=f"To the agent, for a new draft: {instruction}")
     ticket.rejections = 0
     revise(actor, ticket, "requested")
     if not needs_reply(ticket):

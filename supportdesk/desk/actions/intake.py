@@ -1,10 +1,13 @@
 """Taking in a ticket and its next message."""
 
+from typing import NamedTuple
+
 from django.db import transaction
 from django.db.models import Model
 
+from approvals.actions.asking import ask_for_draft
 from approvals.actions.drafts import require_version
-from approvals.actions.revisions import ask_for_draft, close, raise_revision
+from approvals.actions.revisions import close, raise_revision
 from approvals.delivery.models import Channel, Delivery
 from approvals.delivery.rules import is_mail_report, quoted_ids
 from approvals.queries import current_envelope
@@ -33,9 +36,20 @@ from tickets.queries import lock_if_known, new_ids_and_tombstones, tombstones
 from tickets.rules import clean_ticket_id
 
 
+class Intake(NamedTuple):
+    ticket: Ticket
+    # What the ticket began with, if it is new.
+    beginning: Beginning | None = None
+    # The call's message if it was stored now, or else the stored one that it repeats.
+    added: Message | None = None
+    repeated: Message | None = None
+    # Whether the call raised the ticket's revision, or made the ticket.
+    is_news: bool = False
+
+
 @transaction.atomic(savepoint=False)
-def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, Beginning | None]:
-    """Create or update the ticket and add the message. Returns the ticket and, if it is new, what it began with."""
+def take_in(*, actor: Actor, incoming: Incoming) -> Intake:
+    """Create or update the ticket and add the message. The ticket stays locked."""
     actor.require(Permission.PROPOSE)
     ticket_id = clean_ticket_id(incoming.ticket_id) if incoming.ticket_id else _ticket_id_of_mail(actor, incoming)
     lock_names(f"ticket {actor.tenant_id} {ticket_id}")
@@ -48,8 +62,7 @@ def take_in(*, actor: Actor, incoming: Incoming) -> tuple[Ticket, Beginning | No
     if ticket.follows_erasure:
         _, of_message = _marks(actor, ticket_id, incoming.message)
         _refuse_erased(incoming.message, was_erased=bool(tombstones(actor.tenant_id, of_message)))
-    _update(actor, ticket, incoming)
-    return ticket, None
+    return _update(actor, ticket, incoming)
 
 
 def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
@@ -89,7 +102,7 @@ def _refuse_erased(message: IncomingMessage | None, *, was_erased: bool, ticket_
         raise Conflict("erased", "This was erased. Only a new message from the customer starts the ticket again.")
 
 
-def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> tuple[Ticket, Beginning]:
+def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Intake:
     message = incoming.message
     identity = incoming.customer
     if message and not incoming.ticket_id and not identity.addresses and message.sender:
@@ -133,7 +146,7 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> tuple[Ticket, B
         incoming=incoming,
         is_history=incoming.is_import,
     )
-    return ticket, beginning
+    return Intake(ticket, beginning, added=next(iter(beginning.messages), None), is_news=True)
 
 
 def _first_message(ticket: Ticket, pk: int, message: IncomingMessage, incoming: Incoming) -> Message:
@@ -153,7 +166,7 @@ def _note_call(ticket: Ticket, incoming: Incoming) -> bool:
     return True
 
 
-def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> None:
+def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
     is_new_call = _note_call(ticket, incoming)
     known = addresses_of(ticket.customer) if incoming.customer.addresses else []
     is_customer = is_customer_of(ticket, incoming.customer, known)
@@ -161,17 +174,17 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> None:
         fix = "Send the id, email or phone that it has, or PATCH the ticket."
         raise Conflict("customer_mismatch", f"This ticket belongs to another customer. {fix}")
     message = incoming.message and with_sender(ticket, incoming.message, incoming.customer, is_customer=is_customer)
-    original = original_of(ticket, message) if message else None
+    original = original_of(ticket, message, comes_with_draft=bool(incoming.draft)) if message else None
     # Closing a ticket that has been answered undoes nothing, and a helpdesk sends the same call each time.
     closes = incoming.close and (is_new_call or (not message and ticket.status == Status.SENT))
     if not is_new_call and not closes and (original or not message):
-        return
+        return Intake(ticket, repeated=original)
     closes = closes and _may_close(ticket, incoming, original)
 
     is_live = ticket.is_waiting and bool(ticket.unanswered) and ticket.attention != Attention.IMPORTED
     said = store_message(actor, ticket, message, incoming) if message and not original else None
     if said and incoming.is_import and is_live and said.sent_at < ticket.waiting_since:
-        return  # History from before what the customer is waiting on.
+        return Intake(ticket, added=said)  # History from before what the customer is waiting on.
     changed = []
     if is_new_call:
         # An out-of-office, a bounce, an echo and a mail found by its references have subjects of their own.
@@ -190,6 +203,7 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> None:
         update_unanswered(ticket, said, incoming)
     if said or changed or (closes and ticket.status != Status.CLOSED):
         _finish(actor, ticket, cause, closes=closes, incoming=incoming, is_history=incoming.is_import and not is_live)
+    return Intake(ticket, added=said, repeated=original, is_news=bool(said or changed))
 
 
 def _may_close(ticket: Ticket, incoming: Incoming, original: Message | None) -> bool:
@@ -203,8 +217,10 @@ def _may_close(ticket: Ticket, incoming: Incoming, original: Message | None) -> 
 
 
 def _details(actor: Actor, incoming: Incoming) -> dict[str, object]:
-    given = {field: getattr(incoming, field) for field in ("subject", "summary", "channel", "team")}
-    return cleaned_details(actor, {field: value for field, value in given.items() if value.strip()})
+    texts = {field: getattr(incoming, field) for field in ("subject", "summary", "channel", "team", "external_url")}
+    given = {field: text for field, text in texts.items() if text.strip()}
+    given |= {field: getattr(incoming, field) for field in ("context", "tags") if getattr(incoming, field)}
+    return cleaned_details(actor, given)
 
 
 def _learn_recipient(actor: Actor, ticket: Ticket, identity: Identity, known: list[Address]) -> bool:
@@ -239,4 +255,5 @@ def _finish(
     if is_history and ticket.status == Status.OPEN:
         ticket.attention = Attention.IMPORTED
     save(ticket, *rows, by=actor)
-    ask_for_draft(ticket, cause)
+    if not incoming.draft:
+        ask_for_draft(ticket, cause)

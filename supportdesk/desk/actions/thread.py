@@ -26,11 +26,11 @@ def with_sender(ticket: Ticket, message: IncomingMessage, claimed: Identity, *, 
     return replace(message, sender=sender, sender_key="" if is_vouched_for else sender_key_of(sender))
 
 
-def original_of(ticket: Ticket, message: IncomingMessage) -> Message | None:
+def original_of(ticket: Ticket, message: IncomingMessage, *, comes_with_draft: bool) -> Message | None:
     """The stored message that this one repeats.
 
     That is by its id, else by its Message-ID and text. With neither, it must equal one with the same time or, if it
-    has no time either, the last one.
+    has no time either, the last one. A second draft for a message may come after the team's notes on the first.
     """
     stored = ticket.messages
     own_id = message.external_id or message.email_message_id
@@ -47,6 +47,8 @@ def original_of(ticket: Ticket, message: IncomingMessage) -> Message | None:
         return None
     if message.sent_at:
         candidates = stored.filter(sent_at=message.sent_at, body=message.body)
+    elif comes_with_draft:
+        candidates = stored.exclude(author=Author.NOTE).order_by("-pk")[:1]
     else:
         candidates = stored.order_by("-pk")[:1]
     return next((each for each in candidates if _says_the_same(ticket, each, message)), None)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 
 from approvals.delivery.models import Delivery
-from approvals.delivery.queries import channel_choices, channels_by_name, explain
+from approvals.delivery.queries import channel_choices, channels_by_name, explain, is_held_up
 from approvals.models import Draft, DraftState
 from approvals.queries import visible_drafts
 from supportdesk.core.admin.pages import AdminRequest
@@ -19,14 +19,15 @@ from supportdesk.core.admin.paging import Pages
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Permission, one
-from supportdesk.core.tenants.models import Token
 from supportdesk.desk.actions.claims import claim_next
 from supportdesk.desk.navigation import counts_for
 from supportdesk.desk.queries import pending_drafts_of, with_people
 from supportdesk.desk.queues import QUEUES, Selection, overdue_before, troubled_deliveries
-from tickets.queries import visible_policies, visible_teams, visible_tickets
+from supportdesk.desk.set_up import set_up_so_far
+from tickets.queries import visible_teams
 
 MAX_SKIPPED = 200
+FILTERS = ("team", "channel", "tag")
 
 
 def home(request: AdminRequest) -> HttpResponse:
@@ -40,12 +41,7 @@ def home(request: AdminRequest) -> HttpResponse:
     if Permission.AUDIT in actor.permissions:
         context["troubled"] = troubled_deliveries(actor).select_related("ticket").order_by("-created_at")[:5]
     if Permission.CONFIGURE in actor.permissions:
-        context["set_up"] = {
-            "channel": bool(channels_by_name(actor.tenant)),
-            "token": actor.scoped(Token.objects.all()).exists(),
-            "policy": visible_policies(actor).exists(),
-            "ticket": visible_tickets(actor).exists(),
-        }
+        context["set_up"] = set_up_so_far(actor)
         context["summaries_on"] = settings.EMAIL_IS_SET_UP
     return render(request, "desk/home.html", context | _rows(request, Selection(first.slug), limit=8))
 
@@ -67,7 +63,7 @@ def queue(request: AdminRequest, slug: str) -> HttpResponse:
 def _selection(slug: str, given: QueryDict) -> Selection:
     if slug not in QUEUES:
         raise NotFound("queue")
-    return Selection(slug, *(one_line(given.get(name, ""), 100).lower() for name in ("team", "channel")))
+    return Selection(slug, *(one_line(given.get(name, ""), 100).lower() for name in FILTERS))
 
 
 def _tabs(request: AdminRequest) -> list[dict[str, Any]]:
@@ -102,7 +98,7 @@ def open_next(request: AdminRequest, *, after: Draft | None = None, skip: Draft 
     draft = claim_next(actor=request.actor, selection=selection, skipping=run["skipped"])
     if draft:
         return redirect(f"{draft.get_absolute_url()}?{urlencode(query)}".removesuffix("?"))
-    filters = {name: value for name in ("team", "channel") if (value := getattr(selection, name))}
+    filters = {name: value for name in FILTERS if (value := getattr(selection, name))}
     return redirect(reverse("admin:queue", args=[selection.queue], query=query | filters | {"done": 1}))
 
 
@@ -117,10 +113,10 @@ def just_decided(request: AdminRequest) -> dict[str, Any] | None:
     if not delivery:
         return {"draft": draft, "is_first_approval": draft.state == DraftState.PENDING and draft.decisions.exists()}
     channel = channels_by_name(actor.tenant).get(delivery.channel)
-    will_go = channel and not (channel.paused or channel.on_request or actor.tenant.paused)
+    is_held = is_held_up(delivery, actor.tenant, channel)
     return {
         "draft": draft,
         "delivery": delivery,
         "seconds": max(0, round((delivery.due_at - timezone.now()).total_seconds())),
-        "held_because": "" if will_go else explain(delivery, actor.tenant, channel),
+        "held_because": explain(delivery, actor.tenant, channel) if is_held else "",
     }

@@ -3,18 +3,17 @@
 from typing import Any
 from uuid import UUID
 
-from django.contrib import messages
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from approvals import gate
 from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval, warning_key
 from approvals.actions.drafts import keep_text
 from approvals.delivery.models import Delivery, State
 from approvals.delivery.queries import explain
+from approvals.delivery.transports.resume import why_unreachable
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
 from approvals.queries import access_draft, channel_of, decisions_on, reply_in_flight, setting_of, warnings_for
 from conversations.actions.facts import RECALLED
@@ -25,13 +24,15 @@ from supportdesk.core.lib.text import storable, unix_line_ends
 from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.login.expiry import typed_before_login
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, SecondReviewer
-from supportdesk.desk.actions.changes import add_note, request_redraft
+from supportdesk.desk.actions.changes import add_note
 from supportdesk.desk.actions.claims import claim_ticket
 from supportdesk.desk.news import news_for
 from supportdesk.desk.pages.queues import just_decided, open_next
+from supportdesk.desk.pages.redrafting import ask_for_new_draft
 from supportdesk.desk.queries import last_event, other_senders, thread_of
 from supportdesk.desk.queues import overdue_before
 from tickets.identity import Identity, is_named_by
+from tickets.models import Status
 from tickets.queries import earlier_tickets, policy_for
 
 
@@ -80,8 +81,8 @@ def _act(request: AdminRequest, draft: Draft) -> HttpResponse | None:
                 )
             )
         case "redraft":
-            request_redraft(actor=actor, ticket_pk=draft.ticket_id, ticket_version=version)
-            messages.success(request, _("A new draft was requested for %s.") % draft.ticket)
+            notes = {"team_note": posted.get("teamNote", ""), "agent_note": posted.get("note", "")}
+            ask_for_new_draft(request, draft.ticket, version, **notes)
             return open_next(request)
         case "note":
             add_note(actor=actor, ticket_pk=draft.ticket_id, body=posted.get("teamNote", ""))
@@ -145,6 +146,7 @@ def _show(request: AdminRequest, draft: Draft, *, typed: str | None, refusal: Re
         "is_overdue": ticket.is_overdue(overdue_before(actor.tenant, now)),
         "reasons": Reason.choices,
         "thens": Then.choices,
+        "usual_then": Then.CLOSE if draft.follows_up == Status.CLOSED else Then.WAIT,
         "decided": just_decided(request),
         "section": "review",
         **_checked(draft, text),
@@ -158,7 +160,12 @@ def _previous_try(draft: Draft) -> dict[str, Any]:
     before = draft.ticket.drafts.filter(version=draft.version - 1).first() if draft.version > 1 else None
     if not before or before.state == DraftState.APPROVED:
         return {}
-    return {"before": before, "before_rejection": before.decisions.filter(verdict=Verdict.REJECT).first()}
+    last = before.decisions.last()
+    return {
+        "before": before,
+        "before_rejection": last if last and last.verdict == Verdict.REJECT else None,
+        "displaced_approval": last if last and last.verdict == Verdict.APPROVE and not draft.previous_id else None,
+    }
 
 
 def _checked(draft: Draft, text: str) -> dict[str, Any]:
@@ -175,8 +182,11 @@ def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
     now = timezone.now()
     needs_two = gate.approvals_needed(ticket, draft) > 1
     main = Identity.of(ticket.customer)
-    is_unusual = not draft.addresses and main.email and not is_named_by(draft.recipient, [main.email])
+    is_mailed = not draft.addresses or (draft.wait_id and "@" in draft.recipient)
+    is_unusual = is_mailed and main.email and not is_named_by(draft.recipient, [main.email])
     return {
+        "workflow_trouble": draft.wait and why_unreachable(draft.wait, ticket.tenant),
+        "has_no_way_out": not draft.wait_id and not channel_of(ticket),
         "in_flight": reply_in_flight(ticket),
         "needs_two": needs_two,
         "first_approval": next(iter(gate.standing_approvals(ticket, draft, now)), None) if needs_two else None,

@@ -22,16 +22,20 @@ class TicketForm(ActionForm):
     subject = forms.CharField(label=_("Subject"), required=False)
     summary = forms.CharField(label=_("Summary"), required=False, widget=forms.Textarea(attrs={"rows": 3}))
     team = forms.ChoiceField(label=_("Team"), required=False)
-    channel = forms.CharField(label=_("Channel"), help_text=_("Any change here voids a draft or an unsent reply."))
+    channel = forms.CharField(label=_("Channel"), help_text=_("Any change above voids a draft or an unsent reply."))
+    tags = forms.CharField(label=_("Tags"), required=False, help_text=_("With commas between them."))
 
     def prepare(self) -> None:
         teams = [(team.name, team.name) for team in visible_teams(self.actor)]
         self.fields["team"].choices = teams if self.actor.team_ids else [("", "—"), *teams]  # type: ignore[attr-defined]
         self.initial = forms.model_to_dict(self.row, ["subject", "summary", "channel"])
-        self.initial |= {"team": self.row.team and self.row.team.name}
+        self.initial |= {"team": self.row.team and self.row.team.name, "tags": ", ".join(self.row.tags)}
 
     def perform(self) -> None:
-        changes.change_ticket(actor=self.actor, ticket_pk=self.row.pk, ticket_version=self.row.revision, **self.changes)
+        details = dict(self.changes)
+        if "tags" in details:
+            details["tags"] = [details["tags"]]
+        changes.change_ticket(actor=self.actor, ticket_pk=self.row.pk, ticket_version=self.row.revision, **details)
 
 
 class MoveForm(IdentityForm):

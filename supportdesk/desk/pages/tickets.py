@@ -17,7 +17,7 @@ from approvals.actions.drafts import write_reply
 from approvals.delivery.queries import channel_choices, explain
 from approvals.queries import channel_of, current_envelope, unresolved_delivery
 from supportdesk.core.admin.changes import resume
-from supportdesk.core.admin.filters import choice_filter
+from supportdesk.core.admin.filters import choice_filter, text_filter
 from supportdesk.core.admin.links import Menu
 from supportdesk.core.admin.lists import ScopedList
 from supportdesk.core.admin.pages import AdminRequest, whole_number
@@ -29,6 +29,7 @@ from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.login.expiry import typed_before_login
 from supportdesk.desk.actions import changes
 from supportdesk.desk.pages import bulk
+from supportdesk.desk.pages.redrafting import ask_for_new_draft
 from supportdesk.desk.pages.triage import TriageForm
 from supportdesk.desk.presentation import visible, when
 from supportdesk.desk.queries import thread_of, versions_of
@@ -39,6 +40,7 @@ from tickets.queries import (
     access_ticket,
     earlier_tickets,
     ids_meant_by,
+    tagged,
     tickets_mentioning,
     visible_teams,
     visible_tickets,
@@ -75,6 +77,7 @@ class Tickets(Screen):
         choice_filter("priority", _("Priority"), lambda actor: Priority.choices),
         choice_filter("team", _("Team"), lambda actor: visible_teams(actor).values_list("pk", "name")),
         choice_filter("channel", _("Channel"), channel_choices),
+        text_filter("tag", _("Tag"), tagged),
     )
 
     def rows(self, actor: Actor) -> QuerySet[Ticket]:
@@ -165,7 +168,7 @@ def _act(request: AdminRequest, ticket: Ticket) -> HttpResponse:
         case "reopen":
             changes.reopen_ticket(**this)
         case "redraft":
-            changes.request_redraft(**as_seen)
+            ask_for_new_draft(request, ticket, as_seen["ticket_version"], team_note=posted.get("note", ""))
         case _:
             raise Invalid("Use one of the buttons on this page.")
     return redirect(ticket)

@@ -11,7 +11,7 @@ from unittest import mock
 from django.utils import timezone
 
 from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval
-from approvals.actions.drafts import propose_draft
+from approvals.actions.proposals import Proposal, propose_draft
 from approvals.delivery.actions.outbox import claim_deliveries
 from approvals.delivery.actions.reports import record_receipt
 from approvals.models import Draft
@@ -55,15 +55,12 @@ class Story:
         return self
 
     def drafted(self, body: str, **more: Any) -> Self:
+        provenance = {"agent_name": "drafter", "runtime": "workflow", "model": "demo-model"} | USUAL_AGENT | more
         propose_draft(
             actor=self.n8n,
             ticket_id=self.incoming.ticket_id,
             ticket_version=self.ticket.revision,
-            body=body,
-            agent_name="drafter",
-            runtime="workflow",
-            model="demo-model",
-            **USUAL_AGENT | more,
+            proposal=Proposal(body, provenance=provenance),
         )
         return self
 

@@ -3,7 +3,8 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from approvals.actions.revisions import ask_for_draft, close, raise_revision
+from approvals.actions.asking import ask_for_draft
+from approvals.actions.revisions import close, raise_revision
 from approvals.erasure import scrub_drafts
 from approvals.models import Draft
 from conversations.erasure import forget_facts_and_keys

@@ -51,7 +51,7 @@ def search_page(request: AdminRequest) -> HttpResponse:
 
 
 class TimelineForm(Days):
-    only_delivered = forms.BooleanField(label=_("Only what was delivered"), required=False)
+    only_delivered = forms.BooleanField(label=_("Only what went out"), required=False)
 
 
 def timeline_page(request: AdminRequest, pk: int) -> HttpResponse:

@@ -32,7 +32,7 @@ from supportdesk.desk.actions.settling import settle_session, unsettle_session
 from supportdesk.desk.presentation import visible, when
 from supportdesk.desk.records import Record, all_claims_on
 from supportdesk.reports.health import problems
-from supportdesk.reports.outcomes import Outcome, comparable, drafts_by_text, outcome_of
+from supportdesk.reports.outcomes import WENT_OUT, comparable, drafts_by_text, outcome_of
 from tickets.people import customers_matching, visible_customers, whom_it_names
 from tickets.queries import access_ticket, tickets_called
 
@@ -191,7 +191,7 @@ def _entry(session: Session, turn: Turn, drafts: dict[str, list[Draft]]) -> dict
         "reading": read(turn.raw),
         "outcomes": outcomes.items(),
         "others": len(same) - len(outcomes),
-        "was_delivered": Outcome.DELIVERED in outcomes.values(),
+        "was_delivered": any(outcome in WENT_OUT for outcome in outcomes.values()),
     }
 
 

@@ -27,7 +27,7 @@ from supportdesk.reports.models import Price
 from supportdesk.reports.outcomes import outcome_of
 from supportdesk.reports.quality.actions import set_price, update_figures
 from supportdesk.reports.quality.charts import line_chart
-from supportdesk.reports.quality.examples import examples
+from supportdesk.reports.quality.examples import exported_examples
 from supportdesk.reports.quality.figures import ENOUGH, FACETS, GROUPINGS, Figures, Share, Slice, difference
 from supportdesk.reports.quality.scoring import MEASURES
 from tickets.queries import visible_teams
@@ -181,8 +181,7 @@ def drafts_page(request: AdminRequest) -> Any:
         raise Invalid("There is no such figure.")
     scores = part.scores(measure)
     if request.GET.get("format") == "jsonl":
-        audit.record(Event.LIST_EXPORTED, actor=request.actor, target=request.actor.tenant, list="examples")
-        lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in examples(request.actor, scores))
+        lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in exported_examples(request.actor, scores))
         headers = {"Content-Disposition": 'attachment; filename="examples.jsonl"'}
         return StreamingHttpResponse(lines, content_type="application/x-ndjson", headers=headers)
     page = Pages(scores.order_by("-tally_id", "pk"), request.GET.get("p")).current

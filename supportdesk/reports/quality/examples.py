@@ -8,6 +8,8 @@ from django.db.models import QuerySet
 
 from approvals.models import Verdict
 from approvals.queries import visible_drafts
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import in_batches
 from supportdesk.core.tenants.access import Actor
 from supportdesk.reports.models import Score
@@ -17,7 +19,13 @@ from tickets.models import Author, Message
 CONTEXT_MESSAGES = 20
 
 
-def examples(actor: Actor, scores: QuerySet[Score]) -> Iterator[dict[str, Any]]:
+def exported_examples(actor: Actor, scores: QuerySet[Score]) -> Iterator[dict[str, Any]]:
+    """In the order of their ids. The export is recorded at once, and they are read as they are asked for."""
+    audit.record(Event.LIST_EXPORTED, actor=actor, target=actor.tenant, list="examples")
+    return _examples(actor, scores)
+
+
+def _examples(actor: Actor, scores: QuerySet[Score]) -> Iterator[dict[str, Any]]:
     """Each with the thread as it stood when the draft was proposed. Erased ones are left out."""
     for batch in in_batches(scores, 200):
         drafts = visible_drafts(actor).exclude(body="").select_related("ticket", "policy").prefetch_related("decisions")

@@ -102,7 +102,7 @@ function commandsFor(form) {
 function pressedByEnter(event, rejecting) {
   const isModified = event.ctrlKey || event.metaKey;
   if (rejecting?.contains(event.target)) return !event.shiftKey && button("reject");
-  return isModified && button(event.target.name === "teamNote" ? "note" : "approve");
+  return isModified && button({ teamNote: "note", instruction: "redraft" }[event.target.name] ?? "approve");
 }
 
 function setUpKeys(form, signal) {

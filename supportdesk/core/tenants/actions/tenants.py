@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.db import transaction
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib import n8n, network
 from supportdesk.core.lib.db import lock_names, validate
 from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
 from supportdesk.core.lib.text import canonical_name, one_line
@@ -21,6 +23,7 @@ RETENTION = ("retention_days", "transcript_retention_days", "legal_hold")
 SETTINGS = (
     *RETENTION,
     "name",
+    "n8n_url",
     "hold_seconds",
     "approval_ttl_hours",
     "second_reviewer",
@@ -69,6 +72,8 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
     if unknown:
         raise Invalid(f"There is no setting called {unknown[0]}. Choose from {', '.join(SETTINGS)}.")
     tenant = Tenant.objects.select_for_update(no_key=True).get(pk=actor.tenant_id)
+    if "n8n_url" in values:
+        values = values | _n8n_settings(actor, tenant, values["n8n_url"])
     before = {key: getattr(tenant, key) for key in values}
     for key, value in values.items():
         setattr(tenant, key, value)
@@ -89,6 +94,15 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
         save(tenant, by=actor)
         audit.record(Event.TENANT_CHANGED, actor=actor, target=tenant, **changed)
     return tenant
+
+
+def _n8n_settings(actor: Actor, tenant: Tenant, typed: str) -> dict[str, object]:
+    address = n8n.clean_address(typed, "n8n_url") if typed.strip() else ""
+    if address == tenant.n8n_url and not actor.is_operator:
+        return {"n8n_url": address}
+    if address and not actor.is_operator:
+        network.require_public(urlsplit(address).hostname or "", field="n8n_url")
+    return {"n8n_url": address, "n8n_may_be_private": actor.is_operator}
 
 
 def _domain(text: str) -> str:

@@ -1,0 +1,98 @@
+"""Taking the agent's proposal, or refusing it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+
+from approvals.actions import waits
+from approvals.actions.drafts import add_version, require_nothing_in_flight, require_version
+from approvals.actions.waits import Resume
+from approvals.models import Draft, Origin
+from approvals.queries import live_draft, setting_of, waits_for
+from approvals.rules import clean_body, envelope_for
+from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.text import unix_line_ends
+from supportdesk.core.tenants.access import Actor, Permission
+from tickets.models import Status, Ticket
+from tickets.people import may_know_address
+from tickets.queries import lock_ticket, policy_label
+
+
+@dataclass(frozen=True)
+class Proposal:
+    body: str
+    policy_revision: str = ""
+    is_follow_up: bool = False
+    resume: Resume | None = None
+    # JSON text.
+    metadata: str = "{}"
+    # Fields of Draft, such as the agent's name and its sources.
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+
+@transaction.atomic(savepoint=False)
+def propose_draft(*, actor: Actor, ticket_id: str, ticket_version: int, proposal: Proposal) -> tuple[Draft, bool]:
+    """Returns the draft, and whether it is new."""
+    ticket = lock_ticket(actor, need=Permission.PROPOSE, external_id=ticket_id)
+    repeat = _earlier_proposal(ticket, ticket_version, unix_line_ends(proposal.body))
+    if repeat:
+        return answer_repeat(actor, repeat, proposal), False
+    draft = draft_of(actor, proposal)
+    require_version(ticket, ticket_version)
+    return put_up(actor, ticket, draft, proposal), True
+
+
+def _earlier_proposal(ticket: Ticket, ticket_version: int, body: str) -> Draft | None:
+    if ticket_version >= ticket.revision:
+        return None
+    draft = ticket.drafts.filter(origin=Origin.PROPOSED, ticket_revision=ticket_version + 1).first()
+    return draft if draft and draft.body == body + draft.signature else None
+
+
+def answer_repeat(actor: Actor, draft: Draft, proposal: Proposal) -> Draft:
+    """The same call changes nothing. But if it comes from another execution, that one mustn't wait for ever."""
+    if proposal.resume and not waits_for(draft).filter(url_mark=proposal.resume.mark).exists():
+        waits.turn_away(actor, draft, proposal.resume, metadata=proposal.metadata)
+    return draft
+
+
+def draft_of(actor: Actor, proposal: Proposal) -> Draft:
+    return Draft(
+        origin=Origin.PROPOSED,
+        body=clean_body(proposal.body, limit=actor.tenant.max_proposal_chars),
+        author=proposal.provenance.get("agent_name") or actor.name,
+        metadata=proposal.metadata,
+        **proposal.provenance,
+    )
+
+
+def put_up(actor: Actor, ticket: Ticket, draft: Draft, proposal: Proposal) -> Draft:
+    """Make it the locked ticket's pending draft. A `Conflict` comes before any change."""
+    setting = setting_of(ticket)
+    current = policy_label(setting.policy)
+    if proposal.policy_revision and proposal.policy_revision != current:
+        detail = f"The policy is now at revision {current}. Get the ticket again and draft under that one."
+        raise Conflict("stale_policy", detail, policyRevision=current)
+    is_follow_up = proposal.is_follow_up and ticket.is_answered
+    _require_agent_may_draft(ticket, is_follow_up)
+    if proposal.resume:
+        recipient = envelope_for(ticket, setting.channel, for_workflow=True).recipient
+        if not may_know_address(actor, ticket, recipient):
+            raise Invalid("customer needs the address that the reply goes to, since the workflow will send it.")
+        draft.wait = waits.begin(actor, ticket, proposal.resume, proposal_id=draft.pk, metadata=proposal.metadata)
+    return add_version(actor, ticket, draft, setting, is_follow_up=is_follow_up)
+
+
+def _require_agent_may_draft(ticket: Ticket, is_follow_up: bool) -> None:
+    if ticket.status == Status.CLOSED and not is_follow_up:
+        raise Conflict("ticket_closed", "The ticket is closed. It reopens when the customer writes.")
+    require_nothing_in_flight(ticket)
+    if ticket.is_answered and not is_follow_up:
+        fix = "Draft again when they write, or send followUp: true with a further message."
+        raise Conflict("ticket_answered", f"The customer has been answered. {fix}")
+    if ticket.handed_over:
+        raise Conflict("needs_person", "Three drafts for this message were rejected, so it waits for a person.")
+    live = live_draft(ticket)
+    if live and live.writer_ids:
+        raise Conflict("reply_pending", "A person has written or edited the reply that waits, so it stays.")

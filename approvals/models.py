@@ -76,7 +76,7 @@ class Wait(models.Model):
     # Fingerprints of the URL and of the execution, which may wait under several URLs at once.
     url_mark = models.CharField(max_length=64)
     execution_mark = models.CharField(max_length=64)
-    metadata = personal(models.TextField(default="{}"), exported=False)
+    metadata = personal(models.TextField(blank=True), exported=False)
 
     state = models.CharField(max_length=10, choices=WaitState, default=WaitState.WAITING)
     outcome = models.CharField(max_length=10, choices=DraftState, blank=True)
@@ -151,7 +151,7 @@ class Draft(models.Model):
     conversation_key = personal(models.CharField(max_length=255, blank=True), exported=False)
     sources = personal(models.JSONField(default=list))
     # The caller's own object, as JSON text, because jsonb would reorder it.
-    metadata = personal(models.TextField(default="{}", db_default="{}"))
+    metadata = personal(models.TextField(blank=True, default="", db_default=""))
     # A salted hash of the whole call that brought it with its message, by which a repeat is known.
     call_mark = personal(models.CharField(max_length=32, blank=True, default="", db_default=""), exported=False)
     prompt_tokens = models.PositiveIntegerField(null=True)

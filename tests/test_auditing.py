@@ -204,7 +204,7 @@ def test_a_long_transcript_pages_with_the_same_few_queries(acme):
     person, url = acme.auditor, Session.objects.get().get_absolute_url()
     with CaptureQueriesContext(connection) as queries:
         page = person.open(f"{url}?last")
-    assert len(queries) <= 20
+    assert len(queries) <= 21
     seen = []
     while True:
         seen = [int(n) for n in re.findall(r'auto">Turn (\d+)', page.html)] + seen

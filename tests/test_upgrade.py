@@ -52,8 +52,9 @@ def exported(desk, customer):
 def assert_all_is_there(desk, client):
     for name, then in RELEASED["snapshots"].items():
         now = client.api(f"/tickets/{name}")
-        for field in ("status", "subject", "team", "customer", "feedback", "conversationKey"):
+        for field in ("status", "subject", "team", "customer", "conversationKey"):
             assert now[field] == then[field], (name, field)
+        assert now["feedback"] == (then["feedback"] and then["feedback"] | {"earlier": []})
         # On the ticket that was moved, the reply is the earlier customer's, and the fact the present one's.
         told = then["messages"][:1] if name == "moved" else then["messages"]
         assert [{field: each[field] for field in told[0]} for each in now["messages"]] == told

@@ -25,8 +25,8 @@ class Proposal:
     policy_revision: str = ""
     is_follow_up: bool = False
     resume: Resume | None = None
-    # JSON text.
-    metadata: str = "{}"
+    # JSON text, or empty.
+    metadata: str = ""
     # Fields of Draft, such as the agent's name and its sources.
     provenance: dict[str, Any] = field(default_factory=dict)
 

@@ -35,7 +35,7 @@ class Migration(migrations.Migration):
                 ('encrypted_url', models.TextField(blank=True)),
                 ('url_mark', models.CharField(max_length=64)),
                 ('execution_mark', models.CharField(max_length=64)),
-                ('metadata', models.TextField(default='{}')),
+                ('metadata', models.TextField(blank=True)),
                 ('state', models.CharField(choices=[('waiting', 'Waiting'), ('due', 'To be told'), ('calling', 'Being told'), ('told', 'Told'), ('unanswered', 'May have been told'), ('gone', 'Gone')], default='waiting', max_length=10)),
                 ('outcome', models.CharField(blank=True, choices=[('pending', 'Pending'), ('approved', 'Approved'), ('rejected', 'Rejected'), ('edited', 'Edited'), ('superseded', 'Superseded')], max_length=10)),
                 ('feedback', models.JSONField(default=dict)),
@@ -65,7 +65,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='draft',
             name='metadata',
-            field=models.TextField(db_default='{}', default='{}'),
+            field=models.TextField(blank=True, db_default="", default=""),
         ),
         migrations.AlterField(
             model_name='draft',

@@ -78,7 +78,7 @@ class DraftFields(Input):
             policy_revision=self.policy_revision,
             is_follow_up=self.follow_up,
             resume=Resume.checked(self.resume_url, actor.tenant),
-            metadata=self._metadata_as_text(),
+            metadata=self._metadata_as_text() if self.metadata else "",
             provenance={"conversation_key": self.conversation_key, "sources": sources, **dict(self.agent)},
         )
 
@@ -193,7 +193,7 @@ def get_proposal(request: Call, draftId: str) -> HttpResponse:
             "body": draft.body,
             "policyRevision": policy_label(draft.policy),
             "followUp": bool(draft.follows_up),
-            "metadata": json.loads(draft.metadata),
+            "metadata": json.loads(draft.metadata or "{}"),
             "agent": agent | {"cost": None if draft.cost is None else float(draft.cost)},
             "final": _final_view(request.auth, final),
             "finalText": final.body if final.state == DraftState.APPROVED else None,

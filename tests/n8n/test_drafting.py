@@ -261,7 +261,8 @@ def test_n8n_redrafts_while_a_reviewer_has_the_page_open(rig, ticket):
     refused = page.approve(body="Mine.")
     assert refused.status == 409
     assert "Open draft 2" in refused.text
-    refused.submit(do="keep").approve()
+    refused.submit(do="keep")
+    ticket.approve()
     ticket.delivered()
     assert ticket.received == ["Mine."]
 

@@ -23,16 +23,16 @@ def publish_sub_workflow(rig, company, name, edit=lambda workflow: None):
 
 
 @pytest.fixture(scope="module")
-def initech(whole_rig):
+def hooli(whole_rig):
     """It has a mail channel, which must stay silent. Nothing else in n8n drafts for it."""
-    company = whole_rig.company("initech", drafts_with="draft")
+    company = whole_rig.company("hooli", drafts_with="draft")
     company.run("endpoint", "pause", "n8n redraft")
     return company
 
 
 @pytest.fixture(scope="module")
-def sub_workflow(whole_rig, initech):
-    return publish_sub_workflow(whole_rig, initech, "as shipped")
+def sub_workflow(whole_rig, hooli):
+    return publish_sub_workflow(whole_rig, hooli, "as shipped")
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +48,8 @@ def careful(whole_rig, sub_workflow):
 
 
 @pytest.fixture
-def ticket(new_ticket, initech):
-    return new_ticket(initech)
+def ticket(new_ticket, hooli):
+    return new_ticket(hooli)
 
 
 def pending(ticket, count=1):
@@ -77,9 +77,9 @@ def test_approved_with_an_edit(plain, ticket):
     assert ticket.delivered()["onlyHanded"]
 
 
-def test_rejected(plain, careful, new_ticket, initech):
+def test_rejected(plain, careful, new_ticket, hooli):
     for workflow in (plain, careful):
-        ticket = new_ticket(initech)
+        ticket = new_ticket(hooli)
         workflow.run(ticket)
         pending(ticket).review().reject("tone", note="Warmer.")
         ends(workflow)
@@ -116,9 +116,9 @@ def test_a_trigger_that_fires_twice(plain, ticket):
     assert len(ticket.received) == 1
 
 
-def test_approved_before_the_wait_node_is_reached(rig, initech, ticket):
+def test_approved_before_the_wait_node_is_reached(rig, hooli, ticket):
     """The model stands in for a slow step between the two nodes of the recipe."""
-    post, wait, _ = initech.download("recipe")["nodes"]
+    post, wait, _ = hooli.download("recipe")["nodes"]
     post["parameters"]["jsonBody"] = post["parameters"]["jsonBody"].replace("$json.", "$('Each message').item.json.")
     post["parameters"]["jsonBody"] = post["parameters"]["jsonBody"].replace(
         "$('Each message').item.json.output", "$json.output"
@@ -151,12 +151,12 @@ def test_approved_while_n8n_restarts(rig, plain, ticket):
 
 
 @pytest.mark.parametrize("which", ["plain", "careful", "addressed by its own item"])
-def test_three_customers_in_one_execution(request, rig, sub_workflow, new_ticket, initech, which):
+def test_three_customers_in_one_execution(request, rig, sub_workflow, new_ticket, hooli, which):
     if which == "addressed by its own item":
         workflow = PlainWorkflow(rig, ask_for_approval(sub_workflow), to=FROM_TRIGGER % "email")
     else:
         workflow = request.getfixturevalue(which)
-    first, second, third = tickets = [new_ticket(initech) for _ in range(3)]
+    first, second, third = tickets = [new_ticket(hooli) for _ in range(3)]
     workflow.run(*tickets)
     pages = [pending(each).review() for each in tickets]
     pages[2].approve(body=f"Edited for {third.order}.")
@@ -168,8 +168,8 @@ def test_three_customers_in_one_execution(request, rig, sub_workflow, new_ticket
     assert third.received == [f"Edited for {third.order}."]
 
 
-def test_a_blank_draft_costs_neither_its_message_nor_the_other_customers(rig, plain, new_ticket, initech):
-    blank, fine = new_ticket(initech), new_ticket(initech)
+def test_a_blank_draft_costs_neither_its_message_nor_the_other_customers(rig, plain, new_ticket, hooli):
+    blank, fine = new_ticket(hooli), new_ticket(hooli)
     rig.model.behaviour = lambda prompt: " " if blank.order in prompt.latest else "Soon."
     plain.run(blank, fine)
     pending(fine).approve()
@@ -185,12 +185,12 @@ def test_an_item_that_cannot_be_stored_fails_the_execution_with_the_reason(rig, 
     assert "customer" in rig.n8n.result(plain.executions()[-1])["error"]["message"]
 
 
-def test_a_time_out_is_never_an_approval_and_the_reviewer_is_told(rig, initech, ticket):
+def test_a_time_out_is_never_an_approval_and_the_reviewer_is_told(rig, hooli, ticket):
     def hurry(workflow):
         [wait] = [each for each in workflow["nodes"] if each["type"].endswith(".wait")]
         wait["parameters"] |= {"resumeAmount": 1, "resumeUnit": "seconds"}
 
-    asking = ask_for_approval(publish_sub_workflow(rig, initech, "in a hurry", hurry), passEveryOutcome=True)
+    asking = ask_for_approval(publish_sub_workflow(rig, hooli, "in a hurry", hurry), passEveryOutcome=True)
     workflow = PlainWorkflow(rig, asking, only_if("$json.approved"))
     workflow.run(ticket)
     pending(ticket)

@@ -44,7 +44,7 @@ def _post(wait: Wait, tenant: Tenant, outcome: str, fields: dict[str, Any]) -> R
         "outcome": outcome,
         "approved": outcome == DraftState.APPROVED,
         "draftId": str(wait.proposal_id),
-        "metadata": json.loads(wait.metadata),
+        "metadata": json.loads(wait.metadata or "{}"),
         **fields,
     }
     try:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib import admin
-from django.contrib.admin.templatetags.admin_list import items_for_result, result_headers
+from django.contrib.admin.templatetags.admin_list import result_headers
+from django.contrib.admin.utils import display_for_field, display_for_value, lookup_field
 from django.contrib.admin.views.main import ORDER_VAR, PAGE_VAR, ChangeList
-from django.db.models import QuerySet
+from django.core.exceptions import ObjectDoesNotExist
+from django.db.models import DateField, ForeignKey, Model, QuerySet, TimeField
 from django.http import HttpRequest
-from django.utils.html import format_html, strip_tags
+from django.urls import NoReverseMatch
+from django.utils.html import conditional_escape, escape, format_html, strip_tags
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 
@@ -18,6 +21,13 @@ from supportdesk.core.admin.paging import Pages
 
 # What Django's filters and its date hierarchy add to the name of their field.
 FILTER_LOOKUPS = ("exact", "id__exact", "isnull", "isempty", "gte", "lt", "year", "month", "day")
+
+
+class Column(NamedTuple):
+    name: Any
+    opening: str
+    closing: str
+    is_link: bool
 
 
 class ScopedList(ChangeList):
@@ -91,9 +101,55 @@ class ScopedList(ChangeList):
         return super().get_ordering(request, queryset)
 
     def table_rows(self) -> Iterator[SafeString]:
-        """Each cell names its column, for a screen too narrow for the headings."""
-        labels = [capfirst(strip_tags(str(header["text"]))) for header in self.headers]
-        openings = [format_html(' data-label="{}" class=', label) for label in labels]
+        """Django's own cells take twice as long, since each works out its column and its row's link afresh."""
+        columns = self._columns()
+        query = f"?{self.preserved_filters}" if self.preserved_filters else ""
         for row in self.result_list:
-            cells = zip(items_for_result(self, row, None), openings, strict=True)
-            yield mark_safe("".join(cell.replace(" class=", opening, 1) for cell, opening in cells))
+            url = self._url_of(row)
+            cells = []
+            for column in columns:
+                content = conditional_escape(self._value(row, column.name))
+                if column.is_link and url:
+                    content = mark_safe(f'<a href="{escape(url + query)}">{content}</a>')
+                cells.append(f"{column.opening}{content}{column.closing}")
+            yield mark_safe("".join(cells))
+
+    def _columns(self) -> list[Column]:
+        """Each cell names its column, for a screen too narrow for the headings. The first link heads its row."""
+        linked = list(self.list_display_links or ())
+        heading = next((name for name in self.list_display if name in linked), None)
+        columns = []
+        for name, header in zip(self.list_display, self.headers, strict=True):
+            tag = "th" if name == heading else "td"
+            label = capfirst(strip_tags(str(header["text"])))
+            opening = format_html('<{} data-label="{}" class="{}">', tag, label, self._css_class(name))
+            columns.append(Column(name, opening, f"</{tag}>", is_link=name in linked))
+        return columns
+
+    def _css_class(self, name: Any) -> str:
+        if name == "action_checkbox":
+            return "action-checkbox"
+        field = next((each for each in self.lookup_opts.fields if each.name == name), None)
+        is_short = isinstance(field, DateField | TimeField | ForeignKey)
+        return f"field-{getattr(name, '__name__', name)}{' nowrap' if is_short else ''}"
+
+    def _url_of(self, row: Model) -> str:
+        try:
+            return self.url_for_result(row) if self.list_display_links else ""
+        except NoReverseMatch:
+            return ""
+
+    def _value(self, row: Model, name: Any) -> Any:
+        empty = self.model_admin.get_empty_value_display()
+        try:
+            field, method, value = lookup_field(name, row, self.model_admin)
+        except ObjectDoesNotExist:
+            return empty
+        empty = getattr(method, "empty_value_display", empty)
+        if isinstance(value, str) and not (field and field.choices):
+            return value if value.strip() else empty
+        if field and field.is_relation:
+            return empty if value is None else value
+        if field and not field.auto_created:
+            return display_for_field(value, field, empty, avoid_link=True)
+        return display_for_value(value, empty, getattr(method, "boolean", False))

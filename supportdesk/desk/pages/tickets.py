@@ -123,7 +123,8 @@ class Tickets(Screen):
 
     @admin.display(description=_("status"), ordering="status")
     def state(self, ticket: Ticket) -> str:
-        return format_html('<span class="tag {}">{}</span>', ticket.status, ticket.get_status_display())
+        # `get_status_display` would translate every status for every row.
+        return format_html('<span class="tag {}">{}</span>', ticket.status, Status(ticket.status).label)
 
     @admin.display(description=_("created"), ordering="pk")
     def opened(self, ticket: Ticket) -> str:

@@ -3,8 +3,9 @@
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from approvals.actions.waits import CALLED
 from approvals.delivery.models import Attempt, Delivery, State
-from approvals.models import Decision, Draft, DraftRequest, Wait
+from approvals.models import Decision, Draft, DraftRequest, Wait, WaitState
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
 from supportdesk.core.lib.personal import emptied
 
@@ -15,6 +16,8 @@ def scrub_drafts(drafts: QuerySet[Draft]) -> None:
     deliveries = Delivery.objects.filter(draft__in=pks)
     deliveries.filter(state=State.SENDING).update(state=State.UNKNOWN, waiting_for="", settled_at=timezone.now())
     deliveries.update(**emptied(Delivery), needs_person=False)
+    followed = Wait.objects.filter(pk__in=deliveries.values("wait_id"), state__in=CALLED, outcome="")
+    followed.update(state=WaitState.UNANSWERED, encrypted_url="")
     # A workflow that waits is still told that its draft is void.
     Wait.objects.filter(ticket__in=drafts.values("ticket_id"), proposal_id__in=pks).update(**emptied(Wait))
     with past_the_triggers("no_update", Draft, Decision, Attempt):

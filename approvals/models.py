@@ -86,7 +86,7 @@ class Wait(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["url_mark"], name="wait_by_url"),
+            models.Index(fields=["tenant", "url_mark"], name="wait_by_url"),
             models.Index(fields=["tenant", "due_at"], condition=Q(state="due"), name="wait_due"),
             models.Index(fields=["execution_mark"], condition=Q(state="calling"), name="wait_calling"),
         ]

@@ -404,3 +404,35 @@ def test_a_starting_n8n_has_taken_no_event_and_no_reply(acme, hook, events):
     work_for_an_hour()
     assert len(hook.requests) == 3
     assert acme.delivery()["state"] == "sent"
+
+
+def test_an_erasure_during_a_hand_over_holds_up_nobody_else_in_that_execution(acme, execution):
+    acme.approve(execution.asks())
+    other = execution.asks(ticketId="T-43", customer={"email": "fox@example.com"}, resumeUrl=f"{execution.url}&item=1")
+    job = claim()
+    command("erase --tenant acme --customer c-9 --yes")
+    job.record(job.call())
+    acme.approve(other)
+    work()
+    assert acme.delivery("T-43")["state"] == "sent"
+    assert set(Wait.objects.values_list("encrypted_url", flat=True)) == {""}
+
+
+@pytest.mark.parametrize("end", ["superseded", "gave up"])
+def test_an_execution_whose_wait_has_ended_may_ask_again_in_the_same_words(acme, execution, end):
+    execution.asks()
+    if end == "superseded":
+        acme.api.post("/tickets", {"ticketId": "T-42", "team": "billing"})
+    else:
+        acme.api.post("/reviews/stop-waiting", {"resumeUrl": execution.url})
+    work()
+    acme.approve(execution.asks())
+    work()
+    assert execution.outcomes[-1] == "approved"
+
+
+def test_a_ticket_comes_back_when_its_workflow_makes_no_redraft(acme, execution, events):
+    acme.reviewer.open(execution.asks()).reject()
+    work_for_an_hour()
+    assert "came-back" in acme.queues_of()
+    assert events.events("ticket.needs_draft") == []

@@ -172,3 +172,29 @@ def test_a_subject_that_is_a_reply_gets_no_second_prefix(acme, subject, sent_as)
 
 def test_a_first_outbound_message_has_no_prefix(acme):
     assert acme.outcome(post(acme, message=None, subject="Your order").json())["final"]["subject"] == "Your order"
+
+
+@pytest.mark.parametrize("what_stands", ["a draft for a newer message", "a person's edit"])
+def test_the_details_of_a_refused_call_void_nothing(acme, what_stands):
+    page = acme.reviewer.open(post(acme, context={"order": "shipped"}).json())
+    if what_stands == "a person's edit":
+        page.submit(do="keep", body="Mine.")
+    else:
+        post(acme, "Soon.", message=SECOND)
+    before = acme.snapshot()
+    refused = post(acme, "Packed.", context={"order": "packed"}, summary="In other words")
+    assert refused.status_code == 409
+    assert refused.json()["messageStored"]
+    assert acme.snapshot() == before
+
+
+def test_any_number_in_the_context_equals_itself(acme):
+    context = {"large": 1e23, "small": 1e-9, "whole": 7.0}
+    assert [post(acme, text, context=context).status_code for text in ("One.", "Two.")] == [201, 201]
+
+
+def test_rejected_follow_ups_block_no_later_one(acme):
+    answered(acme)
+    for number in range(4):
+        acme.reviewer.open(acme.propose(f"News {number}.", followUp=True)).reject()
+    assert acme.snapshot()["status"] == "sent"

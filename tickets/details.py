@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 from supportdesk.core.lib.errors import Invalid
@@ -48,7 +49,9 @@ def _text(value: object) -> str:
     if isinstance(value, list):
         separator = "\n" if any(isinstance(each, dict | list) for each in value) else ", "
         return separator.join(map(_text, value))
-    return value.strip() if isinstance(value, str) else json.dumps(value).removesuffix(".0")
+    if isinstance(value, float):
+        return f"{Decimal(repr(value)).normalize():f}"  # PostgreSQL gives 1e22 back as a whole number.
+    return value.strip() if isinstance(value, str) else json.dumps(value)
 
 
 def clean_tags(given: Iterable[str]) -> list[str]:

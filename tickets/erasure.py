@@ -75,9 +75,10 @@ def scrub_customer(customer: Customer) -> None:
         had_it.update(**{mistake.kind: ""})
         mistake.delete()
     delete_rows(customer.addresses.all())
-    Ticket.history.filter(customer_id=customer.pk).update(context={})  # Of tickets that have passed to someone else.
     records = Customer.objects.filter(Q(pk=customer.pk) | Q(merged_into=customer))
-    delete_rows(Customer.history.filter(id__in=list(records.values_list("pk", flat=True))))
+    record_pks = list(records.values_list("pk", flat=True))
+    delete_rows(Customer.history.filter(id__in=record_pks))
+    Ticket.history.filter(customer_id__in=record_pks).update(context={})  # Of tickets that have passed to someone else.
     records.update(**emptied(Customer), maybe_joined=False, erased_at=timezone.now())
 
 

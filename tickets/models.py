@@ -133,7 +133,7 @@ class Attention(models.TextChoices):
     KEPT_OPEN = "kept_open", _("Kept open")
     FAILED = "failed", _("The reply failed")
     BOUNCED = "bounced", _("The reply bounced")
-    NO_DRAFT = "no_draft", _("No draft came, though n8n was asked again")
+    NO_DRAFT = "no_draft", _("No draft came from n8n")
 
 
 UNDELIVERED = (Attention.FAILED, Attention.BOUNCED)

@@ -27,6 +27,11 @@ def ask_for_draft(ticket: Ticket, cause: str) -> None:
         _expect_draft(ticket, times=1, now=timezone.now())
 
 
+def expect_draft_unasked(ticket: Ticket) -> None:
+    """A workflow owns the redraft, and may not make one. Then a person is shown the ticket, and no event is raised."""
+    _expect_draft(ticket, times=len(settings.DRAFT_WAIT_SECONDS), now=timezone.now())
+
+
 def _announce(ticket: Ticket, cause: str) -> bool:
     return announce(Kind.TICKET_NEEDS_DRAFT, ticket, cause=cause, feedback=feedback_for(ticket))
 
@@ -63,7 +68,7 @@ def _follow_up_on(request: DraftRequest, ticket: Ticket, now: datetime) -> None:
         actor = Actor.worker(ticket.tenant)
         ticket.attention = Attention.NO_DRAFT
         save(ticket, by=actor)
-        audit.record(Event.NO_DRAFT_CAME, actor=actor, target=ticket, asked=request.times)
+        audit.record(Event.NO_DRAFT_CAME, actor=actor, target=ticket)
 
 
 def _is_unheard(ticket: Ticket) -> bool:

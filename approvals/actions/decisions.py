@@ -10,7 +10,7 @@ from django.db import transaction
 
 from approvals import gate
 from approvals.actions import drafts, waits
-from approvals.actions.asking import ask_for_draft
+from approvals.actions.asking import ask_for_draft, expect_draft_unasked
 from approvals.actions.revisions import cancel_delivery, close, forget_failures, status_without
 from approvals.delivery.actions.outbox import enqueue
 from approvals.delivery.models import UNSENT, Delivery
@@ -175,11 +175,13 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
     if reason == Reason.NO_REPLY_NEEDED:
         close(actor, ticket, "no_reply_needed")
         forget_failures(ticket)
-    else:
+    elif not draft.follows_up:
         ticket.rejections += 1
         if ticket.handed_over:
             audit.record(Event.TICKET_HANDED_OVER, actor=actor, target=ticket)
-        if not workflow_redrafts:
+        if workflow_redrafts:
+            expect_draft_unasked(ticket)
+        else:
             ask_for_draft(ticket, "rejected")
     save(ticket, by=actor)
     return draft

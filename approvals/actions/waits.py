@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from approvals.models import Draft, DraftState, Wait, WaitState
 from approvals.queries import open_waits_under
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib import n8n
+from supportdesk.core.lib import n8n, work
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.lib.personal import emptied
@@ -22,6 +23,8 @@ from supportdesk.core.tenants.models import Tenant
 from tickets.models import Ticket
 
 UNTOLD = (WaitState.WAITING, WaitState.DUE)
+CALLED = (WaitState.CALLING, WaitState.UNANSWERED)
+QUICK_RETRIES = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +55,7 @@ def begin(actor: Actor, ticket: Ticket, resume: Resume, *, proposal_id: UUID, me
         fix = "Put the nodes in Loop Over Items with a batch size of 1, or use “Ask for approval”."
         raise Conflict("execution_busy", f"This execution already waits for another ticket's draft. {fix}")
     for each in earlier:
-        finish(actor, each.pk, WaitState.GONE, was=WaitState.values)
+        finish(actor, each.pk, WaitState.UNANSWERED if each.state in CALLED else WaitState.GONE, was=WaitState.values)
     return Wait(
         tenant_id=ticket.tenant_id,
         ticket=ticket,
@@ -93,3 +96,8 @@ def finish(actor: Actor, wait_id: UUID | None, state: WaitState, *, was: Collect
     facts = {"draft": str(wait.proposal_id), "state": state, "outcome": wait.outcome}
     audit.record(Event.WAIT_ENDED, actor=actor, target=wait, **facts)
     return True
+
+
+def retry_delay(attempts: int, at_least: float) -> timedelta | None:
+    """An execution is often busy for a moment, with the last decision of its batch. So we back off later than usual."""
+    return work.retry_delay(max(1, attempts - QUICK_RETRIES), at_least)

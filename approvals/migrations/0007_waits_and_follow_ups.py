@@ -93,7 +93,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='wait',
-            index=models.Index(fields=['url_mark'], name='wait_by_url'),
+            index=models.Index(fields=["tenant", "url_mark"], name='wait_by_url'),
         ),
         migrations.AddIndex(
             model_name='wait',

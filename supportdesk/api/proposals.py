@@ -10,16 +10,16 @@ from approvals.actions.proposals import Proposal, propose_draft
 from approvals.actions.waits import Resume
 from approvals.delivery.models import Delivery
 from approvals.delivery.queries import channels_by_name
-from approvals.models import Decision, Draft, DraftState, Reason, Verdict
-from approvals.queries import access_draft, final_version
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform, respond
+from approvals.models import Decision, Draft, DraftState, Origin, Reason, Verdict
+from approvals.queries import access_draft, final_version, visible_drafts
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, newest_first, paged, perform, respond
 from supportdesk.api.deliveries import DeliveryOut, delivery_view
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Object, Output, Text, Word
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import kept, one_line
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.people import may_know_address
-from tickets.queries import policy_label
+from tickets.queries import access_ticket, policy_label
 
 router = Router(tags=["Proposals"], by_alias=True)
 MAX_METADATA = 100_000
@@ -158,6 +158,17 @@ class ProposalDetail(ProposalOut):
     delivery: DeliveryOut | None
 
 
+class ListedProposal(ProposalOut):
+    origin: Origin = Field(description="`proposed` by the agent, `written` or `edited` by a person, or `copied`.")
+    follow_up: bool
+    created_at: datetime
+
+
+class Proposals(Output):
+    items: list[ListedProposal]
+    next: str | None
+
+
 @router.post(
     "/proposals",
     auth=Token(Permission.PROPOSE),
@@ -232,4 +243,26 @@ def _decision_view(decision: Decision) -> dict[str, Any]:
         "reason": decision.reason or None,
         "note": decision.note,
         "decidedAt": decision.created_at,
+    }
+
+
+@router.get("/proposals", auth=Token(Permission.READ), response={200: Proposals, **PROBLEMS})
+def list_proposals(
+    request: Call, state: Annotated[DraftState, Word] | None = None, ticketId: str = "", cursor: str = ""
+) -> HttpResponse:
+    """Every version of every draft, newest first, 100 at a time. Scope: `draft`."""
+    visible = visible_drafts(request.auth)
+    drafts = newest_first(visible.exclude(body="").prefetch_related("ticket"), cursor, among=visible)
+    if state:
+        drafts = drafts.filter(state=state)
+    if ticketId.strip():
+        drafts = drafts.filter(ticket=access_ticket(request.auth, need=Permission.READ, external_id=ticketId.strip()))
+    return respond(paged(drafts, _listed_proposal_view))
+
+
+def _listed_proposal_view(draft: Draft) -> dict[str, Any]:
+    return proposal_view(draft) | {
+        "origin": draft.origin,
+        "followUp": bool(draft.follows_up),
+        "createdAt": draft.created_at,
     }

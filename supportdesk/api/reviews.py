@@ -47,7 +47,7 @@ def post_review(request: Call, given: Body[ReviewIn]) -> HttpResponse:
     def work() -> Answer:
         review = ask_for_review(actor=request.auth, incoming=incoming, proposal=proposal)
         if isinstance(review, Conflict):
-            return Answer(problem_view(review), refused_with=review.status)
+            return Answer(problem_view(review) | {"messageStored": True}, refused_with=review.status)
         return Answer(proposal_view(review.draft), review.draft.ticket, review.is_new)
 
     return perform(request, work)

@@ -3,15 +3,16 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
+from django.db.models import BooleanField, ExpressionWrapper
 from django.http import HttpResponse
 from ninja import Body, Router
 from pydantic import Field
 
-from approvals.models import Reason
-from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform, respond
-from supportdesk.api.facts import FactOut
+from approvals.queries import needing_reply
+from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, perform, respond
 from supportdesk.api.fields import PROBLEMS, Count, Input, Moment, Object, Output, Text, Texts, Word
-from supportdesk.api.policies import PolicyOut
+from supportdesk.api.snapshots import Snapshot
+from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.tenants.access import Permission
 from supportdesk.desk.actions.addresses import change_ticket_customer
 from supportdesk.desk.actions.intake import take_in
@@ -19,7 +20,7 @@ from supportdesk.desk.incoming import Incoming, IncomingMessage
 from supportdesk.desk.snapshot import DEFAULT_WINDOW, snapshot_of
 from tickets.identity import Identity
 from tickets.models import Author, Priority, Status
-from tickets.queries import lock_ticket
+from tickets.queries import lock_ticket, tagged, visible_tickets
 
 router = Router(tags=["Tickets"], by_alias=True)
 
@@ -108,75 +109,23 @@ class TicketPatch(Input):
     )
 
 
-class CustomerOut(Output):
-    id: str | None
-    email: str | None
-    phone: str | None
-    name: str | None
-
-
-class MessageOut(Output):
-    id: str
-    author: Author
-    body: str
-    sent_at: datetime
-    unanswered: bool
-    erased: bool
-    sent_outside: bool = Field(description="A colleague's reply, which supportdesk didn't deliver.")
-    sender: str | None = Field(alias="from")
-    cc: list[str]
-    attachments: list[dict[str, str]]
-
-
-class EarlierFeedback(Output):
-    reason: Reason | Literal["requested"] = Field(description="`requested` is an instruction, and no rejection.")
-    note: str
-
-
-class Feedback(EarlierFeedback):
-    draft_id: str | None
-    body: str | None = Field(description="The text that was rejected.")
-    earlier: list[EarlierFeedback] = Field(description="What else was said since the customer wrote, oldest first.")
-
-
-class SentReply(Output):
-    body: str
-    sent_at: datetime
-    sent_outside: bool
-
-
-class EarlierTicket(Output):
+class ListedTicket(Output):
     ticket_id: str
-    subject: str
+    ticket_version: int
     status: Status
-    replies: list[SentReply]
-
-
-class NewestFacts(Output):
-    notice: str
-    items: list[FactOut]
-
-
-class Snapshot(Output):
-    ticket_id: str
-    ticket_version: int = Field(description="Send it back with the proposal.")
-    status: Status
-    needs_reply: bool = Field(description="Draft only when this is true.")
+    needs_reply: bool
     subject: str
-    summary: str
     channel: str
     team: str | None
-    context: dict[str, Any]
     tags: list[str]
     external_url: str | None
-    customer: CustomerOut
-    messages: list[MessageOut]
-    policy: PolicyOut
-    feedback: Feedback | None
-    earlier_tickets: list[EarlierTicket]
-    facts: NewestFacts | None = Field(description="The newest five, where the tenant has turned facts on.")
-    conversation_key: str = Field(description="The session key for n8n's chat memory.")
+    created_at: datetime
     url: str
+
+
+class Tickets(Output):
+    items: list[ListedTicket]
+    next: str | None
 
 
 @router.post(
@@ -223,3 +172,43 @@ def patch_ticket(request: Call, ticketId: str, given: Body[TicketPatch]) -> Http
         return Answer(snapshot_of(request.auth, ticket), ticket)
 
     return perform(request, work)
+
+
+@router.get("/tickets", auth=Token(Permission.READ), response={200: Tickets, **PROBLEMS})
+def list_tickets(
+    request: Call,
+    needsReply: Annotated[bool, Word] | None = None,
+    status: Annotated[Status, Word] | None = None,
+    tag: str = "",
+    cursor: str = "",
+) -> HttpResponse:
+    """Newest first, 100 at a time. Scope: `draft`."""
+    tickets = visible_tickets(request.auth).filter(erased_at=None).order_by("-pk")
+    if cursor:
+        if not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 19):
+            raise Invalid("cursor must be the `next` of an earlier page.")
+        tickets = tickets.filter(pk__lt=int(cursor))
+    if needsReply is not None:
+        tickets = tickets.filter(needing_reply() if needsReply else ~needing_reply())
+    if status:
+        tickets = tickets.filter(status=status)
+    if tag.strip():
+        tickets = tagged(tickets, tag)
+    tickets = tickets.annotate(needs_reply=ExpressionWrapper(needing_reply(), BooleanField()))
+    return respond(paged(tickets.defer("context", "summary").prefetch_related("team"), _ticket_view))
+
+
+def _ticket_view(ticket: Any) -> dict[str, Any]:
+    return {
+        "ticketId": ticket.external_id,
+        "ticketVersion": ticket.revision,
+        "status": ticket.status,
+        "needsReply": ticket.needs_reply,
+        "subject": ticket.subject,
+        "channel": ticket.channel,
+        "team": ticket.team and ticket.team.name,
+        "tags": ticket.tags,
+        "externalUrl": ticket.external_url or None,
+        "createdAt": ticket.created_at,
+        "url": ticket.url,
+    }

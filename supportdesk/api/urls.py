@@ -6,7 +6,6 @@ from supportdesk.api import (
     conversations,
     deliveries,
     facts,
-    lists,  # noqa: F401  Importing it adds its paths.
     policies,
     proposals,
     reports,

@@ -9,6 +9,8 @@ from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Scope, Token
 from tickets.queries import visible_policies, visible_tickets
 
+LATEST = 1000
+
 
 def set_up_so_far(actor: Actor) -> dict[str, bool]:
     return {
@@ -25,9 +27,6 @@ def has_token_for_drafts(actor: Actor) -> bool:
 
 
 def _replies_have_a_way_out(actor: Actor) -> bool:
-    """A channel counts only if tickets use it. Before the first ticket, that is the default one."""
-    names = channels_by_name(actor.tenant)
-    tickets = visible_tickets(actor)
-    if not tickets.exists():
-        return Channel.DEFAULT in names
-    return any(tickets.filter(channel=name).exists() for name in names) or actor.scoped(Wait.objects.all()).exists()
+    """A channel counts only if one of the latest tickets uses it. Before the first ticket, that is the default one."""
+    used = set(visible_tickets(actor).order_by("-pk").values_list("channel", flat=True)[:LATEST]) or {Channel.DEFAULT}
+    return bool(used & channels_by_name(actor.tenant).keys()) or actor.scoped(Wait.objects.all()).exists()

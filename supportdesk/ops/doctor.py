@@ -137,7 +137,7 @@ def _sending(actor: Actor) -> Iterator[Finding]:
     channels = actor.scoped(Channel.objects.all()).values("name")
     if actor.tenant.paused:
         yield Finding("note", slug, "All sending is paused.", f"Run `supportdesk tenant set {slug} paused=off`.")
-    stranded = actor.scoped(Delivery.objects.filter(state__in=UNSENT)).exclude(channel__in=channels)
+    stranded = actor.scoped(Delivery.objects.filter(state__in=UNSENT, wait=None)).exclude(channel__in=channels)
     for name, count in stranded.values_list("channel").annotate(n=Count("*")):
         fix = f"Run `supportdesk channel add {name} URL --tenant {slug}`."
         yield Finding("FAIL", f"{slug}: channel {name}", f"It has no transport, so replies are held: {count}.", fix)

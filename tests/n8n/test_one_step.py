@@ -200,3 +200,13 @@ def test_a_time_out_is_never_an_approval_and_the_reviewer_is_told(rig, hooli, ti
     assert output["approved"] is False
     assert ticket.received == []
     assert "has stopped waiting" in ticket.review().text
+
+
+def test_a_message_from_someone_else_on_the_thread_is_kept_for_a_person(plain, ticket):
+    plain.run(ticket)
+    pending(ticket)
+    plain.run(ticket, email="colleague@example.com")
+    until(lambda: len(ticket.snapshot()["messages"]) == 2)
+    ends(plain)
+    assert ticket.snapshot()["messages"][-1]["from"] == "colleague@example.com"
+    assert ticket.received == []

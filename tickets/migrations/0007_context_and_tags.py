@@ -57,7 +57,7 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             model_name='ticket',
             name='attention',
-            field=models.CharField(blank=True, choices=[('imported', 'Imported unanswered'), ('kept_open', 'Kept open'), ('failed', 'The reply failed'), ('bounced', 'The reply bounced'), ('no_draft', 'No draft came, though n8n was asked again')], max_length=10),
+            field=models.CharField(blank=True, choices=[('imported', 'Imported unanswered'), ('kept_open', 'Kept open'), ('failed', 'The reply failed'), ('bounced', 'The reply bounced'), ('no_draft', 'No draft came from n8n')], max_length=10),
         ),
         migrations.AddIndex(
             model_name='ticket',

@@ -31,7 +31,6 @@ from tickets.queries import is_in_a_thread
 Outcome = Attempt.Outcome
 Source = Attempt.Source
 MAX_DETAIL = 2000
-_CALLED = (WaitState.CALLING, WaitState.UNANSWERED)
 _NEWS = {
     State.SENT: (Event.DELIVERY_SENT, Kind.DELIVERY_SENT),
     State.FAILED: (Event.DELIVERY_FAILED, Kind.DELIVERY_FAILED),
@@ -98,7 +97,8 @@ def note(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: st
 
 
 def _refused(actor: Actor, delivery: Delivery, channel: Channel | None, refusal: Refused) -> None:
-    delay = None if refusal.permanent else retry_delay(delivery.attempt_count, refusal.retry_after)
+    delay_after = waits.retry_delay if delivery.wait_id else retry_delay
+    delay = None if refusal.permanent else delay_after(delivery.attempt_count, refusal.retry_after)
     if refusal.permanent:
         waits.finish(actor, delivery.wait_id, WaitState.GONE, was=[WaitState.CALLING])
     else:
@@ -180,7 +180,7 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False, is
     answered = draft.answers if is_unchanged or goes_where_it_should(draft, ticket) else []
     delivery.crossed = has_unseen_message(ticket, draft)
     delivery.is_only_handed = is_only_handed
-    waits.finish(actor, delivery.wait_id, WaitState.TOLD, was=[WaitState.WAITING, *_CALLED])
+    waits.finish(actor, delivery.wait_id, WaitState.TOLD, was=[WaitState.WAITING, *waits.CALLED])
     _settle(actor, delivery, State.SENT, is_disputed=is_disputed)
     if not is_in_a_thread(delivery.pk):
         append_message(
@@ -223,7 +223,7 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, tell_n8n
         raise_revision(actor, ticket, "reply_undelivered")
         mark_unanswered(ticket, delivery.draft.answers)
     delivery.is_only_handed = False
-    waits.finish(actor, delivery.wait_id, WaitState.TOLD, was=_CALLED)
+    waits.finish(actor, delivery.wait_id, WaitState.TOLD, was=waits.CALLED)
     _settle(actor, delivery, state)
     _reopen_unless_drafted(delivery)
     if ticket.status != Status.DRAFTED:

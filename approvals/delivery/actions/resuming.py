@@ -22,7 +22,7 @@ from approvals.models import DraftState, Stop, Wait, WaitState
 from approvals.queries import live_draft, open_waits_under, unresolved_delivery
 from supportdesk.core.lib.db import lock_names, wait_briefly_for_locks
 from supportdesk.core.lib.vault import fingerprint
-from supportdesk.core.lib.work import Job, retry_delay
+from supportdesk.core.lib.work import Job
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.webhooks.destinations import DEFAULT_TIMEOUT
 from tickets.models import Ticket
@@ -69,7 +69,7 @@ def _record(wait: Wait, result: Result) -> None:
             actor, wait.pk, WaitState.TOLD if isinstance(result, Accepted) else WaitState.UNANSWERED, was=calling
         )
         return
-    delay = None if result.permanent else retry_delay(wait.attempts, result.retry_after)
+    delay = None if result.permanent else waits.retry_delay(wait.attempts, result.retry_after)
     if delay is not None:
         waits.move(wait.pk, WaitState.DUE, was=calling, due_at=timezone.now() + delay)
     elif waits.finish(actor, wait.pk, WaitState.GONE, was=calling) and ticket and wait.outcome == DraftState.REJECTED:

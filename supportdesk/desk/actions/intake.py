@@ -10,7 +10,7 @@ from approvals.actions.drafts import require_version
 from approvals.actions.revisions import close, raise_revision
 from approvals.delivery.models import Channel, Delivery
 from approvals.delivery.rules import is_mail_report, quoted_ids
-from approvals.queries import current_envelope
+from approvals.queries import current_envelope, live_draft
 from conversations.actions.keys import first_conversation
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -32,7 +32,7 @@ from tickets.erasure import give_up_id, message_marks, ticket_marks
 from tickets.identity import Identity
 from tickets.models import Address, Attention, Author, Message, Priority, Standing, Status, Ticket
 from tickets.people import addresses_of, is_customer_of, lock_customer
-from tickets.queries import lock_if_known, new_ids_and_tombstones, tombstones
+from tickets.queries import customer_wrote_after, lock_if_known, new_ids_and_tombstones, tombstones
 from tickets.rules import clean_ticket_id
 
 
@@ -167,7 +167,6 @@ def _note_call(ticket: Ticket, incoming: Incoming) -> bool:
 
 
 def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
-    is_new_call = _note_call(ticket, incoming)
     known = addresses_of(ticket.customer) if incoming.customer.addresses else []
     is_customer = is_customer_of(ticket, incoming.customer, known)
     if not is_customer and incoming.ticket_id:
@@ -175,6 +174,9 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
         raise Conflict("customer_mismatch", f"This ticket belongs to another customer. {fix}")
     message = incoming.message and with_sender(ticket, incoming.message, incoming.customer, is_customer=is_customer)
     original = original_of(ticket, message, comes_with_draft=bool(incoming.draft)) if message else None
+    if incoming.draft and (original or not message) and _would_refuse_draft(ticket, original):
+        return Intake(ticket, repeated=original)
+    is_new_call = _note_call(ticket, incoming)
     # Closing a ticket that has been answered undoes nothing, and a helpdesk sends the same call each time.
     closes = incoming.close and (is_new_call or (not message and ticket.status == Status.SENT))
     if not is_new_call and not closes and (original or not message):
@@ -190,7 +192,8 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
         # An out-of-office, a bounce, an echo and a mail found by its references have subjects of their own.
         stands_for = original or said
         is_aside = message and message.author != Author.NOTE and (not stands_for or stands_for.author == Author.AUTO)
-        if incoming.ticket_id and not is_aside:
+        is_overtaken = incoming.draft and said and customer_wrote_after(said)
+        if incoming.ticket_id and not is_aside and not is_overtaken:
             changed = apply_details(actor, ticket, _details(actor, incoming))
         if is_customer and _learn_recipient(actor, ticket, incoming.customer, known):
             changed.append("recipient")
@@ -204,6 +207,12 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
     if said or changed or (closes and ticket.status != Status.CLOSED):
         _finish(actor, ticket, cause, closes=closes, incoming=incoming, is_history=incoming.is_import and not is_live)
     return Intake(ticket, added=said, repeated=original, is_news=bool(said or changed))
+
+
+def _would_refuse_draft(ticket: Ticket, message: Message | None) -> bool:
+    """Then a call that brings no new message changes nothing, or its details would void the draft that stands."""
+    live = live_draft(ticket)
+    return bool(live and live.writer_ids) or bool(message and customer_wrote_after(message))
 
 
 def _may_close(ticket: Ticket, incoming: Incoming, original: Message | None) -> bool:

@@ -51,7 +51,8 @@ def _answered_before(actor: Actor, incoming: Incoming, resume: Resume | None) ->
     message = incoming.message
     if not resume or not message or message.external_id or message.email_message_id or message.sent_at:
         return None
-    drafts = visible_drafts(actor).filter(wait__url_mark=resume.mark, wait__outcome="").exclude(call_mark="")
+    drafts = visible_drafts(actor).filter(wait__url_mark=resume.mark, wait__outcome="")
+    drafts = drafts.filter(wait__tenant=actor.tenant).exclude(call_mark="").exclude(wait__state=WaitState.GONE)
     return next((each for each in drafts if each.call_mark == _mark(each.ticket, incoming)), None)
 
 
@@ -73,8 +74,8 @@ def _is_repeat(earlier: Draft, resume: Resume | None) -> bool:
         return True
     own = waits_for(earlier).filter(url_mark=resume.mark).first()
     if own:
-        has_heard_of_rejection = own.outcome == DraftState.REJECTED and own.state not in UNTOLD
-        return not (has_heard_of_rejection and earlier.ticket.status == Status.OPEN)
+        has_heard_of_its_end = own.outcome and own.state not in UNTOLD and earlier.ticket.status != Status.DRAFTED
+        return own.pk != earlier.wait_id or not (has_heard_of_its_end or own.state == WaitState.GONE)
     first = earlier.wait
     return not (first and (first.state == WaitState.GONE or first.outcome == DraftState.SUPERSEDED))
 

@@ -5,9 +5,14 @@ from django.utils import timezone
 
 from approvals.actions.waits import CALLED
 from approvals.delivery.models import Attempt, Delivery, State
+from approvals.digests import digest_of
 from approvals.models import Decision, Draft, DraftRequest, Wait, WaitState
+from supportdesk.core.audit import actions as audit
+from supportdesk.core.audit.events import Event
+from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
 from supportdesk.core.lib.personal import emptied
+from supportdesk.core.tenants.access import Actor
 
 
 def scrub_drafts(drafts: QuerySet[Draft]) -> None:
@@ -24,6 +29,28 @@ def scrub_drafts(drafts: QuerySet[Draft]) -> None:
         Attempt.objects.filter(delivery__in=deliveries).update(**emptied(Attempt))
         Decision.objects.filter(draft__in=pks).update(**emptied(Decision))
         Draft.objects.filter(pk__in=pks).update(**emptied(Draft))
+
+
+def scrub_address(actor: Actor, draft: Draft, email: str, salt: str) -> None:
+    """From a reply to someone else. Its digest then no longer fits, so the trail records that of what is left."""
+    was_intact = digest_of(draft, salt) in (draft.digest, *_digests_after_erasures(draft))
+    draft.cc = [each for each in draft.cc if each.lower() != email]
+    if draft.recipient.lower() == email:
+        draft.recipient = ""
+        draft.addresses = {}
+    warnings = [each for each in draft.warnings if each["code"] != "unknown_cc"]
+    deliveries = Delivery.objects.filter(draft=draft)
+    deliveries.filter(detail__icontains=email).update(detail="")
+    with past_the_triggers("no_update", Draft, Attempt):
+        Attempt.objects.filter(delivery__in=deliveries, detail__icontains=email).update(detail="")
+        left = {"cc": draft.cc, "recipient": draft.recipient, "addresses": draft.addresses, "warnings": warnings}
+        Draft.objects.filter(pk=draft.pk).update(**left)
+    audit.record(Event.ADDRESS_ERASED, actor=actor, target=draft, digest=digest_of(draft, salt) if was_intact else "")
+
+
+def _digests_after_erasures(draft: Draft) -> list[str]:
+    events = AuditEvent.objects.filter(ticket_id=draft.ticket_id, event=Event.ADDRESS_ERASED, target_id=str(draft.pk))
+    return [each.data["digest"] for each in events if each.data["digest"]]
 
 
 def delete_replies(ticket_pks: list[int]) -> None:

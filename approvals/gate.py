@@ -8,7 +8,7 @@ from datetime import datetime
 
 from approvals.digests import digest_of
 from approvals.models import Decision, Draft, Stop, Verdict
-from approvals.queries import decisions_on, envelope_now_for
+from approvals.queries import decisions_on, dropped_extras, envelope_now_for
 from approvals.rules import Envelope
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import SecondReviewer
@@ -22,6 +22,8 @@ def why_stopped(ticket: Ticket, draft: Draft, decisions: Sequence[Decision], now
     stop = why_outdated(ticket, draft)
     if stop:
         return stop
+    if dropped_extras(draft, ticket):
+        return Stop.CANNOT_CARRY
     faults = approval_faults(ticket, draft, decisions, now)
     approvers = {approval.reviewer_id for approval, fault in faults if not fault}
     if len(approvers) >= approvals_needed(ticket, draft):

@@ -31,6 +31,19 @@ class Origin(models.TextChoices):
     COPIED = "copied"
 
 
+class Format(models.TextChoices):
+    TEXT = "text", _("Plain text")
+    MARKDOWN = "markdown", _("Markdown")
+
+
+class Extra(models.TextChoices):
+    """What a reply may have beside its text, and a receiver may or may not carry."""
+
+    ATTACHMENTS = "attachments", _("Files")
+    CC = "cc", _("Cc")
+    MARKDOWN = "markdown", _("Markdown")
+
+
 class Stop(models.TextChoices):
     """Why a text didn't go out as it stood. Those before UNDONE are the gate's answers."""
 
@@ -43,6 +56,7 @@ class Stop(models.TextChoices):
     EXPIRED = "expired", _("The approval expired before the reply went out.")
     OWN_TEXT = "own_text", _("Someone who didn't write this text must approve it.")
     NEEDS_SECOND = "needs_second", _("A second person must approve it.")
+    CANNOT_CARRY = "cannot_carry", _("Whatever sends this reply would drop its files, its Cc or its Markdown.")
     UNDONE = "undone", _("The approval was undone.")
     SEND_AGAIN = "send_again", _("It didn't arrive, and is to be sent again.")
     KEPT = "kept", _("The text was kept after the ticket changed.")
@@ -77,6 +91,7 @@ class Wait(models.Model):
     url_mark = models.CharField(max_length=64)
     execution_mark = models.CharField(max_length=64)
     metadata = personal(models.TextField(blank=True), exported=False)
+    carries = ArrayField(models.CharField(max_length=20, choices=Extra), default=list, db_default=[])
 
     state = models.CharField(max_length=10, choices=WaitState, default=WaitState.WAITING)
     outcome = models.CharField(max_length=10, choices=DraftState, blank=True)
@@ -117,6 +132,14 @@ class Draft(models.Model):
     addresses = personal(models.JSONField(default=dict, db_default={}))
     subject = personal(models.TextField())
     body = personal(models.TextField())
+    cc = personal(ArrayField(models.TextField(), default=list, db_default=[]))
+    format = models.CharField(max_length=10, choices=Format, default=Format.TEXT, db_default=Format.TEXT)
+    # Markdown is rendered once, so that no later version of the library changes what was approved.
+    html = personal(models.TextField(blank=True, default="", db_default=""))
+    attachments = personal(models.JSONField(default=list, db_default=[]))
+    # Where a reviewer chose another recipient: the one that it would have had.
+    usual_recipient = personal(models.CharField(max_length=254, blank=True, default="", db_default=""), exported=False)
+    is_subject_chosen = models.BooleanField(default=False, db_default=False)
     digest = models.CharField(max_length=64)
     # See `approvals.digests`.
     digest_version = models.PositiveSmallIntegerField(default=1, db_default=1)
@@ -177,6 +200,7 @@ class Draft(models.Model):
             models.Index(fields=["previous"], condition=Q(previous__isnull=False), name="draft_successors"),
             models.Index(fields=["owner"], condition=Q(owner__isnull=False), name="draft_by_owner"),
             models.Index(fields=["wait"], condition=Q(wait__isnull=False), name="draft_by_wait"),
+            models.Index(fields=["tenant"], condition=~Q(cc=[]) | ~Q(usual_recipient=""), name="draft_to_others"),
             models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(returned_for=""), name="draft_returned"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(writer_ids=[]), name="draft_authored"),
@@ -198,6 +222,11 @@ class Draft(models.Model):
     @property
     def url(self) -> str:
         return public_link_to("review", self.pk)
+
+    @property
+    def extras(self) -> list[Extra]:
+        has = {Extra.ATTACHMENTS: self.attachments, Extra.CC: self.cc, Extra.MARKDOWN: self.html}
+        return [extra for extra, value in has.items() if value]
 
     @property
     def has_serious_warning(self) -> bool:

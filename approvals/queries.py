@@ -7,23 +7,25 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.checks import Context, Finding, run_checks
+from approvals.checks.envelope import hidden_links, unknown_cc
 from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery
-from approvals.models import Decision, Draft, Verdict, Wait
-from approvals.rules import Envelope, envelope_for
+from approvals.models import Decision, Draft, Extra, Format, Verdict, Wait
+from approvals.rules import Envelope, carried_on, envelope_for
+from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.prepared import Pick, fetch, fetch_each, fetch_one
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
 from tickets.details import as_text, is_link
 from tickets.models import MAX_REJECTIONS, UNDELIVERED, Attention, Policy, Status, Ticket
-from tickets.queries import lock_ticket, messages_to_answer, policy_pick, with_customer
+from tickets.queries import lock_ticket, messages_to_answer, policy_pick, thread_addresses, with_customer
 
 FOR_A_PERSON = (Attention.IMPORTED, *UNDELIVERED)
 # The `reason` of feedback that came with a request for a new draft, and not with a rejection.
 REQUESTED = "requested"
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
-_CHANNEL = "tenant_id = %s AND name = %s"
+_CHANNEL = "tenant_id = %s AND %s = ANY(former_names || name)"
 _UNRESOLVED = f"it.ticket_id = %s AND it.state IN {tuple(map(str, UNRESOLVED))}"
 
 
@@ -78,6 +80,27 @@ def envelope_now_for(draft: Draft, ticket: Ticket) -> Envelope:
 
 def goes_where_it_should(draft: Draft, ticket: Ticket) -> bool:
     return Envelope.of(draft).still_holds(envelope_now_for(draft, ticket))
+
+
+def channel_pick(ticket: Ticket) -> Pick:
+    return Pick(Channel, _CHANNEL, [ticket.tenant_id, ticket.channel])
+
+
+def carried_for(draft: Draft, ticket: Ticket) -> list[str]:
+    return draft.wait.carries if draft.wait else carried_on(channel_of(ticket), ticket.channel)
+
+
+def dropped_extras(draft: Draft, ticket: Ticket) -> list[Extra]:
+    """What the draft has that its workflow or its channel wouldn't pass on."""
+    carried = carried_for(draft, ticket) if draft.extras else []
+    return [extra for extra in draft.extras if extra not in carried]
+
+
+def recipients_for(draft: Draft) -> list[str]:
+    """Whom a reviewer may send it to. There is a choice only for a reply that goes to an email address."""
+    usual = draft.usual_recipient or draft.recipient
+    others = thread_addresses(draft.ticket) if find_email(usual) else []
+    return [usual, *(each for each in others if each.lower() != usual.lower())]
 
 
 def waiting_workflow(ticket: Ticket) -> Wait | None:
@@ -185,20 +208,20 @@ class Setting(NamedTuple):
 
 def setting_of(ticket: Ticket) -> Setting:
     thread = f"""ARRAY(
-        SELECT left(body, {CHECKED_CHARS}) FROM tickets_message WHERE ticket_id = %s
+        SELECT subject || E'\\n' || left(body, {CHECKED_CHARS}) FROM tickets_message WHERE ticket_id = %s
         ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
     )"""
-    channel = Pick(Channel, _CHANNEL, [ticket.tenant_id, ticket.channel])
-    return Setting(*fetch_each([policy_pick(ticket), channel], thread, ticket.pk))
+    return Setting(*fetch_each([policy_pick(ticket), channel_pick(ticket)], thread, ticket.pk))
 
 
-def warnings_for(ticket: Ticket, body: str, sources: list[dict[str, str]], setting: Setting) -> list[dict[str, Any]]:
+def warnings_for(draft: Draft, setting: Setting) -> list[dict[str, Any]]:
+    ticket = draft.ticket
     policy, channel, thread = setting
     known = as_text(ticket.context)
     context = Context(
         thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread]),
         policy=policy.instruction if policy else "",
-        sources="\n".join(text for source in sources for text in source.values()),
+        sources="\n".join(text for source in draft.sources for text in source.values()),
         records="\n".join([*known, *known.values(), *ticket.tags, ticket.external_url]),
         record_links="\n".join(filter(is_link, known.values())),
         signature=channel.signature if channel else "",
@@ -207,8 +230,9 @@ def warnings_for(ticket: Ticket, body: str, sources: list[dict[str, str]], setti
         domains=tuple(ticket.tenant.domains),
         forbidden_phrases=tuple(ticket.tenant.forbidden_phrases),
     )
-    findings = run_checks(body, context)
-    return [
-        asdict(finding)
-        for finding in ([maybe_answered(ticket.tenant), *findings] if ticket.maybe_answered else findings)
-    ]
+    findings = [maybe_answered(ticket.tenant)] if ticket.maybe_answered else []
+    if draft.cc:
+        findings += unknown_cc(draft.cc, thread_addresses(ticket))
+    if draft.format == Format.MARKDOWN:
+        findings += hidden_links(draft.body, context)
+    return list(map(asdict, [*findings, *run_checks(draft.body, context)]))

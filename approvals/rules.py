@@ -1,23 +1,18 @@
 """How a reply is put together."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from approvals.delivery.models import Channel
 from approvals.delivery.transports import Webhook, transport_expected_for, transport_of
 from approvals.models import Draft
 from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.subjects import is_reply
 from supportdesk.core.lib.text import require_storable, storable, unix_line_ends
 from supportdesk.core.lib.vault import fingerprint
 from tickets.identity import Identity
 from tickets.models import Ticket
 
 MAX_NOTE = 5000
-# What mail programs put before the subject of a reply, in their own languages.
-_REPLY_PREFIX = re.compile(
-    r"(?:re|aw|sv|vs|antw|odp|res|rif|r|ynt|atb|vá|απ|отв|ответ|回复|回覆|答复|返信|답장) ?(?:\[\d+\])?[:\uff1a]",
-    re.IGNORECASE,
-)
 
 
 def provenance_of(draft: Draft) -> str:
@@ -46,7 +41,7 @@ def clean_note(text: str) -> str:
 def subject_for(ticket: Ticket) -> str:
     if not ticket.unanswered and not ticket.replied_at:  # We write first.
         return ticket.subject or f"A message from {ticket.tenant.name}"
-    return ticket.subject if _REPLY_PREFIX.match(ticket.subject) else f"Re: {ticket.subject or 'your message'}"
+    return ticket.subject if is_reply(ticket.subject) else f"Re: {ticket.subject or 'your message'}"
 
 
 def signature_for(body: str, channel: Channel | None) -> str:
@@ -65,7 +60,8 @@ class Envelope:
 
     @classmethod
     def of(cls, draft: Draft) -> "Envelope":
-        return cls(draft.recipient, draft.addresses)
+        """As it was worked out for the draft, whichever recipient a reviewer then chose."""
+        return cls(draft.usual_recipient, {}) if draft.usual_recipient else cls(draft.recipient, draft.addresses)
 
     def still_holds(self, now: "Envelope") -> bool:
         """An address that has become known since changes nothing, as the reply doesn't carry it."""
@@ -75,10 +71,21 @@ class Envelope:
 def envelope_for(ticket: Ticket, channel: Channel | None, *, for_workflow: bool = False) -> Envelope:
     """To the address that the ticket came from, else to the customer's main one."""
     transport = transport_of(channel) if channel else transport_expected_for(ticket.channel)
-    given = Identity.given_on(ticket)
-    known = given.filled_from(Identity.of(ticket.customer))
+    given = _not_ours(Identity.given_on(ticket), ticket)
+    known = given.filled_from(_not_ours(Identity.of(ticket.customer), ticket))
     if not for_workflow:
         return Envelope(transport.recipient(given, known), transport.addresses(known))
     # A workflow sends in a way of its own, so any address will do. It is told only those that the ticket came with.
     usual = transport_expected_for(ticket.channel) if ticket.channel == Channel.DEFAULT else transport
     return Envelope(usual.recipient(given, known) or Webhook().recipient(given, known), Webhook().addresses(given))
+
+
+def _not_ours(identity: Identity, ticket: Ticket) -> Identity:
+    """A reply to our own address would reach a group of staff, or come back as a customer's mail."""
+    return replace(identity, email="") if ticket.tenant.is_own_address(identity.email) else identity
+
+
+def carried_on(channel: Channel | None, name: str) -> list[str]:
+    """What a reply on this channel may have beside its text."""
+    transport = transport_of(channel) if channel else transport_expected_for(name)
+    return transport.carries(channel)

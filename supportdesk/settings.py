@@ -67,8 +67,13 @@ SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 SESSION_COOKIE_NAME = env.str("SUPPORTDESK_COOKIE", "supportdesk")
 CSRF_FAILURE_VIEW = "supportdesk.core.tenants.login.views.stale_form"
-DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 2**20
-DATA_UPLOAD_MAX_NUMBER_FILES = 0
+# See `body_limits`. Django's own limit is that of a call or a form with files, which take a third more in JSON.
+MAX_REQUEST_BYTES = 10 * 2**20
+DATA_UPLOAD_MAX_MEMORY_SIZE = 50 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FILES = 100
+# What is kept of one mail. Of a larger one, up to the largest that a provider passes on, only the text is sure to be.
+MAX_MAIL_BYTES = 35 * 2**20
+MAX_POSTED_MAIL_BYTES = 160 * 2**20
 # For a request's body to arrive, and for a client to take the next part of a download.
 TRANSFER_SECONDS = number("SUPPORTDESK_TRANSFER_SECONDS", 120)
 STATEMENT_SECONDS = number("SUPPORTDESK_STATEMENT_SECONDS", 30)
@@ -111,6 +116,10 @@ DEMO_MAILBOX = env.str("SUPPORTDESK_DEMO_MAILBOX", "")
 # Mail to the team. Replies to customers go through channels.
 EMAIL_IS_SET_UP = bool(env.str("EMAIL_URL", ""))
 vars().update(read("EMAIL_URL", {}, env.email_url_config, "a URL such as smtp+tls://user:password@host:587"))
+if vars().get("EMAIL_HOST_PASSWORD") and not vars().get("EMAIL_USE_SSL"):
+    # django-environ would send it in the clear for smtp://. Port 465 speaks TLS from the start.
+    EMAIL_USE_SSL = vars().get("EMAIL_PORT") == 465
+    EMAIL_USE_TLS = not EMAIL_USE_SSL
 EMAIL_TIMEOUT = 30
 DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", "supportdesk@localhost")
 
@@ -123,6 +132,7 @@ INSTALLED_APPS = [
     "approvals.delivery",
     "conversations",
     "supportdesk.desk",
+    "supportdesk.mail",
     "supportdesk.reports",
     "supportdesk.privacy",
     "supportdesk.n8n",
@@ -175,6 +185,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "supportdesk.desk.navigation.navigation",
+                "supportdesk.mail.queries.context",
             ],
         },
     }

@@ -265,12 +265,11 @@ def test_hostile_text_stays_text_and_shows_what_is_hidden(acme):
     assert "payU+202Egpj.exe" in acme.admin.open(proposal).text
 
 
-def test_long_quoted_mail_is_folded_and_long_threads_page(acme):
+def test_long_threads_page(acme):
     for n in range(55):
         acme.says(f"Note {n}.", message={"author": "note"})
-    acme.says("Mine\n\nOn Monday, Acme wrote:\n" + "> quoted\n" * 40)
+    acme.says("Mine")
     page = acme.ticket_page(acme.reviewer)
-    assert re.search(r"Mine</p>\s*<details><summary>Quoted mail", page.html)
     earlier = acme.reviewer.open(re.search(r'href="([^"]*before=\d+)"', page.html)[1])
     assert "Note 5." not in page.text
     assert "Note 5." in earlier.text

@@ -112,7 +112,8 @@ def test_tls_and_auth(acme, trusted, scheme, problem):
         acme.channel("secure", f"{scheme}://me%40acme.example:{password}@127.0.0.1:{server.controller.port}")
         acme.approved(channel="secure")
         work()
-    assert (acme.delivery()["state"], len(server.mails)) == (("failed", 0) if problem else ("sent", 1))
+    state = {None: "sent", "wrong password": "queued"}.get(problem, "failed")
+    assert (acme.delivery()["state"], len(server.mails)) == (state, 0 if problem else 1)
 
 
 def test_mail_is_never_sent_in_the_clear_beyond_loopback(acme, smtp, monkeypatch):

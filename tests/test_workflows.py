@@ -84,14 +84,6 @@ def test_every_call_fits_the_openapi_document(document, call):
         assert set(schema.get("required", [])) <= {key[0] for key in keys}
 
 
-def test_a_mail_is_mapped_to_fields_of_a_ticket(document):
-    code = nodes_of("email")["Read the mail"]["parameters"]["jsCode"]
-    for schema, start, end in (("MessageIn", "return {\n", "\n  };"), ("TicketIn", "const ticket = {", "\n  };")):
-        keys = keys_in("{" + code.partition(start)[2].partition(end)[0])
-        assert len(keys) > 4
-        assert [key for key in keys if not document.has(document.named(schema), key)] == []
-
-
 @pytest.mark.parametrize("slug", DRAFTERS)
 def test_a_drafter_reads_only_fields_that_the_snapshot_has(document, slug):
     nodes, snapshot = nodes_of(slug), document.named("Snapshot")
@@ -137,7 +129,7 @@ def test_an_agent_can_only_read_and_only_its_own_session():
 def test_a_reply_is_sent_once_and_as_it_was_approved():
     nodes = nodes_of("deliver")
     assert not nodes["Send"].get("retryOnFail")
-    assert nodes["Send"]["parameters"]["options"] == {"appendAttribution": False}
+    assert nodes["Send"]["parameters"]["options"]["appendAttribution"] is False
     assert f"'{TEST_TICKET}'" in json.dumps(nodes["Not a channel test"])
     assert f"'{Kind.TICKET_NEEDS_DRAFT}'" in json.dumps(nodes_of("redraft"))
 

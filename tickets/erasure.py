@@ -9,7 +9,7 @@ from django.utils import timezone
 from supportdesk.core.lib.db import delete_rows, past_the_triggers
 from supportdesk.core.lib.personal import emptied
 from supportdesk.core.lib.vault import keyed_ever
-from tickets.models import Address, Customer, Message, Standing, Status, Ticket, Tombstone
+from tickets.models import Address, Customer, File, Message, Standing, Status, Ticket, Tombstone
 from tickets.people import held_addresses
 from tickets.rules import words_of
 
@@ -91,7 +91,8 @@ def delete_customers(pks: list[int]) -> int:
 
 
 def delete_tickets(ticket_pks: list[int]) -> None:
-    with past_the_triggers("no_delete", Message):
+    with past_the_triggers("no_delete", Message, File):
+        delete_rows(File.objects.filter(ticket__in=ticket_pks))
         delete_rows(Message.objects.filter(ticket__in=ticket_pks))
     delete_rows(Ticket.history.filter(id__in=ticket_pks))
     delete_rows(Ticket.objects.filter(pk__in=ticket_pks))

@@ -133,11 +133,13 @@ class Attention(models.TextChoices):
     KEPT_OPEN = "kept_open", _("Kept open")
     FAILED = "failed", _("The reply failed")
     BOUNCED = "bounced", _("The reply bounced")
+    UNTIED = "untied", _("A mail system's report that fits no reply of ours")
+    UNREADABLE = "unreadable", _("A mail that couldn't be read")
     NO_DRAFT = "no_draft", _("No draft came from n8n")
 
 
 UNDELIVERED = (Attention.FAILED, Attention.BOUNCED)
-CAME_BACK = (*UNDELIVERED, Attention.NO_DRAFT)
+CAME_BACK = (*UNDELIVERED, Attention.NO_DRAFT, Attention.UNTIED, Attention.UNREADABLE)
 
 
 def new_salt() -> str:
@@ -273,6 +275,8 @@ class Message(models.Model):
     external_id = personal(models.CharField(max_length=255, blank=True), exported="id")
     author = models.CharField(max_length=10, choices=Author)
     body = personal(models.TextField(blank=True))
+    # A mail's own, where that isn't the ticket's.
+    subject = personal(models.TextField(blank=True, default="", db_default=""))
     # Set when it isn't from the customer's main address. For a note or our reply, who wrote or approved it.
     sender = personal(models.TextField(blank=True))
     # The key of the sender's address, by which a message on someone else's ticket is known as theirs.
@@ -322,6 +326,29 @@ class Message(models.Model):
         if self.owner_id:
             return self.owner_id != customer.pk
         return bool(self.sender_key) and self.sender_key not in customer.address_keys
+
+
+class File(models.Model):
+    """The bytes of an attachment. Messages and drafts list theirs, so that no page reads this table. See `files`."""
+
+    id = models.UUIDField(primary_key=True)
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    ticket = models.ForeignKey(Ticket, models.PROTECT, related_name="+")
+    name = personal(models.TextField())
+    content_type = personal(models.TextField())
+    size = models.PositiveIntegerField()
+    sha256 = personal(models.CharField(max_length=64))
+    data = models.BinaryField()
+    # Set on a reviewer's upload until we have checked that some draft lists it.
+    uploaded_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name = _("file")
+        indexes = [models.Index(fields=["uploaded_at"], condition=Q(uploaded_at__isnull=False), name="file_uploaded")]
+        triggers = append_only(but=["uploaded_at"])
+
+    def __str__(self) -> str:
+        return str(self.pk)
 
 
 class Policy(models.Model):

@@ -3,6 +3,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.prepared import Pick, fetch, fetch_one, run
 from supportdesk.core.lib.text import storable
@@ -12,6 +13,7 @@ from supportdesk.core.tenants.models import Team
 from tickets.models import Customer, Message, Policy, Ticket
 from tickets.rules import MAX_ANSWERED, MAX_ANSWERED_CHARS
 
+MAX_OFFERED = 100
 _TOMBSTONES = """
     SELECT mark, max(revision) AS revision FROM tickets_tombstone
     WHERE tenant_id = %s AND mark = ANY(%s::text[]) AND (until IS NULL OR until > %s) GROUP BY mark
@@ -160,6 +162,20 @@ def latest_messages(ticket: Ticket, count: int, condition: str = "", *params: ob
 def customer_wrote_after(message: Message) -> bool:
     later = "AND author = 'customer' AND (position, id) > (%s, %s)"
     return bool(latest_messages(message.ticket, 1, later, message.position, message.pk))
+
+
+def thread_addresses(ticket: Ticket) -> list[str]:
+    """The customer's email, and those who wrote or were copied in lately. None is our own, or an earlier customer's."""
+    query = """
+        SELECT sender, cc FROM tickets_message
+        WHERE ticket_id = %s AND author = 'customer' AND (sender <> '' OR cc <> '{}')
+        AND (owner_id IS NULL OR owner_id = %s OR sender <> '') ORDER BY position DESC, id DESC LIMIT 50
+    """
+    named = [each for sender, cc in run(query, ticket.pk, ticket.customer_id) for each in (sender, *cc)]
+    emails: dict[str, str] = {}
+    for email in filter(None, map(find_email, [ticket.from_email, ticket.customer.email, *named])):
+        emails.setdefault(email.lower(), email)
+    return [email for email in emails.values() if not ticket.tenant.is_own_address(email)][:MAX_OFFERED]
 
 
 def messages_to_answer(ticket: Ticket) -> list[int]:

@@ -1,8 +1,11 @@
 """Decisions about tickets and messages that need no database."""
 
+import json
+
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.lib.words import index_of
+from tickets.files import proof_of
 from tickets.models import Message
 
 MAX_ID = 200
@@ -39,10 +42,12 @@ def clean_ticket_id(text: str) -> str:
 
 def words_of(message: Message, *more: str) -> str:
     attached = [each["name"] for each in message.attachments]
-    return index_of("\n".join([message.body, *attached, *more]), message.tenant_id)
+    return index_of("\n".join([message.body, message.subject, *attached, *more]), message.tenant_id)
 
 
 def message_digest(message: Message, salt: str) -> str:
     """Recorded in the audit trail, so that a message changed later shows."""
     about = (salt, message.author, message.sender, message.sent_at.timestamp(), message.delivery_id)
-    return fingerprint("\n".join(map(str, (*about, message.body))))
+    digest = fingerprint("\n".join(map(str, (*about, message.body))))
+    files = proof_of(message.attachments)
+    return fingerprint(json.dumps([digest, message.subject, files])) if message.subject or files else digest

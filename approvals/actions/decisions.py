@@ -14,13 +14,13 @@ from approvals.actions.asking import ask_for_draft, expect_draft_unasked
 from approvals.actions.revisions import cancel_delivery, close, forget_failures, status_without
 from approvals.delivery.actions.outbox import enqueue
 from approvals.delivery.models import UNSENT, Delivery
+from approvals.edits import Edits
 from approvals.models import Decision, Draft, DraftState, Origin, Reason, Stop, Then, Verdict
-from approvals.queries import feedback_for, feedback_of, lock_draft
+from approvals.queries import dropped_extras, feedback_for, feedback_of, lock_draft
 from approvals.rules import clean_note
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.text import unix_line_ends
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.webhooks.models import Kind
@@ -41,7 +41,7 @@ class Seen:
 
 def warning_key(warning: dict[str, Any], body: str) -> str:
     """Stays the same while an edit only moves the flagged text."""
-    return fingerprint(warning["code"] + body[warning["start"] : warning["end"]])[:10]
+    return fingerprint(warning["code"] + (body[warning["start"] : warning["end"]] or warning["detail"]))[:10]
 
 
 @transaction.atomic
@@ -50,18 +50,18 @@ def approve_draft(
     actor: Actor,
     draft_id: UUID,
     seen: Seen,
-    body: str | None = None,
+    edits: Edits | None = None,
     acknowledged: bool = False,
     then: str = Then.WAIT,
 ) -> Draft:
-    """Approve the draft or, given another `body`, its next version. Returns the version that now stands.
+    """Approve the draft or, given `edits` that change it, its next version. Returns the version that now stands.
 
     That is still pending where it needs someone else's approval.
     """
     draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
     ticket = draft.ticket
-    body = draft.body if body is None else unix_line_ends(body)
-    done = _already_approved(actor, draft, seen, body)
+    edits = edits or Edits()
+    done = _already_approved(actor, draft, seen, edits)
     if done:
         return done
     _require_as_seen(draft, seen)
@@ -71,18 +71,19 @@ def approve_draft(
         raise Conflict(stop, str(stop.label))
     approval = _decision(actor, draft, seen, verdict=Verdict.APPROVE, then=then)
     approval.expires_at = approval.created_at + timedelta(hours=actor.tenant.approval_ttl_hours)
-    edited = body != draft.body
-    if edited:
-        draft = drafts.edit(actor, draft, body)
+    changes = edits.changes_to(draft)
+    if changes:
+        draft = drafts.edit(actor, draft, changes)
         approval.draft = draft
         approval.digest = draft.digest
         approval.ticket_revision = draft.ticket_revision
 
     *earlier, (_, fault) = gate.approval_faults(ticket, draft, [*draft.decisions.all(), approval], approval.created_at)
-    if fault == Stop.OWN_TEXT and edited:
+    if fault == Stop.OWN_TEXT and changes:
         return draft
     if fault:
         raise Conflict(fault, str(fault.label))
+    _require_carried(draft)
     _require_acknowledged(draft, seen, acknowledged)
     standing = [each for each, its_fault in earlier if not its_fault]
     is_enough = not gate.why_stopped(ticket, draft, [*standing, approval], approval.created_at)
@@ -93,7 +94,7 @@ def approve_draft(
     return draft
 
 
-def _already_approved(actor: Actor, draft: Draft, seen: Seen, body: str) -> Draft | None:
+def _already_approved(actor: Actor, draft: Draft, seen: Seen, edits: Edits) -> Draft | None:
     """A double click: this reviewer has approved this text from this page, and that stands."""
     if draft.state == DraftState.EDITED:
         versions = draft.ticket.drafts.filter(previous=draft, origin=Origin.EDITED)
@@ -102,7 +103,7 @@ def _already_approved(actor: Actor, draft: Draft, seen: Seen, body: str) -> Draf
     else:
         return None
     mine = versions.filter(decisions__reviewer=actor.user, state__in=[DraftState.PENDING, DraftState.APPROVED]).first()
-    return mine if mine and mine.body == body and seen.digest == draft.digest else None
+    return mine if mine and not edits.changes_to(mine) and seen.digest == draft.digest else None
 
 
 def _require_as_seen(draft: Draft, seen: Seen) -> None:
@@ -112,6 +113,13 @@ def _require_as_seen(draft: Draft, seen: Seen) -> None:
         raise Conflict(Stop.TICKET_CHANGED, str(Stop.TICKET_CHANGED.label))
     if seen.digest != draft.digest:
         raise Conflict(Stop.DRAFT_CHANGED, str(Stop.DRAFT_CHANGED.label))
+
+
+def _require_carried(draft: Draft) -> None:
+    dropped = dropped_extras(draft, draft.ticket)
+    if dropped:
+        names = ", ".join(str(each.label) for each in dropped)
+        raise Conflict(Stop.CANNOT_CARRY, f"Whatever sends this reply would drop: {names}. Take that out first.")
 
 
 def _require_acknowledged(draft: Draft, seen: Seen, acknowledged: bool) -> None:

@@ -1,5 +1,7 @@
 """Making draft versions: written or edited by a person, or copied. A proposal takes the same last step."""
 
+from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -7,11 +9,13 @@ from django.db import transaction
 from approvals import digests
 from approvals.actions.revisions import raise_revision
 from approvals.delivery.models import UNSENT
-from approvals.models import Draft, DraftState, Origin, Stop, Wait
+from approvals.edits import Edits, clean_cc, require_room_for
+from approvals.models import Draft, DraftState, Format, Origin, Stop, Wait
 from approvals.queries import (
     Setting,
     goes_where_it_should,
     lock_draft,
+    recipients_for,
     reply_in_flight,
     setting_of,
     waiting_workflow,
@@ -20,11 +24,12 @@ from approvals.queries import (
 from approvals.rules import clean_body, envelope_for, provenance_of, signature_for, subject_for
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.text import unix_line_ends
+from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.markdown import to_html
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS
+from tickets.files import Entry, NewFile, require_held, store_files
 from tickets.models import Status, Ticket
 from tickets.queries import lock_ticket, messages_to_answer
 
@@ -45,12 +50,14 @@ def require_as_shown(ticket: Ticket, ticket_version: int, *, cancel_reply: bool)
         raise Conflict("unsent_reply", "An approved reply hasn't gone out yet, and this would cancel it.")
 
 
-def _just_made(ticket: Ticket, ticket_version: int, body: str) -> Draft | None:
-    """A double click: the only change since the page was shown is this very text."""
+def _just_made(ticket: Ticket, ticket_version: int, edits: Edits) -> Draft | None:
+    """A double click: the only change since the page was shown is this very reply."""
     if ticket.revision != ticket_version + 1:
         return None
     latest = ticket.drafts.filter(state=DraftState.PENDING).exclude(origin=Origin.PROPOSED).first()
-    return latest if latest and latest.body == unix_line_ends(body) + latest.signature else None
+    if latest and edits.body is not None:
+        edits = replace(edits, body=edits.body + latest.signature)
+    return latest if latest and not edits.changes_to(latest) else None
 
 
 def require_nothing_in_flight(ticket: Ticket) -> None:
@@ -64,7 +71,7 @@ def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str,
     """A person may write in any status. The text is reviewed like any other."""
     ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
     body = clean_body(body, limit=MAX_DRAFT_CHARS)
-    repeat = _just_made(ticket, ticket_version, body)
+    repeat = _just_made(ticket, ticket_version, Edits(body))
     if repeat:
         return repeat
     require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
@@ -73,41 +80,83 @@ def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str,
 
 
 @transaction.atomic
-def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, body: str, cancel_reply: bool = False) -> Draft:
-    """Make this text, edited or not, the pending version for the ticket as it now stands."""
+def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, edits: Edits, cancel_reply: bool = False) -> Draft:
+    """Make this reply, edited or not, the pending version for the ticket as it now stands."""
     draft = lock_draft(actor, draft_id, need=Permission.WRITE)
-    repeat = _just_made(draft.ticket, ticket_version, body)
+    repeat = _just_made(draft.ticket, ticket_version, edits)
     if repeat:
         return repeat
     require_as_shown(draft.ticket, ticket_version, cancel_reply=cancel_reply)
-    if unix_line_ends(body) != draft.body:
-        return edit(actor, draft, body)
+    changes = edits.changes_to(draft)
+    if changes:
+        return edit(actor, draft, changes)
     ticket = draft.ticket
     is_current = draft.state == DraftState.PENDING and goes_where_it_should(draft, ticket)
     return draft if is_current else copy(actor, draft, Stop.KEPT)
 
 
-def edit(actor: Actor, previous: Draft, body: str) -> Draft:
-    """`previous.ticket` must be locked, here and in `copy`."""
+def edit(actor: Actor, previous: Draft, changes: dict[str, Any]) -> Draft:
+    """`previous.ticket` must be locked, here and in `copy`. `changes` come from `Edits`."""
+    ticket = previous.ticket
+    if "recipient" in changes and changes["recipient"] not in recipients_for(previous):
+        raise Invalid("The recipient must be one of the thread's addresses.", field="recipient")
     draft = _successor(previous, Origin.EDITED)
-    draft.body = clean_body(body, limit=max(MAX_DRAFT_CHARS, len(previous.body)))
+    for field, value in changes.items():
+        setattr(draft, field, value)
+    _drop_what_was_for_another(draft, previous)
+    draft.body = clean_body(draft.body, limit=max(MAX_DRAFT_CHARS, len(previous.body)))
+    draft.is_subject_chosen = draft.is_subject_chosen or "subject" in changes
+    if "attachments" in changes:
+        require_room_for([entry["size"] for entry in draft.attachments])
+        require_held(ticket, draft.attachments)
     draft.author = actor.name
     draft.writer_ids = list({*previous.writer_ids, actor.id})
-    return add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
+    return add_version(actor, ticket, draft, setting_of(ticket))
+
+
+@transaction.atomic
+def upload_files(*, actor: Actor, ticket_pk: int, files: list[NewFile]) -> list[Entry]:
+    """For a version to come. They are kept for a day, so that a page which is refused loses none."""
+    ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
+    require_room_for([len(file.data or b"") for file in files])
+    return store_files(ticket, files, is_upload=True)
 
 
 def copy(actor: Actor, previous: Draft, why: Stop) -> Draft:
     """Put the same text up for review again, under the same authorship."""
     draft = _successor(previous, Origin.COPIED)
+    _drop_what_was_for_another(draft, previous)
     draft.returned_for = why
     return add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
 
 
 def _successor(previous: Draft, origin: Origin) -> Draft:
-    carried = {
-        field: getattr(previous, field) for field in (*INHERITED, "body", "author", "writer_ids", "maybe_unseen")
-    }
-    return Draft(origin=origin, previous=previous, **carried)
+    carried = [*INHERITED, "body", "format", "subject", "is_subject_chosen", "author", "writer_ids", "maybe_unseen"]
+    carried += ["cc", "attachments"]
+    if previous.usual_recipient and not previous.owner_id and goes_where_it_should(previous, previous.ticket):
+        carried.append("recipient")
+    return Draft(origin=origin, previous=previous, **{field: getattr(previous, field) for field in carried})
+
+
+def _drop_what_was_for_another(draft: Draft, previous: Draft) -> None:
+    """What was chosen for an earlier customer, such as their invoice, is not for this one."""
+    if previous.owner_id:
+        draft.cc = [each for each in draft.cc if each not in previous.cc]
+        draft.attachments = [each for each in draft.attachments if each not in previous.attachments]
+
+
+def _address(draft: Draft, ticket: Ticket, setting: Setting) -> None:
+    """A recipient that the draft has already is one that a reviewer chose."""
+    usual = envelope_for(ticket, setting.channel, for_workflow=bool(draft.wait))
+    if draft.recipient and usual.recipient and draft.recipient != usual.recipient:
+        draft.usual_recipient = usual.recipient
+        draft.addresses = {"email": draft.recipient} if usual.addresses else {}
+    else:
+        draft.recipient = usual.recipient
+        draft.addresses = usual.addresses
+    draft.cc = clean_cc(draft.cc, recipient=draft.recipient)
+    if not draft.is_subject_chosen:
+        draft.subject = subject_for(ticket)
 
 
 def _wait_to_take_over(ticket: Ticket, draft: Draft, setting: Setting) -> Wait | None:
@@ -154,14 +203,12 @@ def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *,
     draft.ticket_revision = ticket.revision
     draft.answers = messages_to_answer(ticket)
     draft.channel = ticket.channel
-    draft.subject = subject_for(ticket)
-    envelope = envelope_for(ticket, channel, for_workflow=bool(draft.wait))
-    draft.recipient = envelope.recipient
-    draft.addresses = envelope.addresses
-    draft.digest_version = digests.CURRENT
+    _address(draft, ticket, setting)
+    draft.html = to_html(draft.body) if draft.format == Format.MARKDOWN else ""
+    draft.digest_version = digests.version_for(draft)
     draft.digest = digests.digest_of(draft, ticket.salt)
     draft.words = index_of(draft.body, ticket.tenant_id)
-    draft.warnings = warnings_for(ticket, draft.body, draft.sources, setting)
+    draft.warnings = warnings_for(draft, setting)
     created = audit.entry_for(
         Event.DRAFT_CREATED,
         actor=actor,

@@ -8,12 +8,13 @@ from django.db import transaction
 from approvals.actions import waits
 from approvals.actions.drafts import add_version, require_nothing_in_flight, require_version
 from approvals.actions.waits import Resume
-from approvals.models import Draft, Origin
+from approvals.edits import Edits, clean_cc, require_room_for
+from approvals.models import Draft, Format, Origin
 from approvals.queries import live_draft, setting_of, waits_for
 from approvals.rules import clean_body, envelope_for
 from supportdesk.core.lib.errors import Conflict, Invalid
-from supportdesk.core.lib.text import unix_line_ends
 from supportdesk.core.tenants.access import Actor, Permission
+from tickets.files import NewFile, store_files
 from tickets.models import Status, Ticket
 from tickets.people import may_know_address
 from tickets.queries import lock_ticket, policy_label
@@ -23,6 +24,9 @@ from tickets.queries import lock_ticket, policy_label
 class Proposal:
     body: str
     policy_revision: str = ""
+    cc: list[str] = field(default_factory=list)
+    format: str = Format.TEXT
+    files: list[NewFile] = field(default_factory=list)
     is_follow_up: bool = False
     resume: Resume | None = None
     # JSON text, or empty.
@@ -35,7 +39,7 @@ class Proposal:
 def propose_draft(*, actor: Actor, ticket_id: str, ticket_version: int, proposal: Proposal) -> tuple[Draft, bool]:
     """Returns the draft, and whether it is new."""
     ticket = lock_ticket(actor, need=Permission.PROPOSE, external_id=ticket_id)
-    repeat = _earlier_proposal(ticket, ticket_version, unix_line_ends(proposal.body))
+    repeat = _earlier_proposal(ticket, ticket_version, proposal)
     if repeat:
         return answer_repeat(actor, repeat, proposal), False
     draft = draft_of(actor, proposal)
@@ -43,11 +47,15 @@ def propose_draft(*, actor: Actor, ticket_id: str, ticket_version: int, proposal
     return put_up(actor, ticket, draft, proposal), True
 
 
-def _earlier_proposal(ticket: Ticket, ticket_version: int, body: str) -> Draft | None:
+def _earlier_proposal(ticket: Ticket, ticket_version: int, proposal: Proposal) -> Draft | None:
     if ticket_version >= ticket.revision:
         return None
     draft = ticket.drafts.filter(origin=Origin.PROPOSED, ticket_revision=ticket_version + 1).first()
-    return draft if draft and draft.body == body + draft.signature else None
+    if not draft:
+        return None
+    attachments = [file.entry_on(ticket) for file in proposal.files]
+    said = Edits(proposal.body + draft.signature, cc=proposal.cc, format=proposal.format, attachments=attachments)
+    return None if said.changes_to(draft) else draft
 
 
 def answer_repeat(actor: Actor, draft: Draft, proposal: Proposal) -> Draft:
@@ -58,10 +66,13 @@ def answer_repeat(actor: Actor, draft: Draft, proposal: Proposal) -> Draft:
 
 
 def draft_of(actor: Actor, proposal: Proposal) -> Draft:
+    require_room_for([len(file.data or b"") for file in proposal.files])
     return Draft(
         origin=Origin.PROPOSED,
         body=clean_body(proposal.body, limit=actor.tenant.max_proposal_chars),
         author=proposal.provenance.get("agent_name") or actor.name,
+        cc=clean_cc(proposal.cc),
+        format=proposal.format,
         metadata=proposal.metadata,
         **proposal.provenance,
     )
@@ -81,6 +92,7 @@ def put_up(actor: Actor, ticket: Ticket, draft: Draft, proposal: Proposal) -> Dr
         if not may_know_address(actor, ticket, recipient):
             raise Invalid("customer needs the address that the reply goes to, since the workflow will send it.")
         draft.wait = waits.begin(actor, ticket, proposal.resume, proposal_id=draft.pk, metadata=proposal.metadata)
+    draft.attachments = store_files(ticket, proposal.files)
     return add_version(actor, ticket, draft, setting, is_follow_up=is_follow_up)
 
 

@@ -33,11 +33,12 @@ class Resume:
 
     url: str
     execution: str
+    carries: list[str]
 
     @classmethod
-    def checked(cls, url: str, tenant: Tenant) -> "Resume | None":
+    def checked(cls, url: str, tenant: Tenant, carries: list[str]) -> "Resume | None":
         url = url.strip()
-        return cls(url, n8n.execution_of(url, tenant.n8n_url)) if url else None
+        return cls(url, n8n.execution_of(url, tenant.n8n_url), carries) if url else None
 
     @property
     def mark(self) -> str:
@@ -65,6 +66,7 @@ def begin(actor: Actor, ticket: Ticket, resume: Resume, *, proposal_id: UUID, me
         url_mark=resume.mark,
         execution_mark=fingerprint(resume.execution),
         metadata=metadata,
+        carries=resume.carries,
     )
 
 

@@ -1,9 +1,9 @@
-"""The Deliveries screen, and channels under Settings."""
+"""The Deliveries screen."""
 
 from typing import Any
 from uuid import UUID
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -14,11 +14,11 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.delivery.actions.channels import save_channel, send_test
+from approvals.delivery.actions.channels import save_channel
 from approvals.delivery.actions.reports import dismiss_stop, resolve_delivery, send_again
+from approvals.delivery.channel_pages import Channels
 from approvals.delivery.models import Channel, Delivery, State
 from approvals.delivery.queries import channel_choices, channels_by_name, explain, visible_deliveries
-from approvals.delivery.transports import TRANSPORTS, Accepted, transport_of
 from supportdesk.core.admin.filters import choice_filter
 from supportdesk.core.admin.links import Menu
 from supportdesk.core.admin.pages import POSTS, AdminRequest, page
@@ -28,51 +28,9 @@ from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.actions.tenants import change_settings
-from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen
 from tickets.queries import ids_meant_by
 
-
-class ChannelForm(DestinationForm):
-    model = Channel
-    save = staticmethod(save_channel)
-    model_fields = ("from_address", "signature", "timeout", "on_request", "receipt_seconds", "dedupe_seconds")
-    field_order = ["name", "url", "from_address", "signature", "on_request", "timeout", "header_token"]
-
-    def prepare(self) -> None:
-        self.fields["name"].help_text = gettext("Tickets name their channel. The default is email.")
-        examples = " or ".join(dict.fromkeys(each.url_example for each in TRANSPORTS.values() if each.url_example))
-        self.fields["url"].help_text = gettext("%s. Not shown again.") % examples
-        self.fields["signature"].widget.attrs["rows"] = 3
-        super().prepare()
-        if self.row:
-            of_any_transport = {name for each in TRANSPORTS.values() for name in each.form_fields}
-            for name in of_any_transport - set(transport_of(self.row).form_fields):
-                self.fields.pop(name, None)
-
-
-@admin.register(Channel)
-class Channels(RemoteScreen):
-    slug = "channels"
-    add_form = ChannelForm
-    edit_form = ChannelForm
-    position = 10
-    buttons = (*RemoteScreen.buttons, "test")
-    intro = _("Approved replies go out through a mail server, or through a webhook to n8n.")
-    when_empty = _("Until there is one, approved replies are held. Add your mail server as “email”.")
-    list_display = ("name", "origin", "from_address", "state", "switch", "try_it")
-
-    @admin.display(description=_("test"))
-    def try_it(self, channel: Channel) -> str:
-        return self.row_button("test", channel, gettext("Send a test"))
-
-    def test(self, request: AdminRequest, pk: int) -> HttpResponse:
-        result = send_test(actor=request.actor, name=self.row(request, pk).name)
-        facts = {"to": request.actor.name, "answer": one_line(result.detail, 300)}
-        if isinstance(result, Accepted):
-            messages.success(request, gettext("The test for %(to)s was accepted: %(answer)s") % facts)
-        else:
-            messages.error(request, gettext("The test didn't go through. %(answer)s") % facts)
-        return redirect(self.url("changelist"))
+admin.site.register(Channel, Channels)
 
 
 @admin.register(Delivery)
@@ -121,7 +79,7 @@ class Deliveries(Screen):
     def prepare_rows(self, request: AdminRequest, listing: Any) -> None:
         tenant = request.actor.tenant
         channels = channels_by_name(tenant)
-        listing.channels = channels.values()
+        listing.channels = list(dict.fromkeys(channels.values()))
         for delivery in listing.result_list:
             delivery.explanation = explain(delivery, tenant, channels.get(delivery.channel))
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from approvals.models import Decision, Draft, Stop, Wait
+from approvals.models import Decision, Draft, Extra, Stop, Wait
 from supportdesk.core.lib.db import append_only, one_of
 from supportdesk.core.lib.links import link_to
 from supportdesk.core.lib.personal import personal
@@ -44,11 +44,41 @@ class Channel(Destination):
         help_text=_("Only if it ignores a repeated deliveryId for this long. A lost answer is then asked for again."),
     )
 
-    history = change_history(without=SECRET_FIELDS)
+    carries = ArrayField(
+        models.CharField(max_length=20, choices=Extra),
+        verbose_name=_("carries"),
+        default=list,
+        db_default=[],
+        blank=True,
+    )
+    connections = models.PositiveSmallIntegerField(
+        _("replies at a time"),
+        null=True,
+        blank=True,
+        validators=between(1, 32),
+        help_text=_("For each worker. Left empty it is 4, or 3 for Microsoft 365."),
+    )
+    encrypted_oauth = models.TextField(blank=True, default="", db_default="")
+    # Tickets and workflows that use one of these still reach it.
+    former_names = ArrayField(models.CharField(max_length=100), default=list, db_default=[])
+
+    # Since when it has been unreachable or has refused our account, and why.
+    down_since = models.DateTimeField(null=True)
+    trouble = models.TextField(blank=True, default="", db_default="")
+    # While it refuses our account its replies wait. At this time one of them is tried.
+    held_until = models.DateTimeField(null=True)
+
+    history = change_history(
+        without=[*SECRET_FIELDS, "encrypted_oauth", "former_names", "down_since", "trouble", "held_until"]
+    )
 
     class Meta:
         verbose_name = _("channel")
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_channel_per_name")]
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, *self.former_names]
 
 
 class State(models.TextChoices):
@@ -130,6 +160,7 @@ class Delivery(models.Model):
             models.Index(fields=["tenant", "-created_at", "-id"], name="delivery_newest"),
             models.Index(fields=["tenant", "state"], name="delivery_by_state"),
             models.Index(fields=["email_message_id"], condition=~Q(email_message_id=""), name="delivery_mail"),
+            models.Index(fields=["provider_id"], condition=~Q(provider_id=""), name="delivery_by_provider"),
             models.Index(fields=["wait"], condition=Q(wait__isnull=False), name="delivery_by_wait"),
             models.Index(
                 fields=["tenant", "due_at"],
@@ -205,6 +236,7 @@ class Attempt(models.Model):
         DEFERRED = "deferred", _("Refused for now")
         FAILED = "failed", _("Not sent")
         BOUNCED = "bounced", _("Bounced")
+        CC_FAILED = "cc_failed", _("A Cc didn't get it")
         UNKNOWN = "unknown", _("Outcome unknown")
 
     delivery = models.ForeignKey(Delivery, models.PROTECT, related_name="attempts")

@@ -45,17 +45,22 @@ def relock_delivery(actor: Actor, known: Delivery, *, need: Permission) -> Deliv
     return delivery
 
 
-def due_tickets_by_channel(now: datetime, *, each: int) -> dict[int, list[int]]:
-    """For each channel that isn't paused, the tickets of its longest due deliveries."""
+def due_tickets_by_channel(now: datetime) -> dict[int, list[int]]:
+    """For each channel that is neither paused nor held, the tickets of its longest due deliveries.
+
+    There are more than one worker can take, since others are after the same ones.
+    """
     query = f"""
         SELECT channel.id, ticket_id FROM delivery_channel AS channel
-        JOIN tenants_tenant AS tenant ON tenant.id = channel.tenant_id, LATERAL (
+        JOIN tenants_tenant AS tenant ON tenant.id = channel.tenant_id,
+        unnest(channel.former_names || channel.name) AS its (name), LATERAL (
             SELECT ticket_id, due_at FROM delivery_delivery AS it
-            WHERE it.tenant_id = channel.tenant_id AND it.channel = channel.name AND it.wait_id IS NULL
-            AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT {each}
-        ) AS ready WHERE NOT (channel.paused OR tenant.paused) ORDER BY channel.id, due_at
+            WHERE it.tenant_id = channel.tenant_id AND it.channel = its.name AND it.wait_id IS NULL
+            AND {_READY.format(on_request="channel.on_request")} ORDER BY due_at LIMIT 40
+        ) AS ready WHERE NOT (channel.paused OR tenant.paused) AND (held_until IS NULL OR held_until <= %s)
+        ORDER BY channel.id, due_at
     """
-    return _grouped(run(query, now))
+    return _grouped(run(query, now, now))
 
 
 def due_resumes_by_tenant(now: datetime, *, each: int) -> dict[int, list[int]]:
@@ -64,7 +69,9 @@ def due_resumes_by_tenant(now: datetime, *, each: int) -> dict[int, list[int]]:
         SELECT tenant.id, ticket_id FROM tenants_tenant AS tenant, LATERAL (
             SELECT ticket_id, due_at FROM delivery_delivery AS it
             WHERE it.tenant_id = tenant.id AND {_TO_RESUME}
-            AND it.channel NOT IN (SELECT name FROM delivery_channel WHERE tenant_id = tenant.id AND paused)
+            AND it.channel NOT IN (
+                SELECT unnest(former_names || name) FROM delivery_channel WHERE tenant_id = tenant.id AND paused
+            )
             ORDER BY due_at LIMIT {each}
         ) AS ready WHERE NOT tenant.paused ORDER BY tenant.id, due_at
     """
@@ -89,9 +96,8 @@ def _grouped(pairs: list[tuple[Any, ...]]) -> dict[int, list[Any]]:
     return grouped
 
 
-def channel_with_tenant(channel_pk: int) -> Channel:
-    [channel] = fetch(Channel, "it.id = %s", channel_pk, joining=["tenant"])
-    return channel
+def channel_with_tenant(channel_pk: int) -> Channel | None:
+    return fetch_one(Channel, "it.id = %s", channel_pk, joining=["tenant"])
 
 
 def due_delivery(ticket: Ticket, channel: Channel | None, now: datetime) -> Delivery | None:
@@ -99,8 +105,9 @@ def due_delivery(ticket: Ticket, channel: Channel | None, now: datetime) -> Deli
     if not channel:
         where = f"it.ticket_id = %s AND {_TO_RESUME}"
         return fetch_one(Delivery, where, ticket.pk, now, joining=["draft", "decision", "wait"])
-    where = f"it.ticket_id = %s AND it.wait_id IS NULL AND it.channel = %s AND {_READY.format(on_request='%s')}"
-    return fetch_one(Delivery, where, ticket.pk, channel.name, now, channel.on_request, joining=["draft", "decision"])
+    is_ready = _READY.format(on_request="%s")
+    where = f"it.ticket_id = %s AND it.wait_id IS NULL AND it.channel = ANY(%s::text[]) AND {is_ready}"
+    return fetch_one(Delivery, where, ticket.pk, channel.names, now, channel.on_request, joining=["draft", "decision"])
 
 
 def deliveries_of(ticket: Ticket) -> QuerySet[Delivery]:
@@ -118,8 +125,17 @@ def stopped_approvals_of(actor: Actor) -> list[Delivery]:
     return actor.fetch(Delivery, where, since, actor.id, team="ticket__team_id", joining=["ticket"])
 
 
+def channels_of(tenant: Tenant) -> list[Channel]:
+    return fetch(Channel, "tenant_id = %s ORDER BY name", tenant.pk)
+
+
 def channels_by_name(tenant: Tenant) -> dict[str, Channel]:
-    return {channel.name: channel for channel in fetch(Channel, "tenant_id = %s ORDER BY name", tenant.pk)}
+    """By their former names too."""
+    return {name: channel for channel in channels_of(tenant) for name in channel.names}
+
+
+def channel_named(tenant: Tenant, name: str) -> Channel | None:
+    return channels_by_name(tenant).get(name)
 
 
 def channel_choices(actor: Actor) -> list[tuple[str, str]]:
@@ -160,7 +176,7 @@ def is_held_up(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> b
     """Whether it waits for more than its time to undo."""
     if tenant.paused or (channel and channel.paused):
         return True
-    return not delivery.wait_id and (not channel or channel.on_request)
+    return not delivery.wait_id and (not channel or channel.on_request or bool(channel.held_until))
 
 
 def _why_unsent(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:
@@ -170,6 +186,8 @@ def _why_unsent(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> 
         return _("All sending is paused.")
     if channel and channel.paused:
         return _("The channel is paused.")
+    if channel and channel.held_until and not delivery.wait_id:
+        return _("The channel is held until its account works again. %s") % channel.trouble
     if channel and channel.on_request and not (delivery.released_at or delivery.wait_id):
         return _("This channel sends on request, and n8n hasn't asked yet.")
     if delivery.attempt_count:

@@ -4,7 +4,6 @@ import re
 from datetime import datetime, timedelta
 
 from approvals.delivery.models import IN_FLIGHT, Channel, Delivery, State
-from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.text import split_quoted
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.webhooks.destinations import DEFAULT_TIMEOUT
@@ -56,28 +55,3 @@ def text_around(delivery: Delivery, body: str, sent_at: datetime) -> tuple[str, 
         return None
     before, found, after = " ".join(split_quoted(body)[0].split()).partition(ours)
     return (before.strip(), after.strip()) if found else None
-
-
-def is_mail_report(sender: str, body: str) -> bool:
-    """From a mail system, or in the form of a delivery report (RFC 3464) whoever it is from."""
-    local = (find_email(sender) or sender).lower().partition("@")[0]
-    is_system = local in ("mailer-daemon", "postmaster") or local.startswith("microsoftexchange")
-    return is_system or bool(re.search(r"(?im)^Action: *failed", body) and quoted_ids(body))
-
-
-def quoted_ids(body: str) -> list[str]:
-    """Message-IDs of the form that ours have."""
-    return re.findall(r"<[0-9a-f-]{36}@[!-;=?-~]{1,200}>", body)[:10]
-
-
-def bounce_reason(subject: str, body: str) -> str:
-    said = re.search(r"\b5\d\d[ -]#?5\.\d.{0,300}", body) or re.search(r"(?im)^Diagnostic-Code:.{0,300}", body)
-    return said[0] if said else subject
-
-
-def is_only_a_delay(subject: str, body: str) -> bool:
-    """A mail system also writes while it is still trying (RFC 3464's `delayed`), or to confirm success."""
-    action = re.search(r"(?im)^Action: *(\w+)", body)
-    if action:
-        return action[1].lower() != "failed"
-    return bool(re.search(r"(?i)\(delay\)|^delayed mail|^delivery delayed|^warning: message", subject))

@@ -75,22 +75,23 @@ def respond(body: dict[str, Any], status: int = 200) -> HttpResponse:
     return JsonResponse(body, status=status)
 
 
-def perform(call: Call, work: Callable[[], Answer]) -> HttpResponse:
-    """Do the work and build its answer in one transaction, or replay the answer that its key already has."""
+def perform(call: Call, work: Callable[[], Answer], *, said: object = None) -> HttpResponse:
+    """Do the work and build its answer in one transaction, or replay the answer that its key already has.
+
+    `said` stands for a body that isn't JSON.
+    """
     with transaction.atomic():
         key = call.headers.get("Idempotency-Key", "").strip()
         if key:
-            return _once(call, fingerprint(key), work)
+            return _once(call, fingerprint(key), work, said or json.loads(call.body or "{}"))
         answer = work()
     return respond(answer.body, answer.status)
 
 
-def _once(call: Call, key: str, work: Callable[[], Answer]) -> HttpResponse:
+def _once(call: Call, key: str, work: Callable[[], Answer], said: object) -> HttpResponse:
     actor = call.auth
     # The teams are part of the request, because an answer shows only what they reach.
-    request = fingerprint(
-        json.dumps([call.method, call.path_info, json.loads(call.body or "{}"), actor.team_ids], sort_keys=True)
-    )
+    request = fingerprint(json.dumps([call.method, call.path_info, said, actor.team_ids], sort_keys=True))
     lock_names(f"request {actor.tenant_id} {key}")
     _forget_old_keys()
     earlier = actor.scoped(KeyedRequest.objects.filter(key=key)).first()

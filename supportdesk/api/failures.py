@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from itertools import islice
 from typing import Any, NoReturn
 
 from django.conf import settings
@@ -14,6 +15,7 @@ from ninja.parser import Parser
 
 from supportdesk.api.calls import respond
 from supportdesk.api.fields import describe
+from supportdesk.core.lib.body_limits import too_large
 from supportdesk.core.lib.errors import Invalid, Refusal, TooLarge
 from supportdesk.core.lib.text import one_line
 
@@ -22,11 +24,13 @@ MAX_PROBLEMS = 5
 MAX_DEPTH = 32
 MAX_VALUES = 20_000
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
+_FILE_DATA = re.compile(rb'"data"\s{0,9}:\s{0,9}"[^"]*+"')
 AS_JSON = "In n8n, set Body Content Type to JSON."
 
 
 class JsonObject(Parser):
     def parse_body(self, request: HttpRequest) -> dict[str, Any]:
+        _require_small_but_for_files(request)
         try:
             text = request.body.decode(json.detect_encoding(request.body), "surrogatepass")
             _require_modest(text)
@@ -39,6 +43,14 @@ class JsonObject(Parser):
         if not isinstance(body, dict):
             raise Refusal("unreadable", f"The body must be a JSON object, not {describe(body)}.")
         return body
+
+
+def _require_small_but_for_files(request: HttpRequest) -> None:
+    excess = len(request.body) - settings.MAX_REQUEST_BYTES
+    if excess > 0:
+        files = islice(_FILE_DATA.finditer(request.body), MAX_VALUES)
+        if excess > sum(each.end() - each.start() for each in files):
+            raise too_large(request)
 
 
 def _require_modest(text: str) -> None:
@@ -86,8 +98,7 @@ def answer_failure(request: HttpRequest, error: Any) -> HttpResponse:
         case ValidationError():
             return problem(Invalid(" ".join(map(_sentence, error.errors[:MAX_PROBLEMS]))))
         case RequestDataTooBig() | TooManyFieldsSent():
-            megabytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20
-            return problem(TooLarge("too_large", f"The request is over {megabytes} MB. Send attachments as links."))
+            return problem(too_large(request))
         case OperationalError() | InterfaceError():
             logger.warning("The database couldn't answer: %s", type(error).__name__)
             return respond({"code": "unavailable", "detail": "The database couldn't answer. Try again shortly."}, 503)

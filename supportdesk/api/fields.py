@@ -1,5 +1,7 @@
 """Field types that take values the way n8n sends them."""
 
+import base64
+import re
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any
@@ -11,6 +13,8 @@ from supportdesk.core.lib.moments import read_moment
 from supportdesk.core.lib.text import one_line
 
 MAX_INTEGER = 2**31 - 1
+# What n8n has in place of a file's data, when it keeps that elsewhere.
+_N8N_STORES = ("filesystem", "filesystem-v2", "database", "s3")
 
 
 def _text(value: object) -> str:
@@ -52,6 +56,18 @@ def _object(value: object) -> dict[str, Any]:
     return value
 
 
+def _base64(value: object) -> bytes:
+    """Also in lines, as a data URL, or in the unpadded alphabet for URLs that Gmail's API uses."""
+    text = _text(value)
+    if text in _N8N_STORES:
+        raise ValueError("only says where n8n keeps the file. Get its base64 with an Extract from File node")
+    digits = "".join(re.sub(r"\Adata:[^,]{0,200};base64,", "", text).split())
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars="-_", validate=True)
+    except ValueError:
+        raise ValueError("must be the file's bytes in base64") from None
+
+
 def _moment(value: object) -> datetime:
     return read_moment(_text(value))
 
@@ -62,6 +78,7 @@ Texts = Annotated[list[Text], BeforeValidator(_texts)]
 Count = Annotated[int, Field(ge=0, le=MAX_INTEGER), BeforeValidator(_number)]
 Money = Annotated[Decimal, Field(ge=0, le=1_000_000), BeforeValidator(_number)]
 Moment = Annotated[datetime, PlainValidator(_moment, json_schema_input_type=datetime)]
+Bytes = Annotated[bytes, PlainValidator(_base64, json_schema_input_type=str)]
 Object = Annotated[dict[str, Any], PlainValidator(_object, json_schema_input_type=dict)]
 Word = BeforeValidator(_word)
 

@@ -5,6 +5,7 @@ from django.urls import Resolver404, resolve
 
 from supportdesk.api.calls import respond
 from supportdesk.api.failures import problem
+from supportdesk.core.lib.body_limits import is_too_large, too_large
 from supportdesk.core.lib.errors import NotFound
 
 Handler = Callable[[HttpRequest], HttpResponse]
@@ -27,6 +28,8 @@ def api_lane(get_response: Handler) -> Handler:
             request.resolver_match = match = resolve(request.path_info)
         except Resolver404:
             return problem(NotFound("endpoint"))
+        if is_too_large(request):
+            return problem(too_large(request))
         if match.url_name == "openapi-view":
             return get_response(request)
         response = match.func(request, **match.kwargs)

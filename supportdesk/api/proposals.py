@@ -10,14 +10,17 @@ from approvals.actions.proposals import Proposal, propose_draft
 from approvals.actions.waits import Resume
 from approvals.delivery.models import Delivery
 from approvals.delivery.queries import channels_by_name
-from approvals.models import Decision, Draft, DraftState, Origin, Reason, Verdict
+from approvals.edits import clean_extras
+from approvals.models import Decision, Draft, DraftState, Format, Origin, Reason, Verdict
 from approvals.queries import access_draft, final_version, visible_drafts
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, newest_first, paged, perform, respond
 from supportdesk.api.deliveries import DeliveryOut, delivery_view
-from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Object, Output, Text, Word
+from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Object, Output, Text, Texts, Word
+from supportdesk.api.files import FileIn, FileOut
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import kept, one_line
 from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.desk.snapshot import file_view
 from tickets.people import may_know_address
 from tickets.queries import access_ticket, policy_label
 
@@ -63,12 +66,16 @@ class DraftFields(Input):
         None, description="The AI Agent node's own field."
     )
     structured_output: Envelope | None = Field(None, description="The Message an Agent node's own field.")
+    format: Annotated[Format, Word] = Field(Format.TEXT, description="`markdown` goes out as text and HTML.")
+    cc: Texts = []
+    attachments: list[FileIn] = []
     policy_revision: Label = Field("", description="Left out, it is the current one.")
     conversation_key: Label = ""
     sources: list[Source] = Field([], max_length=50)
     agent: Agent = Agent()
     follow_up: Annotated[bool, Word] = Field(False, description="A further message to a customer who was answered.")
     resume_url: Text = Field("", description="n8n's `$execution.resumeUrl`. Then your workflow sends the reply.")
+    carries: Texts = Field([], description="Which of `attachments`, `cc` and `markdown` that workflow passes on.")
     metadata: Object = Field({}, description="It comes back untouched.")
 
     def proposal(self, actor: Actor) -> Proposal:
@@ -76,8 +83,11 @@ class DraftFields(Input):
         return Proposal(
             body=self.text(),
             policy_revision=self.policy_revision,
+            cc=self.cc,
+            format=self.format,
+            files=[each.file() for each in self.attachments],
             is_follow_up=self.follow_up,
-            resume=Resume.checked(self.resume_url, actor.tenant),
+            resume=Resume.checked(self.resume_url, actor.tenant, clean_extras(self.carries)),
             metadata=self._metadata_as_text() if self.metadata else "",
             provenance={"conversation_key": self.conversation_key, "sources": sources, **dict(self.agent)},
         )
@@ -144,6 +154,9 @@ class Final(Output):
     recipient: str | None = Field(description="Null where a team's token may not know it.")
     subject: str
     body: str
+    format: Format
+    cc: list[str]
+    attachments: list[FileOut]
 
 
 class ProposalDetail(ProposalOut):
@@ -229,7 +242,10 @@ def proposal_view(draft: Draft) -> dict[str, Any]:
 
 
 def _final_view(actor: Actor, draft: Draft) -> dict[str, Any]:
-    content = {field: getattr(draft, field) for field in ("digest", "state", "recipient", "subject", "body")}
+    content = {
+        field: getattr(draft, field) for field in ("digest", "state", "recipient", "subject", "body", "format", "cc")
+    }
+    content["attachments"] = list(map(file_view, draft.attachments))
     if not may_know_address(actor, draft.ticket, draft.recipient):
         content["recipient"] = None
     return {"draftId": str(draft.pk), "ticketVersion": draft.ticket_revision, **content}

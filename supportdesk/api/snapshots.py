@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from approvals.models import Reason
+from approvals.models import Extra, Reason
 from supportdesk.api.facts import FactOut
 from supportdesk.api.fields import Output
+from supportdesk.api.files import FileOut
 from supportdesk.api.policies import PolicyOut
 from tickets.models import Author, Status
 
@@ -22,6 +23,7 @@ class CustomerOut(Output):
 class MessageOut(Output):
     id: str
     author: Author
+    subject: str | None = Field(description="A mail's own, where that isn't the ticket's.")
     body: str
     sent_at: datetime
     unanswered: bool
@@ -29,7 +31,7 @@ class MessageOut(Output):
     sent_outside: bool = Field(description="A colleague's reply, which supportdesk didn't deliver.")
     sender: str | None = Field(alias="from")
     cc: list[str]
-    attachments: list[dict[str, str]]
+    attachments: list[FileOut]
 
 
 class EarlierFeedback(Output):
@@ -69,6 +71,7 @@ class Snapshot(Output):
     subject: str
     summary: str
     channel: str
+    carries: list[Extra] = Field(description="What a reply on that channel may have beside its text.")
     team: str | None
     context: dict[str, Any]
     tags: list[str]

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from approvals.queries import needing_reply
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, paged, perform, respond
-from supportdesk.api.fields import PROBLEMS, Count, Input, Moment, Object, Output, Text, Texts, Word
+from supportdesk.api.fields import PROBLEMS, Bytes, Count, Input, Moment, Object, Output, Text, Texts, Word
 from supportdesk.api.snapshots import Snapshot
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.tenants.access import Permission
@@ -18,6 +18,7 @@ from supportdesk.desk.actions.addresses import change_ticket_customer
 from supportdesk.desk.actions.intake import take_in
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from supportdesk.desk.snapshot import DEFAULT_WINDOW, snapshot_of
+from tickets.files import NewFile
 from tickets.identity import Identity
 from tickets.models import Author, Priority, Status
 from tickets.queries import lock_ticket, tagged, visible_tickets
@@ -38,6 +39,8 @@ class CustomerIn(Input):
 class Attachment(Input):
     name: Text = ""
     url: Text = Field("", description="Shown to the reviewer, and never fetched.")
+    content_type: Text = ""
+    data: Bytes | None = Field(None, description="In base64. Then we keep the file, and need no `url`.")
 
 
 class MessageIn(Input):
@@ -47,6 +50,7 @@ class MessageIn(Input):
     html: Text = Field("", description="Turned into text, where there is no body.")
     sent_at: Moment | None = None
     sender: Text = Field("", alias="from", description="Where it isn't from the customer.")
+    reply_to: Text = Field("", description="Who wrote it, where `customer` is one of your own addresses.")
     cc: Texts = []
     attachments: list[Attachment] = []
     email_message_id: Text = ""
@@ -55,8 +59,9 @@ class MessageIn(Input):
 
     def incoming(self) -> IncomingMessage:
         fields = {name: value for name, value in self if name not in ("id", "html", "attachments")}
-        attachments = [dict(each) for each in self.attachments]
-        return IncomingMessage(external_id=self.id, attachments=attachments, **fields).cleaned(html=self.html)
+        links = [{"name": each.name, "url": each.url} for each in self.attachments if not each.data]
+        files = [NewFile.clean(each.name, each.content_type, each.data) for each in self.attachments if each.data]
+        return IncomingMessage(external_id=self.id, attachments=links, files=files, **fields).cleaned(html=self.html)
 
 
 class TicketFields(Input):

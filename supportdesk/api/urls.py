@@ -6,6 +6,8 @@ from supportdesk.api import (
     conversations,
     deliveries,
     facts,
+    files,
+    mail,
     policies,
     proposals,
     reports,
@@ -26,7 +28,7 @@ api = NinjaAPI(
 for failure in (Exception, HttpError, ValidationError):
     api.add_exception_handler(failure, answer_failure)
 # A ticket's id may hold a slash, so the paths below a ticket come before its own.
-for resource in (conversations, facts, tickets, reviews, proposals, deliveries, policies, search, reports):
+for resource in (conversations, facts, tickets, mail, files, reviews, proposals, deliveries, policies, search, reports):
     api.add_router("", resource.router)
 
 urlpatterns = [path("", api.urls)]

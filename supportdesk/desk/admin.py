@@ -15,6 +15,7 @@ from supportdesk.core.tenants.models import Invitation, Membership, Team, Token
 from supportdesk.desk.pages import (
     customers,
     facts,
+    files,
     merging,
     people,
     queues,
@@ -25,7 +26,7 @@ from supportdesk.desk.pages import (
     tokens,
     trail,
 )
-from tickets.models import Customer, Ticket
+from tickets.models import Customer, File, Ticket
 
 admin.site.register(Ticket, tickets.Tickets)
 admin.site.register(Customer, customers.Customers)
@@ -54,6 +55,7 @@ add_pages(
     path("customers/<int:pk>/merge/", page(merging.merge, MERGE, BOTH, about=Customer), name="merge"),
     path("customers/<int:pk>/split/", page(merging.split, MERGE, BOTH, about=Customer), name="split"),
     path("customers/<int:pk>/confirm/", page(merging.confirm, MERGE, POSTS, about=Customer), name="confirm_customer"),
+    path("files/<uuid:pk>/", page(files.file, READ, about=File), name="file"),
     path("facts/<int:pk>/", page(facts.correct, REVIEW, BOTH, about=Fact), name="fact"),
     path("tickets/<int:pk>/edit/", page(ticket_forms.edit, REVIEW, BOTH, about=Ticket), name="edit_ticket"),
     path(

@@ -12,10 +12,12 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from rapidfuzz.distance import Indel
 
+from approvals.models import Draft
+from supportdesk.core.lib import markdown
 from supportdesk.core.lib.db import COUNT_CAP
 from supportdesk.core.lib.errors import Refusal
-from supportdesk.core.lib.text import split_quoted
 from tickets.details import as_text, is_link
+from tickets.files import PICTURES, Entry
 from tickets.models import Customer, Message
 
 register = template.Library()
@@ -28,7 +30,6 @@ INVISIBLE = re.compile(
 _INVISIBLE_RUN = re.compile(f"(?:{INVISIBLE.pattern})++")
 MAX_MARKED_RUNS = 100
 NAMED_IN_A_RUN = 4
-FOLD_QUOTES_OVER = 200
 DIFF_CONTEXT = 16
 
 
@@ -72,9 +73,14 @@ def has_invisible(text: str) -> bool:
 
 
 @register.filter
-def folded(body: str) -> dict[str, str]:
-    own, quoted = split_quoted(body)
-    return {"own": own, "quoted": quoted} if len(quoted) > FOLD_QUOTES_OVER else {"own": body}
+def is_picture(file: Entry) -> bool:
+    return file.get("contentType") in PICTURES
+
+
+@register.filter
+def as_it_will_look(draft: Draft) -> str:
+    """Empty for a reply that looks as its text does."""
+    return markdown.preview(draft.body) if draft.html and markdown.has_formatting(draft.body, draft.html) else ""
 
 
 @register.filter

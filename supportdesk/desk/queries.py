@@ -9,10 +9,11 @@ from django.db.models import QuerySet
 
 from approvals.delivery.models import HANDED, Delivery
 from approvals.models import Decision, Draft
+from supportdesk.core.lib import quotes
 from supportdesk.core.lib.prepared import fetch, run
 from supportdesk.core.tenants.access import Actor, Permission, roles_with
 from supportdesk.core.tenants.models import Membership, Tenant, User
-from tickets.models import Message, Ticket
+from tickets.models import Author, Message, Ticket
 from tickets.queries import latest_messages, messages_to_answer, with_unanswered
 
 THREAD_PAGE = 50
@@ -140,9 +141,11 @@ def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0
     whole = {showing, *messages_to_answer(ticket)} if is_long else set()
     ours = [message.delivery_id for message in page if message.delivery_id]
     states: dict[UUID, str] = dict(run(_SHOWN_STATES, ours)) if ours else {}
+    pieces = _with_quotes_folded(page)
     entries = [
         {
             "message": message,
+            "pieces": pieces.get(message.pk),
             "delivery_state": message.delivery_id and states.get(message.delivery_id),
             "is_unanswered": ticket.is_waiting and message.pk in ticket.unanswered,
             "clip": None if message.pk in whole or len(message.body) <= CLIPPED_AFTER else CLIPPED_AFTER,
@@ -150,3 +153,16 @@ def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0
         for message in page
     ]
     return Thread(entries, earlier_than)
+
+
+def _with_quotes_folded(page: list[Message]) -> dict[int, list[tuple[bool, str]]]:
+    """A quote is folded only where its words stand above it on this page."""
+    quoting = {message.pk for message in page[1:] if quotes.may_quote(message.body)}
+    pieces = {}
+    known = ""
+    for message in page if quoting else []:
+        if message.pk in quoting:
+            pieces[message.pk] = quotes.split_repeats(message.body, known)
+        if message.author != Author.NOTE:
+            known += quotes.comparable(message.body[:CLIPPED_AFTER])
+    return pieces

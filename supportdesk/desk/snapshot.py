@@ -2,16 +2,21 @@
 
 from typing import Any, NamedTuple
 
-from approvals.queries import feedback_for, needs_reply
+from django.conf import settings
+
+from approvals.queries import channel_pick, feedback_for, needs_reply
+from approvals.rules import carried_on
 from conversations.actions.facts import RECALLED
 from conversations.actions.keys import current_conversation
 from conversations.models import Conversation, Fact
 from conversations.queries import facts_about
+from supportdesk.core.lib.prepared import fetch_each
 from supportdesk.core.tenants.access import Actor
 from supportdesk.desk.queries import Reply, latest_readable_messages, replies_on
+from tickets.files import Entry
 from tickets.models import Author, Message, Policy, Ticket
 from tickets.people import customer_as_told_to
-from tickets.queries import earlier_tickets, policy_for, policy_label, with_unanswered
+from tickets.queries import earlier_tickets, policy_label, policy_pick, with_unanswered
 
 DEFAULT_WINDOW = 20
 EARLIER_TICKETS = 3
@@ -42,7 +47,7 @@ def snapshot_of(
     has_no_others = beginning and beginning.is_new_customer
     earlier = [] if has_no_others else earlier_tickets(actor, ticket, EARLIER_TICKETS)
     replies = replies_on(earlier, ticket.customer_id, each=EARLIER_REPLIES)
-    policy = policy_for(ticket)
+    policy, channel, _ = fetch_each([policy_pick(ticket), channel_pick(ticket)], "NULL")
     customer = customer_as_told_to(actor, ticket)
     return {
         "ticketId": ticket.external_id,
@@ -52,6 +57,7 @@ def snapshot_of(
         "subject": ticket.subject,
         "summary": ticket.summary,
         "channel": ticket.channel,
+        "carries": carried_on(channel, ticket.channel),
         "team": ticket.team and ticket.team.name,
         "context": ticket.context,
         "tags": ticket.tags,
@@ -85,6 +91,10 @@ def fact_view(fact: Fact) -> dict[str, Any]:
     return {"id": str(fact.pk), "text": fact.text, **dates, "ticketId": fact.ticket.external_id}
 
 
+def file_view(entry: Entry) -> Entry:
+    return entry | {"url": f"{settings.SUPPORTDESK_URL}/api/v1/files/{entry['id']}"} if "id" in entry else entry
+
+
 def _facts(actor: Actor, ticket: Ticket) -> dict[str, Any]:
     """The newest, so that intake never waits on a model."""
     newest = facts_about(actor, ticket.customer_id).select_related("ticket")[:RECALLED]
@@ -96,6 +106,7 @@ def _message(message: Message, ticket: Ticket) -> dict[str, Any]:
     return {
         "id": message.external_id or str(message.delivery_id or f"sd-{message.pk}"),
         "author": message.author,
+        "subject": message.subject or None,
         "body": message.body,
         "sentAt": message.sent_at,
         "unanswered": message.pk in ticket.unanswered,
@@ -103,7 +114,7 @@ def _message(message: Message, ticket: Ticket) -> dict[str, Any]:
         "sentOutside": is_reply and not message.delivery_id,
         "from": None if is_reply else message.sender or None,
         "cc": message.cc,
-        "attachments": message.attachments,
+        "attachments": list(map(file_view, message.attachments)),
     }
 
 

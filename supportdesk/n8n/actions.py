@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from approvals.delivery.actions.channels import save_channel
 from approvals.delivery.queries import channels_by_name
+from approvals.models import Extra
 from supportdesk.core.lib import n8n
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict
@@ -38,7 +39,9 @@ def connect_n8n(*, actor: Actor, address: str) -> str:
 
 
 @transaction.atomic
-def point_at_n8n(*, actor: Actor, address: str, channel: str = "", new_token: bool = False) -> str:
+def point_at_n8n(
+    *, actor: Actor, address: str, channel: str = "", new_token: bool = False, carries_all: bool = False
+) -> str:
     """Aim events, and this channel's replies, at the shipped workflows. Returns their header token, if it is new.
 
     They share one credential in n8n, so the token stays while the address does. A new address moves them all.
@@ -58,14 +61,18 @@ def point_at_n8n(*, actor: Actor, address: str, channel: str = "", new_token: bo
         )
 
     existing = channels_by_name(actor.tenant)
-    names = {name for name, each in existing.items() if _leads_to(each, deliver)}
+    names = {each.name for each in existing.values() if _leads_to(each, deliver)}
     if channel:
         channel = canonical_name(channel, "channel")
+        channel = existing[channel].name if channel in existing else channel
         if channel in existing and channel not in names:
             raise Conflict("exists", f"The channel {channel} already sends another way. Change it under Settings.")
         names.add(channel)
     for name in sorted(names):
-        save_channel(actor=actor, name=name, new=name not in existing, url=address + deliver, header_token=token)
+        values: dict[str, Any] = {"carries": Extra.values} if carries_all and name == channel else {}
+        save_channel(
+            actor=actor, name=name, new=name not in existing, url=address + deliver, header_token=token, **values
+        )
     if not actor.tenant.n8n_url:
         change_settings(actor=actor, values={"n8n_url": address})
     return "" if kept_token else token

@@ -70,6 +70,13 @@ class WebhooksForm(ActionForm):
             "For mail, leave this empty and add an SMTP channel."
         ),
     )
+    carries_all = forms.BooleanField(
+        label=_("That channel's workflow passes on files, Cc and Markdown"),
+        required=False,
+        help_text=_(
+            "“Deliver” does, as it is on this page and with its own Send node. Else such a draft can't be approved."
+        ),
+    )
     new_token = forms.BooleanField(
         label=_("Replace the header token"),
         required=False,
@@ -88,6 +95,7 @@ class WebhooksForm(ActionForm):
             actor=self.actor,
             address=self.cleaned_data["n8n"],
             channel=self.cleaned_data["channel"],
+            carries_all=self.cleaned_data["carries_all"],
             new_token=self.cleaned_data.get("new_token", False),
         )
         if not token:

@@ -26,7 +26,8 @@ class Shipped:
         content = json.loads(text.replace(TENANT, tenant).replace(ADDRESS, address))
         if "nodes" in content:
             identity = uuid5(NAMESPACE_URL, f"supportdesk/{tenant}/{self.slug}")
-            content["id"] = identity.hex[:16]
+            if "name" in content:  # The recipe has neither, or pasting it would rename the builder's own workflow.
+                content["id"] = identity.hex[:16]
             for node in content["nodes"]:
                 node["id"] = str(uuid5(identity, node["name"]))
                 if node["type"] in ("n8n-nodes-base.webhook", "n8n-nodes-base.wait"):
@@ -47,9 +48,8 @@ ONE_STEP = (
 FROM_SCRATCH = (
     Shipped("draft", _("Draft with the AI Agent node"), _("Takes a message in and proposes a reply.")),
     Shipped("draft-agent", _("Draft with Message an Agent"), _("The same, for n8n’s Agents resource.")),
-    Shipped("redraft", _("Draft again"), _("After a rejection, with the reviewer’s feedback.")),
+    Shipped("redraft", _("Draft again"), _("For mail from an inbox, and after a rejection.")),
     Shipped("deliver", _("Deliver"), _("Sends approved replies through Zendesk, Gmail, WhatsApp or any other node.")),
-    Shipped("email", _("Intake from an inbox"), _("Turns mail into tickets, and reports bounces.")),
     Shipped("facts", _("Remember facts"), _("With facts on, notes what is worth keeping when a ticket closes.")),
 )
 WORKFLOWS = (*ONE_STEP, *FROM_SCRATCH)

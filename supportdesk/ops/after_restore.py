@@ -5,6 +5,7 @@ from dataclasses import asdict
 from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 from django.db.models import F, Func, JSONField, Value
+from django.utils import timezone
 
 from approvals.actions import waits
 from approvals.delivery.actions.outcomes import Outcome, Source, mark_unknown, note
@@ -19,6 +20,7 @@ from supportdesk.core.lib.db import lock_names, past_the_triggers
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.actions.tenants import change_settings
 from supportdesk.core.tenants.models import Tenant
+from supportdesk.mail.models import Inbox
 from supportdesk.privacy.actions.erasing import erase_again
 from supportdesk.privacy.ledger import listed
 from tickets.models import Status, Ticket
@@ -46,6 +48,8 @@ def finish_restore() -> None:
         audit.record(Event.RESTORED, actor=actor, target=actor.tenant, unknown=_doubt_deliveries(actor))
         _doubt_tickets(actor)
         _doubt_endings(actor)
+    # Mail that came after the backup is read again, and may be of someone who has been erased since.
+    Inbox.objects.update(paused=True, restored_at=timezone.now())
     erase_again(listed())  # A worker finishes them, if `restore` doesn't get to.
     Session.objects.all().delete()
     connection.cursor().execute(f"DELETE FROM procrastinate_workers; DROP TABLE {UNFINISHED}")

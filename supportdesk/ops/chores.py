@@ -24,12 +24,15 @@ from supportdesk.core.audit.seals import seal_events
 from supportdesk.core.lib.work import HEARTBEAT_SECONDS, SILENT_SECONDS
 from supportdesk.core.tenants.models import CacheEntry
 from supportdesk.desk.actions.summaries import send_summaries
+from supportdesk.desk.erasure import forget_abandoned_uploads
+from supportdesk.mail.actions.polling import due_inboxes, read_inbox
 from supportdesk.privacy.actions.erasing import run_due_erasures
 from supportdesk.privacy.actions.retention import run_due_purges
 from supportdesk.reports.quality.actions import take_in_new_seals
 
 logger = logging.getLogger(__name__)
 SYNCS_AT_ONCE = 2
+INBOXES_AT_ONCE = 3
 
 
 @contextmanager
@@ -64,13 +67,27 @@ def _sync(source_pk: int) -> None:
         sync_slice(source_pk=source_pk, now=timezone.now())
 
 
+def _start_inboxes() -> None:
+    for pk in due_inboxes(timezone.now()).values_list("pk", flat=True):
+        with suppress(AlreadyEnqueued):
+            _inbox.configure(lock=f"inbox {pk % INBOXES_AT_ONCE}", queueing_lock=f"inbox {pk}").defer(inbox_pk=pk)
+
+
+@app.task(name="inbox")
+def _inbox(inbox_pk: int) -> None:
+    with _logged("inbox"):
+        read_inbox(inbox_pk=inbox_pk, now=timezone.now())
+
+
 def _tidy() -> None:
+    forget_abandoned_uploads(now=timezone.now())
     SessionStore.clear_expired()
     CacheEntry.objects.filter(expires__lt=timezone.now()).delete()
 
 
 _every("* * * * * */2", "seal", seal_events)
 _every("* * * * * */2", "sources", _start_syncs)
+_every("* * * * * */2", "inboxes", _start_inboxes)
 _every("* * * * * */2", "erasures", lambda: run_due_erasures(now=timezone.now()))
 _every("* * * * * */5", "figures", take_in_new_seals)
 _every("* * * * * */5", "purges", lambda: run_due_purges(now=timezone.now()))
@@ -103,7 +120,7 @@ class Chores(threading.Thread):
             async with app.open_async():
                 worker = asyncio.create_task(
                     app.run_worker_async(
-                        concurrency=5,
+                        concurrency=3 + SYNCS_AT_ONCE + INBOXES_AT_ONCE,
                         delete_jobs="always",
                         install_signal_handlers=False,
                         fetch_job_polling_interval=1,

@@ -12,6 +12,7 @@ from django.db import connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
 from supportdesk.core.lib.errors import Invalid, Refusal
+from supportdesk.core.mailing import oauth
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER
@@ -55,6 +56,8 @@ class DestinationCommand(DeskCommand, ABC):
 
     save: Callable[..., str]
     fields: tuple[str, ...]
+    # Each takes a name and a tenant, and has a method.
+    more_verbs: dict[str, str] = {}
 
     @abstractmethod
     def add_options(self, verb: ArgumentParser) -> None: ...
@@ -66,6 +69,7 @@ class DestinationCommand(DeskCommand, ABC):
             set="Change one.",
             pause="Send nothing to it until it is resumed.",
             resume="Send to it again.",
+            **self.more_verbs,
         )
         for verb in (add, change, *switches):
             verb.add_argument("name")
@@ -79,14 +83,28 @@ class DestinationCommand(DeskCommand, ABC):
 
     def handle(self, *args: Any, **options: Any) -> None:
         verb = options["verb"]
+        if verb in self.more_verbs:
+            super().handle(*args, **options)
+            return
         names = ("url", "timeout", "header_token", *self.fields)
         values = {name: options[name] for name in names if options.get(name) is not None}
+        if oauth_in(options):
+            values["oauth"] = oauth_in(options)
         if verb in ("pause", "resume"):
             values["paused"] = verb == "pause"
         secret = self.save(actor=acting_on(options["tenant"]), name=options["name"], new=verb == "add", **values)
         if secret:
             self.tell("The signing secret, shown once:")
             self.stdout.write(secret)
+
+
+def add_oauth_options(verb: ArgumentParser) -> None:
+    for name in oauth.FIELDS:
+        verb.add_argument(f"--oauth-{name.replace('_', '-')}", metavar="TEXT", help="To log in by OAuth 2.")
+
+
+def oauth_in(options: dict[str, Any]) -> dict[str, str]:
+    return {name: options[f"oauth_{name}"] for name in oauth.FIELDS if options.get(f"oauth_{name}") is not None}
 
 
 def prepare_database() -> None:

@@ -16,6 +16,7 @@ from django.db.models import Count
 from django.utils import timezone
 
 from approvals.delivery.models import UNSENT, Channel, Delivery
+from approvals.delivery.queries import channels_by_name
 from approvals.delivery.transports import Unreachable, transport_of
 from approvals.delivery.transports.webhook import Webhook
 from conversations.actions.sources import check_source
@@ -27,6 +28,9 @@ from supportdesk.core.lib.work import count_workers
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Tenant, Token
 from supportdesk.core.webhooks.models import Endpoint
+from supportdesk.mail.actions.inboxes import try_inbox
+from supportdesk.mail.imap import Trouble
+from supportdesk.mail.models import Inbox
 from supportdesk.ops.binaries import OLDEST
 from supportdesk.ops.commands import migrate, pending_migrations
 from supportdesk.ops.keys import require_right_key
@@ -72,7 +76,7 @@ def examine() -> Iterator[Finding]:
         yield Finding("FAIL", "worker", "None is running, so nothing is sent.", fix)
     yield from _surroundings()
     for actor in map(Actor.command_line, Tenant.objects.order_by("slug")):
-        for check in (_sending, _destinations, _sources, _tokens):
+        for check in (_sending, _destinations, _inboxes, _sources, _tokens):
             yield from check(actor)
 
 
@@ -134,7 +138,7 @@ def _single_sign_on() -> Iterator[Finding]:
 
 def _sending(actor: Actor) -> Iterator[Finding]:
     slug = actor.tenant.slug
-    channels = actor.scoped(Channel.objects.all()).values("name")
+    channels = list(channels_by_name(actor.tenant))
     if actor.tenant.paused:
         yield Finding("note", slug, "All sending is paused.", f"Run `supportdesk tenant set {slug} paused=off`.")
     stranded = actor.scoped(Delivery.objects.filter(state__in=UNSENT, wait=None)).exclude(channel__in=channels)
@@ -163,6 +167,19 @@ def _destinations(actor: Actor) -> Iterator[Finding]:
             except (Unreadable, Unreachable) as error:
                 fix = f"Start that server, or run `{command.format(f'set {each.name!r} --url URL')}`."
                 yield Finding("FAIL", about, f"{each.origin}: {error}", fix)
+
+
+def _inboxes(actor: Actor) -> Iterator[Finding]:
+    for inbox in actor.scoped(Inbox.objects.order_by("name")):
+        about = f"{actor.tenant.slug}: inbox {inbox}"
+        command = f"supportdesk inbox {{}} {inbox.name!r} --tenant {actor.tenant.slug}"
+        if inbox.paused:
+            yield Finding("note", about, "It is paused.", f"Run `{command.format('resume')}`.")
+            continue
+        try:
+            yield Finding("ok", about, f"{inbox.origin} has {try_inbox(actor=actor, name=inbox.name):,} mails.")
+        except Trouble as trouble:
+            yield Finding("FAIL", about, f"{inbox.origin}: {trouble}", f"Run `{command.format('set')} --url URL`.")
 
 
 def _sources(actor: Actor) -> Iterator[Finding]:

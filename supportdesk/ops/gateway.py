@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from django.conf import settings
 from granian.rsgi.types import RSGIProtocolClosed, RSGIReadError
 
+from supportdesk.core.lib.body_limits import LARGE, MB, limit_for
+
 THREADS = 4
 IN_MEMORY = 128 * 1024
+READ_PAST_LIMIT = 90 * MB
 TOO_SLOW = b'{"code": "too_slow", "detail": "The body took too long to arrive."}'
 
 
@@ -21,6 +24,7 @@ class Gateway:
     def __init__(self, application: Callable[..., Any]) -> None:
         self.application = application
         self.threads = ThreadPoolExecutor(THREADS)
+        self.turn_of_large_body = asyncio.Lock()
 
     async def __call__(self, scope: Any, protocol: Any) -> None:
         environ = _environ(scope)
@@ -30,7 +34,8 @@ class Gateway:
             except TimeoutError:
                 protocol.write_bytes(408, [("Content-Type", "application/json"), ("Connection", "close")], TOO_SLOW)
                 return
-            streamed = await self._in_thread(self._answer, environ, protocol)
+            async with self.turn_of_large_body if int(environ["CONTENT_LENGTH"]) > LARGE else nullcontext():
+                streamed = await self._in_thread(self._answer, environ, protocol)
             if streamed:
                 await self._stream(*streamed)
 
@@ -82,13 +87,13 @@ def _environ(scope: Any) -> dict[str, Any]:
 async def _receive(protocol: Any, environ: dict[str, Any], body: IO[bytes]) -> None:
     """What is over the limit is counted and dropped. Django refuses it by that length, and the client hears why."""
     length = 0
-    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    limit = limit_for(environ["PATH_INFO"])
     announced = int(environ.get("CONTENT_LENGTH") or 0)
-    if 0 < announced <= 10 * limit or "HTTP_TRANSFER_ENCODING" in environ:
+    if 0 < announced <= limit + READ_PAST_LIMIT or "HTTP_TRANSFER_ENCODING" in environ:
         async with asyncio.timeout(settings.TRANSFER_SECONDS):
             reader = protocol.reader()
             is_last = False
-            while not is_last and length <= 10 * limit:
+            while not is_last and length <= limit + READ_PAST_LIMIT:
                 chunk, is_last = await reader.read()
                 length = length + len(chunk)
                 if length <= limit:

@@ -11,7 +11,7 @@ PERSONAL = {
 _REMOTE = "name origin"
 _SECRETS = "encrypted_url encrypted_signing_secret encrypted_header_token"
 _HISTORY = "history_change_reason history_type"
-_TENANT = "slug name n8n_url second_reviewer domains forbidden_phrases"
+_TENANT = "slug name n8n_url second_reviewer domains own_addresses forbidden_phrases"
 
 # Codes, digests, settings, and the names of staff.
 NOT_PERSONAL = {
@@ -35,12 +35,14 @@ NOT_PERSONAL = {
     "tickets.Message": "author",
     "tickets.Policy": "topic label instruction author",
     "tickets.Tombstone": "mark",
-    "approvals.Draft": "state channel digest follows_up origin returned_for author "
+    "approvals.Draft": "state channel digest format follows_up origin returned_for author "
     "agent_name agent_version runtime model execution_id",
-    "approvals.Wait": "address encrypted_url url_mark execution_mark state outcome",
+    "approvals.Wait": "address encrypted_url url_mark execution_mark carries state outcome",
     "approvals.Decision": "verdict reviewer_email reviewer_role digest reason then",
-    "delivery.Channel": f"{_REMOTE} {_SECRETS} from_address signature",
-    "delivery.HistoricalChannel": f"{_REMOTE} from_address signature {_HISTORY}",
+    "delivery.Channel": f"{_REMOTE} {_SECRETS} from_address signature carries encrypted_oauth former_names trouble",
+    "delivery.HistoricalChannel": f"{_REMOTE} from_address signature carries {_HISTORY}",
+    "mail.Inbox": f"{_REMOTE} encrypted_url encrypted_oauth channel trouble",
+    "mail.HistoricalInbox": f"{_REMOTE} channel {_HISTORY}",
     "delivery.Delivery": "channel state waiting_for stopped_for route",
     "delivery.Attempt": "source outcome by",
     "conversations.Conversation": "channel",

@@ -1,6 +1,7 @@
 """A customer's or a ticket's record as a zip: the same thing as a page to read and as JSON."""
 
 import json
+import re
 import shutil
 import tempfile
 import zipfile
@@ -26,7 +27,8 @@ from supportdesk.core.lib.personal import exported
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.desk.records import Record
 from supportdesk.reports.outcomes import outcome_of
-from tickets.models import Customer, Message, Ticket
+from tickets.files import Entry, held
+from tickets.models import Customer, File, Message, Ticket
 from tickets.people import held_addresses
 from tickets.queries import visible_teams, visible_tickets
 
@@ -80,7 +82,7 @@ def _head(actor: Actor, customer: Customer, tickets: QuerySet[Ticket]) -> dict[s
             {**exported(each), "learnedAt": each.created_at, "confirmedAt": each.confirmed_at}
             for each in facts_about(actor, customer.pk).filter(ticket__in=tickets)
         ],
-        "digest": digests.recipe(digests.CURRENT),
+        "digest": digests.recipe(digests.PLAIN),
         "digestVersions": {version: digests.recipe(version) for version in digests.COVERED},
     }
 
@@ -91,6 +93,7 @@ def _write(file: IO[bytes], head: dict[str, Any], lists: dict[str, Iterator[dict
     def encoded(value: object) -> bytes:
         return json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1).encode()
 
+    files: dict[str, Entry] = {}
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive, tempfile.TemporaryFile() as page:
         page.write(render_to_string("privacy/record/head.html", head).encode())
         with archive.open("record.json", "w", force_zip64=True) as data:
@@ -98,6 +101,7 @@ def _write(file: IO[bytes], head: dict[str, Any], lists: dict[str, Iterator[dict
             for name, items in lists.items():
                 data.write(f',\n"{name}": ['.encode())
                 for n, item in enumerate(items):
+                    files |= _name_files(item)
                     data.write(b",\n" * bool(n) + encoded(item))
                     page.write(render_to_string(f"privacy/record/{name}.html", item).encode())
                 data.write(b"]")
@@ -105,6 +109,20 @@ def _write(file: IO[bytes], head: dict[str, Any], lists: dict[str, Iterator[dict
         page.seek(0)
         with archive.open("record.html", "w", force_zip64=True) as readable:
             shutil.copyfileobj(page, readable)
+        for path, entry in files.items():
+            stored = File.objects.filter(pk=entry["id"]).values_list("data", flat=True).first()
+            archive.writestr(path, stored or b"", zipfile.ZIP_STORED)
+
+
+def _name_files(item: dict[str, Any]) -> dict[str, Entry]:
+    """Gives each file of a ticket its `path` in the zip, and returns them by that."""
+    entries = held(
+        entry for row in (*item.get("messages", ()), *item.get("drafts", ())) for entry in row["attachments"]
+    )
+    for entry in entries:
+        name = re.sub(r'[<>:"|?*]', "_", entry["name"])[-60:]  # Windows takes none of those, and no long path.
+        entry["path"] = f"files/{entry['id']}/{name}"
+    return {entry["path"]: entry for entry in entries}
 
 
 def _tickets(
@@ -166,6 +184,7 @@ def _draft(draft: Draft) -> dict[str, Any]:
         "model": draft.model,
         "channel": draft.channel,
         **exported(draft),
+        "format": draft.format,
         "followUp": bool(draft.follows_up),
         "digest": draft.digest,
         "digestVersion": draft.digest_version,

@@ -57,7 +57,7 @@ def _told(outcome: dict[str, object]) -> str:
 def beyond_us() -> list[str]:
     return [
         _("n8n's saved executions, its Agents resource and Simple Memory, and any store that isn't a source here"),
-        _("The mail provider, the helpdesk, the model's provider, and the customer's own inbox"),
+        _("The mail provider and your own mailboxes, the helpdesk, the model's provider, and the customer's own inbox"),
         _("Backups and database logs, until they expire, and exports that were made earlier"),
         _("Their name or words inside what another customer wrote or was told"),
     ]

@@ -6,7 +6,7 @@ from itertools import accumulate, islice
 from typing import Any
 
 from django.conf import settings
-from django.db.models import BigIntegerField, Count, Exists, F, Max, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models import BigIntegerField, Count, Exists, F, Func, Max, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Left
 
@@ -22,7 +22,8 @@ from supportdesk.core.lib.db import in_batches, one_snapshot
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.vault import keyring
 from supportdesk.core.tenants.access import Actor, Permission
-from tickets.models import Message, Ticket
+from tickets.files import held
+from tickets.models import File, Message, Ticket
 from tickets.rules import message_digest
 
 MAX_FAULTS = 20
@@ -158,9 +159,9 @@ def _texts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     covered = [field for field in EVER_COVERED if field != "body"]  # Each kind's body is read anyway.
     fields = ("salt", *covered, "digest", "digest_version", "created_at", "author", "agent_name", "agent_version")
     yield from _as_told(events, Event.DRAFT_CREATED, drafts, fields, _draft_proof)
-    yield from _as_told(
-        events, Event.MESSAGE_ADDED, messages, ("salt", "author", "sender", "sent_at", "delivery_id"), _message_proof
-    )
+    fields = ("salt", "author", "sender", "sent_at", "delivery_id", "subject", "attachments")
+    yield from _as_told(events, Event.MESSAGE_ADDED, messages, fields, _message_proof)
+    yield from _files(actor)
     yield from _missing(events, Event.DRAFT_CREATED, actor.scoped(Draft.objects.all()), "draft")
     yield from _missing(events, Event.MESSAGE_ADDED, actor.scoped(Message.objects.all()), "message")
 
@@ -179,9 +180,39 @@ def _as_told(
         erasures = events.filter(event=Event.ERASED, ticket_id__in={row.ticket_id for row in odd})
         erased = set(erasures.values_list("target_type", "target_id"))
         for row in odd:
-            if row.body or erased.isdisjoint([(kind, str(row.pk)), ("ticket", str(row.ticket_id))]):
+            is_empty = not (row.body or row.attachments or row.subject)
+            is_erased = is_empty and not erased.isdisjoint([(kind, str(row.pk)), ("ticket", str(row.ticket_id))])
+            if not is_erased and not (kind == "draft" and _lost_only_an_address(events, row)):
                 ticket = Ticket.objects.get(pk=row.ticket_id)
                 yield f"The text of {kind} {row.pk} was changed or inserted, on ticket {ticket}."
+
+
+def _lost_only_an_address(events: QuerySet[AuditEvent], draft: Any) -> bool:
+    erasures = events.filter(event=Event.ADDRESS_ERASED, ticket_id=draft.ticket_id, target_id=str(draft.pk))
+    last = erasures.order_by("pk").last()
+    digest = digest_of(draft, draft.salt)
+    is_as_made = draft.told and (draft.told["digest"], draft.told["provenance"]) == (draft.digest, provenance_of(draft))
+    return bool(last and is_as_made and digest and last.data["digest"] == digest)
+
+
+def _files(actor: Actor) -> Iterator[str]:
+    """Each file that is listed is there, with the bytes and the name that its entry gives. PostgreSQL hashes them."""
+    hashed = File.objects.annotate(
+        found=Func(F("data"), template="encode(sha256(%(expressions)s), 'hex')", output_field=TextField())
+    )
+    for model in (Message, Draft):
+        with_files: Any = actor.scoped(model.objects.exclude(attachments=[]))
+        for batch in in_batches(with_files.values_list("pk", "ticket_id", "attachments", named=True), 50):
+            listed = [(ticket_pk, entry) for _, ticket_pk, entries in batch for entry in held(entries)]
+            files = hashed.filter(pk__in=[entry["id"] for _, entry in listed])
+            stored = {
+                (str(pk), *about)
+                for pk, *about in files.values_list("pk", "ticket_id", "name", "content_type", "found")
+            }
+            for ticket_pk, entry in listed:
+                if (entry["id"], ticket_pk, entry["name"], entry["contentType"], entry["sha256"]) not in stored:
+                    ticket = Ticket.objects.get(pk=ticket_pk)
+                    yield f"The file {entry['id']} was changed or removed, on ticket {ticket}."
 
 
 def _customers(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:

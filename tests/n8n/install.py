@@ -1,4 +1,4 @@
-"""Installs what the rig runs, once: Node, n8n and an IMAP server. `python -m tests.n8n.install` does only that."""
+"""Installs what the rig runs, once: Node and n8n. `python -m tests.n8n.install` does only that."""
 
 import asyncio
 import json
@@ -9,9 +9,11 @@ from pathlib import Path
 
 import platformdirs
 
-N8N, NODE, PYMAP = "2.41.1", "24", "0.36.7"
+N8N = "2.41.1"
+NODE = "24"
 HOME = Path(os.environ.get("SUPPORTDESK_N8N_DIR") or platformdirs.user_cache_path("supportdesk") / f"n8n-{N8N}")
-NODE_HOME, MODULES, IMAP_HOME = HOME / "node", HOME / "inst/node_modules", HOME / "imap"
+NODE_HOME = HOME / "node"
+MODULES = HOME / "inst/node_modules"
 PATH = f"{NODE_HOME / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 
@@ -21,7 +23,6 @@ def install():
         (NODE_HOME / "bin/node", f"Node {NODE} from conda-forge", lambda: asyncio.run(_fetch_node())),
         (MODULES / ".package-lock.json", f"n8n {N8N} (3 GB, some minutes)", _fetch_n8n),
         (MODULES / "sqlite3/build/Release/node_sqlite3.node", "n8n's sqlite3 binding", _build_sqlite),
-        (IMAP_HOME / "bin/pymap", f"pymap {PYMAP}", _fetch_imap_server),
     ]
     for result, what, step in steps:
         if not result.exists():
@@ -52,11 +53,6 @@ def _build_sqlite():
     gyp = NODE_HOME / "lib/node_modules/npm/node_modules/node-gyp/bin/node-gyp.js"
     flags = {"CPATH": str(NODE_HOME / "include"), "CFLAGS": "-O0", "CXXFLAGS": "-O0"}
     _run("node", gyp, "rebuild", f"--nodedir={NODE_HOME}", "--jobs=max", cwd=MODULES / "sqlite3", **flags)
-
-
-def _fetch_imap_server():
-    _run(sys.executable, "-m", "venv", IMAP_HOME)
-    _run(IMAP_HOME / "bin/pip", "install", "--quiet", f"pymap=={PYMAP}")
 
 
 def _run(*command, cwd=None, **environment):

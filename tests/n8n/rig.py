@@ -9,11 +9,11 @@ from urllib.parse import quote, urlsplit
 import psycopg
 
 from supportdesk.ops.embedded import free_port
-from tests.n8n.inbox import Inbox
 from tests.n8n.instance import N8n
 from tests.n8n.model import Model
 from tests.n8n.web import Web
 from tests.support.cast import PASSWORD, Page
+from tests.support.dovecot import Dovecot
 from tests.support.installation import Installation, until
 from tests.support.receivers import MailServer, text_of
 
@@ -25,17 +25,18 @@ INTAKE = {"X-Intake-Token": "loopback-only"}
 
 class Rig:
     def __init__(self, stack, folder):
-        self.model, self.smtp, self.inbox = map(stack.enter_context, (Model(), MailServer(), Inbox(folder)))
+        self.model, self.smtp = map(stack.enter_context, (Model(), MailServer()))
+        self.imap = stack.enter_context(Dovecot())
+        self.inbox = self.imap.new_mailbox()
         self.desk = stack.enter_context(Installation(folder, **TIMING))
         self.desk.serve()
         database_port = urlsplit(self.desk.database_url).port
         self.spare_port = free_port()
-        ports = [self.model.port, self.smtp.controller.port, self.inbox.port, self.desk.port, database_port]
+        ports = [self.model.port, self.smtp.controller.port, self.desk.port, database_port]
         self.n8n = stack.enter_context(N8n(folder, may_reach=[*ports, self.spare_port]))
         self.model_credential = self.n8n.add_credential("OpenAI account", "openAiApi", apiKey="x", url=self.model.url)
         mail = {"host": "127.0.0.1", "port": self.smtp.controller.port, "secure": False}
         self.n8n.add_credential("SMTP account", "smtp", **mail)
-        self.n8n.add_credential("IMAP account", "imap", **self.inbox.credential)
 
     def settle(self):
         """Wait until supportdesk has no event left to post and n8n has nothing running."""
@@ -93,13 +94,15 @@ class Company:
         rig.desk.run("tenant", "set", slug, f"facts={'on' if facts else 'off'}")
         self._add_credentials()
         self.agent = self._add_agent()
-        for name in ("draft", "draft-agent", "redraft", "deliver", *["email"] * inbox, *["facts"] * facts):
+        for name in ("draft", "draft-agent", "redraft", "deliver", *["facts"] * facts):
             workflow = self.download(name)
             for node in workflow["nodes"]:
                 for choice, value in {"agentId": self.agent, "workflowId": self.workflows.get(drafts_with)}.items():
                     node["parameters"].get(choice, {})["value"] = value
                 edit(node)
             self.workflows[name] = rig.n8n.publish_workflow(workflow)
+        if inbox:
+            self.run("inbox", "add", "help", rig.inbox.url)
 
     def run(self, *arguments, stdin=""):
         return self.rig.desk.run(*arguments, "--tenant", self.slug, stdin=stdin)

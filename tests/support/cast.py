@@ -169,6 +169,15 @@ class Desk:
         assert response.status_code in (200, 201), response.content
         return response.json()
 
+    def try_mailing(self, mail, query="", **headers):
+        return self.api.call("POST", f"/mail{query}", bytes(mail), Content_Type="message/rfc822", **headers)
+
+    def gets_mail(self, mail, query=""):
+        """Returns the snapshot."""
+        response = self.try_mailing(mail, query)
+        assert response.status_code in (200, 201), response.content
+        return response.json()
+
     def snapshot(self, ticket="T-42"):
         return self.api.get(f"/tickets/{quote(ticket, safe='')}").json()
 

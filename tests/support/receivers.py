@@ -23,7 +23,7 @@ def certificate(authority, host="127.0.0.1"):
 
 
 def text_of(mail):
-    return mail.get_content().replace("\r\n", "\n")
+    return mail.get_body(["plain"]).get_content().replace("\r\n", "\n")
 
 
 class MailServer:

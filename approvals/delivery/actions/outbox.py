@@ -15,9 +15,11 @@ from approvals.actions import waits
 from approvals.actions.drafts import require_version
 from approvals.delivery import transports
 from approvals.delivery.actions import outcomes
+from approvals.delivery.actions.health import take_turn_to_try
 from approvals.delivery.actions.resuming import is_being_called
 from approvals.delivery.models import UNSENT, Attempt, Awaiting, Channel, Delivery, State
 from approvals.delivery.queries import (
+    channel_named,
     channel_with_tenant,
     deliveries_of,
     due_delivery,
@@ -35,10 +37,11 @@ from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.queries import tenant_now
+from tickets.files import NewFile, read_files
 from tickets.models import Ticket
 from tickets.queries import latest_messages, lock_if_free, lock_ticket
 
-SENDS_PER_CHANNEL = 4
+RESUMES_PER_TENANT = 4
 MAX_REFERENCES = 20
 SWEEP_BATCH = 200
 # A reply that is still unsent after this is shown to a person.
@@ -90,15 +93,18 @@ def release_delivery(*, actor: Actor, ticket_id: str, ticket_version: int, diges
 
 def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) -> Iterator[Job]:
     """Claim what is due, a few for each channel, so that a slow one holds up only its own replies."""
-    # We ask for more than fit, since other workers are after the same ones.
-    for channel_pk, due in due_tickets_by_channel(now, each=4 * SENDS_PER_CHANNEL).items():
-        room = SENDS_PER_CHANNEL - (busy or {}).get(f"channel {channel_pk}", 0)
-        if room > 0:
-            channel = channel_with_tenant(channel_pk)
-            jobs = (_claim_or_put_back(channel, ticket_pk, now) for ticket_pk in due)
-            yield from islice(filter(None, jobs), room)
-    for tenant_pk, due in due_resumes_by_tenant(now, each=4 * SENDS_PER_CHANNEL).items():
-        room = SENDS_PER_CHANNEL - (busy or {}).get(f"workflows {tenant_pk}", 0)
+    for channel_pk, due in due_tickets_by_channel(now).items():
+        channel = channel_with_tenant(channel_pk)
+        if not channel:
+            continue  # It was retired just now.
+        limit = channel.connections or transports.transport_of(channel).sends_at_once(channel)
+        room = limit - (busy or {}).get(f"channel {channel_pk}", 0)
+        if room > 0 and channel.held_until:
+            room = int(take_turn_to_try(channel, now))
+        jobs = (_claim_or_put_back(channel, ticket_pk, now) for ticket_pk in due)
+        yield from islice(filter(None, jobs), max(room, 0))
+    for tenant_pk, due in due_resumes_by_tenant(now, each=4 * RESUMES_PER_TENANT).items():
+        room = RESUMES_PER_TENANT - (busy or {}).get(f"workflows {tenant_pk}", 0)
         jobs = (_claim_or_put_back(None, ticket_pk, now) for ticket_pk in due)
         yield from islice(filter(None, jobs), max(room, 0))
 
@@ -126,6 +132,10 @@ def _claim(channel: Channel | None, ticket_pk: int, now: datetime) -> Job | None
     if stop:
         outcomes.stop(actor, delivery, stop)
         return None
+    files = read_files(ticket.pk, delivery.draft.attachments)
+    if [file.entry_on(ticket) for file in files] != delivery.draft.attachments:
+        outcomes.stop(actor, delivery, Stop.DRAFT_CHANGED)
+        return None
     if delivery.maybe_sent and not may_repeat(delivery, channel, now):
         outcomes.mark_unknown(actor, delivery)
         return None
@@ -145,17 +155,17 @@ def _claim(channel: Channel | None, ticket_pk: int, now: datetime) -> Job | None
     audit.record(Event.DELIVERY_CLAIMED, actor=actor, target=delivery, attempt=delivery.attempt_count)
     return Job(
         lane=f"channel {channel.pk}" if channel else f"workflows {ticket.tenant_id}",
-        call=_call(channel, delivery),
+        call=_call(channel, delivery, _reply(delivery, files)),
         record=partial(outcomes.record_result, actor, channel, delivery),
         renew=partial(_renew, delivery),
     )
 
 
-def _call(channel: Channel | None, delivery: Delivery) -> Callable[[], transports.Result]:
+def _call(channel: Channel | None, delivery: Delivery, reply: transports.Reply) -> Callable[[], transports.Result]:
     if channel:
-        return partial(transports.send, channel, _reply(delivery))
+        return partial(transports.send, channel, reply)
     wait = Wait.objects.get(pk=str(delivery.wait_id))  # Its URL may have passed to another draft until it was claimed.
-    return partial(resume.hand_over, wait, delivery.ticket.tenant, _reply(delivery), delivery.decision.reviewer_email)
+    return partial(resume.hand_over, wait, delivery.ticket.tenant, reply, delivery.decision.reviewer_email)
 
 
 def _why_stopped(delivery: Delivery, now: datetime) -> Stop | None:
@@ -171,7 +181,7 @@ def _renew(delivery: Delivery) -> None:
     mine.update(due_at=_lease(timezone.now()))
 
 
-def _reply(delivery: Delivery) -> transports.Reply:
+def _reply(delivery: Delivery, files: list[NewFile]) -> transports.Reply:
     draft = delivery.draft
     ticket = delivery.ticket
     return transports.Reply(
@@ -182,6 +192,9 @@ def _reply(delivery: Delivery) -> transports.Reply:
         addresses=draft.addresses,
         subject=draft.subject,
         body=draft.body,
+        cc=draft.cc,
+        html=draft.html,
+        files=files,
         digest=draft.digest,
         message_id=delivery.email_message_id,
         references=_references(ticket) if delivery.email_message_id else (),
@@ -223,8 +236,9 @@ def _give_up_waiting(actor: Actor, delivery: Delivery) -> None:
         outcomes.stop(actor, delivery, Stop.EXPIRED)
     elif delivery.waiting_for == Awaiting.WORKER:
         outcomes.note(actor, delivery, Attempt.Source.TIMEOUT, Attempt.Outcome.UNKNOWN, "The worker stopped mid-send.")
-        channels = Channel.objects.filter(tenant=actor.tenant, name=delivery.channel)
-        outcomes.lose_answer(actor, delivery, None if delivery.wait_id else channels.get())
+        outcomes.lose_answer(
+            actor, delivery, None if delivery.wait_id else channel_named(actor.tenant, delivery.channel)
+        )
     else:
         if delivery.waiting_for == Awaiting.RECEIPT:
             outcomes.note(actor, delivery, Attempt.Source.TIMEOUT, Attempt.Outcome.UNKNOWN, "No receipt came.")

@@ -8,6 +8,7 @@ from django.utils import timezone
 from approvals.actions import drafts, waits
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.revisions import cancel_delivery, close, raise_revision
+from approvals.delivery.actions.health import note_health
 from approvals.delivery.models import IN_FLIGHT, Attempt, Awaiting, Channel, Delivery, State
 from approvals.delivery.queries import relock_delivery
 from approvals.delivery.rules import may_repeat
@@ -54,6 +55,8 @@ def record_result(actor: Actor, channel: Channel | None, claimed: Delivery, resu
         delivery = relock_delivery(actor, claimed, need=Permission.READ_DELIVERIES)
     except NotFound:
         return  # Erased meanwhile, and the provider's answer may name the customer.
+    if channel:
+        note_health(actor, channel, result)
     # A receipt, an echo or the sweep may have come first. Then only proof of sending still changes anything.
     is_awaited = delivery.waiting_for == Awaiting.WORKER and delivery.attempt_count == claimed.attempt_count
     note(actor, delivery, Source.TRANSPORT, _outcome_of(result, delivery), result.detail, is_news=is_awaited)
@@ -99,6 +102,9 @@ def note(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: st
 def _refused(actor: Actor, delivery: Delivery, channel: Channel | None, refusal: Refused) -> None:
     delay_after = waits.retry_delay if delivery.wait_id else retry_delay
     delay = None if refusal.permanent else delay_after(delivery.attempt_count, refusal.retry_after)
+    if refusal.is_about_account and not delivery.maybe_sent:
+        delay = timedelta()  # It waits with its channel, for as long as its approval lasts.
+        delivery.needs_person = True
     if refusal.permanent:
         waits.finish(actor, delivery.wait_id, WaitState.GONE, was=[WaitState.CALLING])
     else:
@@ -190,6 +196,8 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False, is
             body=draft.body,
             owner_id=draft.owner_id,
             is_erased=not draft.body,
+            cc=draft.cc,
+            attachments=draft.attachments,
             sender=delivery.decision.reviewer_email,
             delivery_id=delivery.pk,
             email_message_id=delivery.email_message_id,

@@ -17,11 +17,13 @@ from approvals.delivery.actions.outcomes import (
     mark_undelivered,
     note,
 )
+from approvals.delivery.matching import delivery_reported, is_only_about_a_cc
 from approvals.delivery.models import UNRESOLVED, Delivery, State
 from approvals.delivery.queries import deliveries_of, lock_delivery
 from approvals.models import Draft, Stop, WaitState
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.bounces import Report, Says
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.vault import fingerprint
@@ -103,13 +105,16 @@ def holds_our_text(ticket: Ticket, *, body: str, sent_at: datetime) -> bool:
     return any(rules.text_around(delivery, body, sent_at) for delivery in _attempted(ticket))
 
 
-def absorb_bounce(actor: Actor, ticket: Ticket, *, references: list[str], body: str, subject: str) -> None:
-    """A mail system wrote to this ticket. If it quotes the Message-ID of a reply of ours, that has bounced."""
-    quoted = " ".join([*references, body])
-    ours = (each for each in _attempted(ticket) if each.email_message_id and each.email_message_id[1:-1] in quoted)
-    delivery = next(ours, None)
-    if delivery and not rules.is_only_a_delay(subject, body):
-        _report(actor, delivery, Source.BOUNCE, Outcome.BOUNCED, rules.bounce_reason(subject, body))
+def absorb_report(actor: Actor, ticket: Ticket, report: Report) -> None:
+    """A mail system wrote to this ticket. If it says that a reply of ours failed, that has bounced."""
+    delivery = delivery_reported(ticket.deliveries.all(), report)
+    if not delivery or report.says != Says.FAILED:
+        return
+    delivery.ticket = ticket
+    if is_only_about_a_cc(report, delivery):
+        _report(actor, delivery, Source.BOUNCE, Outcome.CC_FAILED, f"{', '.join(report.recipients)}: {report.reason}")
+    else:
+        _report(actor, delivery, Source.BOUNCE, Outcome.BOUNCED, report.reason)
 
 
 def _attempted(ticket: Ticket) -> list[Delivery]:

@@ -1,11 +1,13 @@
 """What a transport is given, what it must do, and what it can say."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from approvals.delivery.models import Channel
 from supportdesk.core.tenants.access import Actor
+from tickets.files import NewFile
 from tickets.identity import Identity, identifies
 from tickets.models import Kind
 
@@ -24,6 +26,10 @@ class Reply:
     message_id: str = ""
     # The thread's Message-IDs, ending with the one that this answers.
     references: tuple[str, ...] = ()
+    # A reply has these only if its transport `carries` them.
+    cc: Sequence[str] = ()
+    html: str = ""
+    files: Sequence[NewFile] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,9 @@ class Refused:
     detail: str
     permanent: bool
     retry_after: float = 0
+    # It is about our login or quota and not about this reply, so the channel is held.
+    is_about_account: bool = False
+    is_unreachable: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class Transport(ABC):
     schemes: tuple[str, ...]
     # For the help of the channel form.
     url_example = ""
-    # Which of `from_address`, `header_token`, `receipt_seconds` and `dedupe_seconds` its channels' form shows.
+    # Which of `from_address`, `header_token`, `carries`, `receipt_seconds` and `dedupe_seconds` apply to it.
     form_fields: tuple[str, ...] = ()
     # Whether a new channel gets a signing secret.
     signs = False
@@ -84,6 +93,18 @@ class Transport(ABC):
     def addresses(self, known: Identity) -> dict[str, str]:
         """What the reply carries beside its recipient. The reviewer sees these too."""
         return {}
+
+    def carries(self, channel: Channel | None) -> list[str]:
+        """Which of `attachments`, `cc` and `markdown` it passes on. A draft with any other can't be approved."""
+        return []
+
+    def sends_at_once(self, channel: Channel) -> int:
+        """For each worker, unless the channel says otherwise."""
+        return 4
+
+    def send_test(self, channel: Channel, reply: Reply) -> Result:
+        """For “Send a test”, which must not pass on the strength of an earlier login."""
+        return self.send(channel, reply)
 
     def message_id(self, channel: Channel, delivery_id: str) -> str:
         """The Message-ID that the reply will have, by which an echo or a bounce is known as its own."""

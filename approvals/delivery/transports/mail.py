@@ -4,15 +4,19 @@ The headers are written here because the standard library's composer decodes any
 encoded word, and ends every body with a line break. What is sent must be what was digested.
 """
 
+import base64
 import quopri
 from datetime import UTC, datetime
 from email.header import Header
 from email.utils import format_datetime, quote
+from urllib.parse import quote as percent_encode
 
 import idna
 
 from approvals.delivery.transports.base import Reply
 from supportdesk.core.lib.addresses import find_email
+from supportdesk.core.lib.bounces import DELIVERY_HEADER
+from tickets.files import UNKNOWN_TYPE, NewFile
 
 
 def wire_address(address: str) -> str:
@@ -33,17 +37,51 @@ def compose(reply: Reply, from_address: str) -> bytes:
     headers = {
         "From": f"{_display_name(from_address)} <{sender_of(from_address)}>".strip(),
         "To": wire_address(reply.recipient),
+        "Cc": ",\n ".join(map(wire_address, reply.cc)),
         "Subject": _header_text(reply.subject),
         "Date": format_datetime(datetime.now(UTC)),
         "Message-ID": reply.message_id,
         "In-Reply-To": "".join(reply.references[-1:]),
         "References": "\n ".join(reply.references),
+        DELIVERY_HEADER: reply.delivery_id,
+        "X-PM-KeepID": "true",  # Postmark would replace the Message-ID.
         "MIME-Version": "1.0",
-        "Content-Type": "text/plain; charset=utf-8",
-        "Content-Transfer-Encoding": "quoted-printable",
     }
     head = "".join(f"{name}: {value}\n" for name, value in headers.items() if value)
-    return (head.encode() + b"\n" + _quoted_printable(reply.body)).replace(b"\n", b"\r\n")
+    content = _text_part("plain", reply.body)
+    if reply.html:
+        content = _multipart("alternative", [content, _text_part("html", f'<div dir="auto">\n{reply.html}</div>\n')])
+    if reply.files:
+        content = _multipart("mixed", [content, *map(_file_part, reply.files)])
+    return (head.encode() + content).replace(b"\n", b"\r\n")
+
+
+def _text_part(subtype: str, text: str) -> bytes:
+    head = f"Content-Type: text/{subtype}; charset=utf-8\nContent-Transfer-Encoding: quoted-printable\n\n"
+    return head.encode() + _quoted_printable(text)
+
+
+def _file_part(file: NewFile) -> bytes:
+    # Those two kinds may not be encoded (RFC 2046), and unencoded their bytes wouldn't stay the same.
+    content_type = UNKNOWN_TYPE if file.content_type.startswith(("message/", "multipart/")) else file.content_type
+    is_plain = _is_plain(file.name)
+    name = f'filename="{quote(file.name)}"' if is_plain else _encoded_filename(file.name)
+    head = f"Content-Type: {content_type}\nContent-Disposition: attachment;\n {name}\nContent-Transfer-Encoding: base64"
+    return f"{head}\n\n".encode() + base64.encodebytes(file.data or b"")
+
+
+def _encoded_filename(name: str) -> str:
+    """RFC 2231, in pieces that each fit on a line."""
+    pieces = [percent_encode(name[start : start + 20], safe="") for start in range(0, len(name), 20)]
+    pieces[0] = f"utf-8''{pieces[0]}"
+    return ";\n ".join(f"filename*{number}*={piece}" for number, piece in enumerate(pieces))
+
+
+def _multipart(subtype: str, parts: list[bytes]) -> bytes:
+    boundary = f"=_{subtype}"  # Neither quoted-printable nor base64 can hold "=_".
+    line = f"\n--{boundary}".encode()
+    head = f'Content-Type: multipart/{subtype}; boundary="{boundary}"\n'.encode()
+    return b"".join([head, *(piece for part in parts for piece in (line, b"\n", part)), line, b"--\n"])
 
 
 def _is_plain(text: str) -> bool:

@@ -41,10 +41,11 @@ def transport_expected_for(name: str) -> Transport:
     return TRANSPORTS["smtp" if name == Channel.DEFAULT else "https"]
 
 
-def send(channel: Channel, reply: Reply) -> Result:
+def send(channel: Channel, reply: Reply, *, is_test: bool = False) -> Result:
     """One attempt. A transport that breaks may have sent the reply first, so nobody knows."""
     try:
-        return transport_of(channel).send(channel, reply)
+        transport = transport_of(channel)
+        return transport.send_test(channel, reply) if is_test else transport.send(channel, reply)
     except Exception as error:
         logging.getLogger(__name__).exception("A transport failed.")
         return NoAnswer(f"The transport failed with {type(error).__name__}.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from approvals.delivery.transports.base import NoAnswer, Refused, Reply, Result
-from approvals.delivery.transports.webhook import fields_of, payload_of, result_of
+from approvals.delivery.transports.webhook import payload_of, result_of
 from approvals.models import DraftState, Wait
 from supportdesk.core.lib import http, n8n
 from supportdesk.core.lib.vault import Unreadable, decrypt
@@ -27,12 +27,12 @@ def why_unreachable(wait: Wait, tenant: Tenant) -> str:
 
 
 def hand_over(wait: Wait, tenant: Tenant, reply: Reply, reviewer: str) -> Result:
-    return _post(wait, tenant, DraftState.APPROVED, payload_of(reply) | {"reviewer": reviewer})
+    return _post(wait, tenant, DraftState.APPROVED, payload_of(reply, wait.carries) | {"reviewer": reviewer})
 
 
 def tell(wait: Wait, tenant: Tenant, ticket_id: str) -> Result:
     """Any end but an approval."""
-    feedback = {"feedback": wait.feedback} if wait.outcome == DraftState.REJECTED else {}
+    feedback = {"feedback": wait.feedback} if wait.feedback else {}
     return _post(wait, tenant, wait.outcome, {"ticketId": ticket_id} | feedback)
 
 
@@ -71,7 +71,7 @@ def _result(answer: http.Answer) -> Result:
         return Refused(NOT_YET, permanent=False)
     if answer.status == 409 and "has finished" in said:
         return Refused(GONE, permanent=True)
-    if answer.status == 404 and not fields_of(answer.body):
+    if answer.status == 404 and not answer.fields:
         return Refused(n8n.STARTING, permanent=False)  # Its routes come some seconds after its notice ends.
     if answer.status == 404:
         return Refused(WRONG_METHOD if "matching path/method" in said else GONE, permanent=True)

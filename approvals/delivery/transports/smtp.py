@@ -1,104 +1,82 @@
-"""SMTP, one step at a time, so that we know on which side of the hand-over a failure fell."""
+"""Replies by SMTP, and what each of a server's answers means for one."""
 
-import base64
-import ipaddress
 import re
 import smtplib
-import socket
-from contextlib import closing, suppress
 from typing import Any
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from approvals.delivery.models import Channel
-from approvals.delivery.transports import mail
+from approvals.delivery.transports import mail, smtp_pool
 from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result, Transport, Unreachable
+from approvals.delivery.transports.smtp_session import Answer, Session, Unsuitable, said
+from approvals.models import Extra
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.errors import Invalid
-from supportdesk.core.lib.network import PROBE_TIMEOUT, Connection, is_lasting, tls
+from supportdesk.core.lib.network import PROBE_TIMEOUT, is_lasting
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import Unreadable
+from supportdesk.core.mailing.servers import LoginRefused
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks.destinations import DEFAULT_TIMEOUT
 from tickets.identity import Identity
 
 # RFC 5321, 4.5.3.2.6: the server may still be accepting the message ten minutes after the final dot.
 FINAL_TIMEOUT = 600
-PORTS = {"smtp": 587, "smtps": 465}
-
-
-class Unsuitable(Exception):
-    """The server lacks something that this message needs."""
-
-
-class _Client(smtplib.SMTP):
-    def __init__(self, connection: Connection, url: SplitResult, domain: str) -> None:
-        super().__init__(local_hostname=domain)
-        self.connection = connection
-        self.url = url
-        self._host = url.hostname or ""
-
-    def _get_socket(self, host: str, port: int, timeout: object) -> socket.socket:
-        sock = self.connection.open(host, port)
-        return tls().wrap_socket(sock, server_hostname=host) if self.url.scheme == "smtps" else sock
+# RFC 4954's refusals of a login.
+_LOGIN_CODES = (530, 534, 535, 538)
+# Gmail's and SES's sending limits, Microsoft's refusals of a sender, and a relay that wants a login.
+_ABOUT_ACCOUNT = re.compile(
+    r"\b5\.4\.5\b|\b5\.7\.(?:8|57|60)\b|\b5\.1\.8\b|SendAsDenied|SubmissionQuotaExceeded"
+    r"|relay(?:ing)? (?:access )?denied"
+    r"|(?:daily|sending) (?:\w+ ){0,2}(?:quota|limit) (?:is )?(?:exceeded|reached)|authentication (?:is )?required"
+    r"|sending (?:is )?(?:paused|suspended)|sender address rejected",
+    re.IGNORECASE,
+)
+# Exchange names the Message-ID that it has given the mail, and SES what it puts before the @ of its own.
+_PROVIDER_ID = re.compile(r"<[^<>@\s]+@[^<>\s]+\.outlook\.com>|(?<=^250 Ok )[0-9a-f-]{20,100}\b", re.IGNORECASE)
 
 
 class Smtp(Transport):
-    schemes = tuple(PORTS)
+    schemes = ("smtp", "smtps")
     url_example = "smtp://user:password@host:587, smtps://…"
     form_fields = ("from_address",)
 
     def send(self, channel: Channel, reply: Reply) -> Result:
-        return _send(channel, reply)
+        return _send(channel, reply, is_alone=False)
+
+    def send_test(self, channel: Channel, reply: Reply) -> Result:
+        return _send(channel, reply, is_alone=True)
 
     def probe(self, channel: Channel) -> str:
         """Connects and logs in."""
-        url = urlsplit(channel.credentials().url)
-        domain = mail.sender_of(channel.from_address).rpartition("@")[2]
+        session = Session(channel, PROBE_TIMEOUT)
         try:
-            with (
-                Connection(PROBE_TIMEOUT, channel.allow_private) as connection,
-                closing(_Client(connection, url, domain)) as client,
-            ):
-                _greet(client, url)
-        except (OSError, Unsuitable) as error:
-            raise Unreachable(str(error)) from None
+            session.begin()
+        except (OSError, Unsuitable, LoginRefused) as error:
+            raise Unreachable(_refusal(session, error).detail) from None
+        finally:
+            session.end()
         return f"{channel.origin} answers."
 
     def recipient(self, given: Identity, known: Identity) -> str:
         return known.email
 
+    def carries(self, channel: Channel | None) -> list[str]:
+        return Extra.values
+
+    def sends_at_once(self, channel: Channel) -> int:
+        is_microsoft = (urlsplit(channel.origin).hostname or "").endswith((".office365.com", ".outlook.com"))
+        return 3 if is_microsoft else super().sends_at_once(channel)
+
     def message_id(self, channel: Channel, delivery_id: str) -> str:
         return mail.message_id_for(delivery_id, channel.from_address)
 
     def clean(self, actor: Actor, channel: Channel, url: str, values: dict[str, Any]) -> dict[str, Any]:
-        if values.get("dedupe_seconds", channel.dedupe_seconds):
+        if values.get("dedupe_seconds"):
             detail = "Mail servers don't deduplicate, so a mail channel can't declare that it does."
             raise Invalid(detail, field="dedupe_seconds")
-        return values | {"from_address": _from_address(values.get("from_address") or channel.from_address, url, actor)}
-
-
-def _send(channel: Channel, reply: Reply) -> Result:
-    try:
-        url = urlsplit(channel.credentials().url)
-        message = mail.compose(reply, channel.from_address)
-    except Unreadable as error:
-        return Refused(str(error), permanent=False)
-    except UnicodeError:
-        return Refused("The recipient's domain isn't a valid domain name.", permanent=True)
-    sender = mail.sender_of(channel.from_address)
-    connection = Connection(channel.timeout or DEFAULT_TIMEOUT, channel.allow_private)
-    with connection, closing(_Client(connection, url, sender.rpartition("@")[2])) as client:
-        try:
-            _greet(client, url)
-            _address(client, sender, mail.wire_address(reply.recipient))
-        except smtplib.SMTPResponseException as error:
-            return Refused(_said(error.smtp_code, error.smtp_error), permanent=error.smtp_code >= 500)
-        except Unsuitable as error:
-            return Refused(str(error), permanent=True)
-        except OSError as error:
-            return Refused(f"Nothing was handed over: {connection.explain(error)}", permanent=is_lasting(error))
-        connection.allow(channel.timeout or FINAL_TIMEOUT)
-        return _hand_over(client, message)
+        from_address = _from_address(values.get("from_address") or channel.from_address, url, actor)
+        return values | {"from_address": from_address, "dedupe_seconds": 0}
 
 
 def _from_address(given: str, url: str, actor: Actor) -> str:
@@ -115,69 +93,67 @@ def _from_address(given: str, url: str, actor: Actor) -> str:
     return address
 
 
-def _greet(client: _Client, url: SplitResult) -> None:
-    _expect(client.connect(url.hostname or "", url.port or PORTS[url.scheme]), 220)
-    client.ehlo_or_helo_if_needed()
-    if url.scheme == "smtp":
-        on_loopback = client.sock and ipaddress.ip_address(client.sock.getpeername()[0]).is_loopback
-        if client.has_extn("starttls") and not (on_loopback and url.query == "starttls=off"):
-            client.starttls(context=tls())
-            client.ehlo_or_helo_if_needed()
-        elif not on_loopback:
-            raise Unsuitable("The server doesn't offer STARTTLS, and mail is never sent in the clear.")
-    if url.username:
-        _log_in(client, unquote(url.username), unquote(url.password or ""))
-
-
-def _log_in(client: _Client, user: str, password: str) -> None:
-    """smtplib's own login takes only ASCII, where RFC 4616 allows UTF-8."""
-
-    def encoded(text: str) -> str:
-        return base64.b64encode(text.encode()).decode()
-
-    offered = client.esmtp_features.get("auth", "").upper().split()
-    if "PLAIN" in offered:
-        _expect(client.docmd("AUTH", "PLAIN " + encoded(f"\0{user}\0{password}")), 235)
-    elif "LOGIN" in offered:
-        _expect(client.docmd("AUTH", "LOGIN"), 334)
-        _expect(client.docmd(encoded(user)), 334)
-        _expect(client.docmd(encoded(password)), 235)
-    else:
-        raise Unsuitable("The URL has a login, but the server offers neither AUTH PLAIN nor AUTH LOGIN.")
-
-
-def _address(client: _Client, sender: str, recipient: str) -> None:
-    option = ""
-    if not (sender + recipient).isascii():
-        if not client.has_extn("smtputf8"):
-            raise Unsuitable("The address isn't ASCII, and the server doesn't offer SMTPUTF8.")
-        option = " SMTPUTF8"
-        client.command_encoding = "utf-8"
-    _expect(client.docmd("MAIL", f"FROM:<{sender}>{option}"), 250)
-    _expect(client.docmd("RCPT", f"TO:<{recipient}>"), 250, 251)
-    _expect(client.docmd("DATA"), 354)
-
-
-def _hand_over(client: _Client, message: bytes) -> Result:
+def _send(channel: Channel, reply: Reply, *, is_alone: bool) -> Result:
+    """`is_alone` gives it a connection of its own."""
+    timeout = channel.timeout or DEFAULT_TIMEOUT
     try:
-        client.send(re.sub(rb"(?m)^\.", b"..", message) + b".\r\n")
-        code, text = client.getreply()
+        message = mail.compose(reply, channel.from_address)
+        kept = None if is_alone else smtp_pool.take(channel)
+        session = kept or Session(channel, timeout)
+    except Unreadable as error:
+        return Refused(str(error), permanent=False, is_unreachable=True)
+    except UnicodeError:
+        return Refused("A recipient's domain isn't a valid domain name.", permanent=True)
+    try:
+        if kept:
+            session.connection.allow(timeout)
+        else:
+            session.begin()
+        refused_cc = session.address(mail.wire_address(reply.recipient), list(map(mail.wire_address, reply.cc)))
+    except (OSError, Unsuitable, LoginRefused) as error:
+        session.end()
+        # The server may have closed a kept connection meanwhile. Nothing was handed over, so try another.
+        has_gone_stale = kept and isinstance(error, OSError) and getattr(error, "smtp_code", 421) in (421, 530)
+        return _send(channel, reply, is_alone=False) if has_gone_stale else _refusal(session, error)
+    session.connection.allow(channel.timeout or FINAL_TIMEOUT)
+    result = _hand_over(session, message, refused_cc)
+    if isinstance(result, Accepted) and not is_alone:
+        smtp_pool.put_back(session)
+    else:
+        session.end(politely=not isinstance(result, NoAnswer))
+    return result
+
+
+def _refusal(session: Session, error: Exception) -> Refused:
+    """For whatever went wrong before the message."""
+    match error:
+        case LoginRefused():
+            return Refused(str(error), permanent=False, is_about_account=True)
+        case smtplib.SMTPResponseException():
+            return _refused_with((error.smtp_code, error.smtp_error))
+        case Unsuitable():
+            return Refused(str(error), permanent=True)
+    detail = f"Nothing was handed over: {session.connection.explain(error)}"
+    return Refused(detail, permanent=is_lasting(error), is_unreachable=True)
+
+
+def _refused_with(answer: tuple[int, bytes | str]) -> Refused:
+    detail = said(answer)
+    if answer[0] in _LOGIN_CODES or _ABOUT_ACCOUNT.search(detail):
+        advice = "That is about the account. Check its login, its quota, and that it may send from this address."
+        return Refused(f"{detail.removesuffix('.')}. {advice}", permanent=False, is_about_account=True)
+    return Refused(detail, permanent=answer[0] >= 500)
+
+
+def _hand_over(session: Session, message: bytes, refused_cc: dict[str, Answer]) -> Result:
+    try:
+        answer = session.hand_over(message)
     except OSError as error:
-        return NoAnswer(f"No answer after the message was handed over: {client.connection.explain(error)}")
-    with suppress(OSError):
-        client.connection.allow(1)
-        client.quit()
-    if 200 <= code < 300:
-        return Accepted(_said(code, text))
-    if 400 <= code < 600:
-        return Refused(_said(code, text), permanent=code >= 500)
-    return NoAnswer(f"An unreadable answer after the message was handed over: {_said(code, text)}")
-
-
-def _expect(answer: tuple[int, bytes], *codes: int) -> None:
-    if answer[0] not in codes:
-        raise smtplib.SMTPResponseException(*answer)
-
-
-def _said(code: int, text: bytes | str) -> str:
-    return f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"
+        return NoAnswer(f"No answer after the message was handed over: {session.connection.explain(error)}")
+    if 200 <= answer[0] < 300:
+        found = _PROVIDER_ID.search(said(answer))
+        notes = [f"The Cc {address} was refused: {said(refusal)}" for address, refusal in refused_cc.items()]
+        return Accepted(". ".join([said(answer), *notes]), provider_id=found[0] if found else "")
+    if 400 <= answer[0] < 600:
+        return _refused_with(answer)
+    return NoAnswer(f"An unreadable answer after the message was handed over: {said(answer)}")

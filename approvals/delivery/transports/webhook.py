@@ -1,10 +1,11 @@
 """A reply as a signed webhook, usually to an n8n workflow that passes it on."""
 
-import json
+import base64
 from typing import Any
 
 from approvals.delivery.models import Channel
 from approvals.delivery.transports.base import Accepted, NoAnswer, Refused, Reply, Result, Transport, Unreachable
+from approvals.models import Extra
 from supportdesk.core.lib import http, n8n
 from supportdesk.core.webhooks.destinations import post_signed
 from supportdesk.core.webhooks.models import Destination
@@ -16,12 +17,22 @@ NOT_NOW = {404, 408, 425, 429, 503}
 # 303 points to the result of work done, and 409 is what a deduplicating receiver says while the first request runs.
 # With these, as with the other 5xx (n8n's answer when a workflow fails half-way), the reply may have gone out.
 UNCLEAR = {303, 409}
+_CHECK_TOKEN = (
+    "Check that the channel's header token, or the login in its URL, is the one that the Webhook node expects."
+)
+ADVICE = {
+    401: _CHECK_TOKEN,
+    403: _CHECK_TOKEN,
+    404: "Check that the workflow is published, that this is its production URL, and that it takes POST.",
+    413: "It is too large for the receiver. n8n takes 16 MB unless N8N_PAYLOAD_SIZE_MAX says more.",
+    500: "Look at the workflow's execution in n8n.",
+}
 
 
 class Webhook(Transport):
     schemes = ("https", "http")
     url_example = "https://…"
-    form_fields = ("header_token", "receipt_seconds", "dedupe_seconds")
+    form_fields = ("header_token", "carries", "receipt_seconds", "dedupe_seconds")
     signs = True
 
     def send(self, channel: Channel, reply: Reply) -> Result:
@@ -34,12 +45,24 @@ class Webhook(Transport):
             raise Unreachable(str(error)) from None
         return f"{channel.origin} answers."
 
+    def carries(self, channel: Channel | None) -> list[str]:
+        return channel.carries if channel else []
+
     def addresses(self, known: Identity) -> dict[str, str]:
         return {"id" if kind == Kind.ID else kind: value for kind, value in known.addresses.items()}
 
 
-def payload_of(reply: Reply) -> dict[str, Any]:
-    return {
+def payload_of(reply: Reply, carries: list[str]) -> dict[str, Any]:
+    files = [
+        {"name": each.name, "contentType": each.content_type, "data": base64.b64encode(each.data or b"").decode()}
+        for each in reply.files
+    ]
+    extras: dict[Extra, dict[str, Any]] = {
+        Extra.ATTACHMENTS: {"attachments": files},
+        Extra.CC: {"cc": list(reply.cc)},
+        Extra.MARKDOWN: {"html": reply.html or None},
+    }
+    payload: dict[str, Any] = {
         "deliveryId": reply.delivery_id,
         "ticketId": reply.ticket_id,
         "channel": reply.channel,
@@ -49,13 +72,16 @@ def payload_of(reply: Reply) -> dict[str, Any]:
         "body": reply.body,
         "digest": reply.digest,
     }
+    for extra in carries:
+        payload |= extras[Extra(extra)]
+    return payload
 
 
 def _post(channel: Channel, reply: Reply) -> Result:
     try:
-        return result_of(post_signed(channel, reply.delivery_id, payload_of(reply)))
+        return result_of(post_signed(channel, reply.delivery_id, payload_of(reply, channel.carries)))
     except http.NotSent as error:
-        return Refused(str(error), permanent=error.lasting)
+        return Refused(str(error), permanent=error.lasting, is_unreachable=True)
     except http.NotAnswered as error:
         return NoAnswer(str(error))
 
@@ -63,25 +89,19 @@ def _post(channel: Channel, reply: Reply) -> Result:
 def result_of(answer: http.Answer) -> Result:
     if n8n.is_starting(answer):
         return Refused(n8n.STARTING, permanent=False)
-    said = fields_of(answer.body)
+    said = answer.fields
     detail = f"HTTP {answer.status} {said.get('detail') or said.get('message') or ''}".strip()
     if 200 <= answer.status < 300:
         outcome = str(said.get("outcome")).strip().lower()
         if outcome in ("failed", "bounced"):
             return Refused(detail, permanent=True)
         return Accepted(detail, str(said.get("providerId") or ""), confirmed=outcome == "sent")
+    detail = f"{detail.removesuffix('.')}. {ADVICE[answer.status]}" if answer.status in ADVICE else detail
+    if answer.status in (401, 403):
+        return Refused(detail, permanent=False, is_about_account=True)
     if answer.status in NOT_NOW:
-        return Refused(detail, permanent=False, retry_after=answer.retry_after)
+        is_down = answer.status in (404, 503)
+        return Refused(detail, permanent=False, retry_after=answer.retry_after, is_unreachable=is_down)
     if 300 <= answer.status < 500 and answer.status not in UNCLEAR:
         return Refused(detail + (" (redirects aren't followed)" if answer.status < 400 else ""), permanent=True)
     return NoAnswer(detail)
-
-
-def fields_of(body: bytes) -> dict[str, Any]:
-    try:
-        said = json.loads(body)
-    except (ValueError, RecursionError):
-        return {}
-    if isinstance(said, list) and len(said) == 1:  # n8n's "All Incoming Items".
-        said = said[0]
-    return said if isinstance(said, dict) else {}

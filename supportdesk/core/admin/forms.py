@@ -1,7 +1,8 @@
 """Forms that call one action, and the page that shows one."""
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from django import forms
 from django.contrib import messages
@@ -21,6 +22,14 @@ from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.login.expiry import typed_before_login
 
 
+class Section(NamedTuple):
+    """Fields of a long form that are shown together, and folded away unless `is_open`."""
+
+    title: Text
+    names: Sequence[str]
+    is_open: bool
+
+
 class ActionForm(SavesOnlyChanges, forms.Form):
     """Parses the input of one action. `model_fields` are taken from `model`, with their labels and limits."""
 
@@ -35,6 +44,8 @@ class ActionForm(SavesOnlyChanges, forms.Form):
     is_destructive = False
     shows_secret = False
     saved: Text = _("Saved.")
+    # They follow the fields that are in none.
+    sections: Sequence[Section] = ()
 
     def __init__(self, data: QueryDict | None, *, actor: Actor, row: Any = None) -> None:
         super().__init__(data, label_suffix="")
@@ -46,6 +57,19 @@ class ActionForm(SavesOnlyChanges, forms.Form):
             self.initial = forms.model_to_dict(row, self.model_fields) if row else {}
         self.prepare()
         self.order_fields(self.field_order)
+
+    def fields_outside_sections(self) -> list[forms.BoundField]:
+        inside = {name for section in self.sections for name in section.names}
+        return [field for field in self.visible_fields() if field.name not in inside]
+
+    def shown_sections(self) -> list[tuple[Text, list[forms.BoundField], bool]]:
+        """One that has an error, or something typed into it, is open."""
+        shown = []
+        for title, names, is_open in self.sections:
+            fields = [self[name] for name in names]
+            is_in_use = self.is_bound and any(field.errors or field.name in self.changed_data for field in fields)
+            shown.append((title, fields, is_open or is_in_use))
+        return shown
 
     def prepare(self) -> None:
         """Fit the fields to the actor and the row."""

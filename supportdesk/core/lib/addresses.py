@@ -1,6 +1,7 @@
 """Email addresses and Message-IDs, each in one stored spelling."""
 
 import re
+from collections.abc import Iterable
 
 from supportdesk.core.lib.errors import Invalid
 
@@ -17,6 +18,24 @@ def find_email(text: str) -> str:
     # A mail library would decode `=?utf-8?…?=` into another address.
     fits = len(address) <= 254 and address.isprintable() and "=?" not in address
     return address if fits and _EMAIL.fullmatch(address) else ""
+
+
+def split_addresses(headers: Iterable[str]) -> list[str]:
+    """A Cc header names several, and a quoted name may hold a comma."""
+    found = re.findall(r'(?:"[^"]{0,200}"|[^,;])+', ",".join(headers)[:40_000])
+    return [each.strip() for each in found if each.strip()]
+
+
+def emails_in(text: str) -> list[str]:
+    """The addresses among these words."""
+    words = (word.strip(".'") for word in re.split(r'[\s<>(),;:"\[\]]+', text) if "@" in word)
+    return list(filter(find_email, words))
+
+
+def mailbox_of(address: str) -> str:
+    """`Help+orders@acme.example` reaches the same people as `help@acme.example`."""
+    local, _, domain = address.lower().rpartition("@")
+    return f"{local.partition('+')[0]}@{domain}"
 
 
 def clean_email(text: str, field: str) -> str:

@@ -1,10 +1,13 @@
 """Outgoing HTTP. It follows no redirect, and tells "never sent" from "never answered"."""
 
 import http.client
+import json
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import Any
 from urllib.parse import SplitResult, quote, urlsplit, urlunsplit
 
 from supportdesk.core.lib.network import PROBE_TIMEOUT, Connection, is_lasting, tls
@@ -29,6 +32,17 @@ class Answer:
     status: int
     body: bytes
     retry_after: float
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """Of the JSON object that it holds, if any."""
+        try:
+            said = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        if isinstance(said, list) and len(said) == 1:  # n8n's "All Incoming Items".
+            said = said[0]
+        return said if isinstance(said, dict) else {}
 
 
 def post(url: str, body: bytes, headers: dict[str, str], *, timeout: float, allow_private: bool) -> Answer:

@@ -13,6 +13,7 @@ from functools import cache
 from supportdesk.core.lib.errors import Forbidden
 
 PROBE_TIMEOUT = 10
+_TIMED_OUT = "timed out. Check the host, the port and any firewall, and whether the port needs TLS from the start."
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _IPV4_COMPATIBLE = ipaddress.ip_network("::/96")
 
@@ -56,6 +57,24 @@ def require_public(host: str, *, field: str) -> None:
 def tls() -> ssl.SSLContext:
     """Checks certificates against the system's authorities, or those in SSL_CERT_FILE."""
     return ssl.create_default_context()
+
+
+def _explain(error: BaseException) -> str:
+    """What went wrong, and what to check."""
+    match error:
+        case ssl.SSLCertVerificationError():
+            return f"the certificate isn't trusted ({error.verify_message}). Check the host's name, or SSL_CERT_FILE."
+        case ssl.SSLError() if error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+            return (
+                "this port doesn't speak TLS from the start. Check the port, or use STARTTLS (for a webhook, http://)."
+            )
+        case ConnectionRefusedError():
+            return "the connection was refused. Check the host and the port, and that the server is running."
+        case socket.gaierror():
+            return "the host's name wasn't found. Check its spelling."
+        case TimeoutError():
+            return _TIMED_OUT
+    return str(error) or type(error).__name__
 
 
 @dataclass
@@ -107,12 +126,15 @@ class Connection:
             handle.shutdown(socket.SHUT_RDWR)
 
     def explain(self, error: Exception) -> str:
-        return "timed out" if self.timed_out else str(error) or type(error).__name__
+        return _TIMED_OUT if self.timed_out else _explain(error)
 
     def __enter__(self) -> "Connection":
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._ended.set()
         if self._handle:
             self._handle.close()

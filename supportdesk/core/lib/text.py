@@ -1,6 +1,5 @@
 """Making text from outside fit to store."""
 
-import html
 import re
 
 from supportdesk.core.lib.errors import Invalid
@@ -64,41 +63,3 @@ def split_quoted(body: str) -> tuple[str, str]:
 
 
 _ORIGINAL_MESSAGE = re.compile(r"-{2,20} ?Original Message ?-{2,20}|_{30,80}$", re.IGNORECASE)
-
-
-_BREAKS = {"br": "\n", "div": "\n", "tr": "\n", "li": "\n- ", "td": " ", "th": " "} | dict.fromkeys(
-    ["p", "blockquote", "pre", "hr", "table", "ul", "ol", "h1", "h2", "h3", "h4", "h5", "h6"], "\n\n"
-)
-# Every branch stops at the next `<` or runs to the end, so no text is read twice.
-_MARKUP = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(?:script|style)\b.*?(?:</(?:script|style)\s*>|\Z)|<[!?][^<>]*+>"
-    r"|<(?P<end>/?)(?P<tag>[a-z][a-z0-9:]*+)(?P<rest>[\s/][^<>]*+)?>|(?P<text><?[^<]*+)",
-    re.IGNORECASE | re.DOTALL,
-)
-
-
-def html_to_text(markup: str) -> str:
-    """Keeps words, breaks and link targets, in linear time.
-
-    The standard library's parser is quadratic on unclosed tags, and converters that lay out tables drop deep text.
-    """
-    parts = [""]
-    link = ""
-    in_pre = False
-    for found in _MARKUP.finditer(re.sub(r"&#\d{9,}", "\ufffd", markup)):
-        tag = (found["tag"] or "").lower()
-        text = found["text"]
-        if text:
-            parts.append(html.unescape(text if in_pre else text.replace("\n", " ")))
-        elif tag == "a" and not found["end"]:
-            target = re.search(r"""href=["']?(https?://[^"'\s]+)""", found["rest"] or "", re.IGNORECASE)
-            link = html.unescape(target[1]) if target else ""
-        elif tag == "a":
-            if link not in parts[-1]:
-                parts.append(f" ({link})")
-            link = ""
-        elif tag in _BREAKS and (not found["end"] or _BREAKS[tag] == "\n\n"):
-            parts.append(_BREAKS[tag])
-            in_pre = not found["end"] if tag == "pre" else in_pre
-    lines = (" ".join(line.split()) for line in "".join(parts).split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

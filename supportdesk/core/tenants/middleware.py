@@ -3,10 +3,13 @@ from functools import cache
 from urllib.parse import unquote
 from zoneinfo import available_timezones
 
+from django.core.exceptions import RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.utils import timezone
+
+from supportdesk.core.lib.body_limits import is_too_large
 
 Handler = Callable[[HttpRequest], HttpResponse]
 # Reviewers read hostile text beside an Approve button: nothing inline, nothing from elsewhere, and no framing.
@@ -23,10 +26,12 @@ def strict_pages(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path_info not in ("/healthz", "/metrics"):  # Probes come by whatever address reaches us.
             request.get_host()
+        if is_too_large(request):
+            raise RequestDataTooBig
         zone = unquote(request.COOKIES.get("zone", ""))
         with timezone.override(zone if zone and zone in _zones() else None):
             response = get_response(request)
-        response["Content-Security-Policy"] = POLICY
+        response.setdefault("Content-Security-Policy", POLICY)
         return response
 
     def process_exception(request: HttpRequest, error: Exception) -> HttpResponse | None:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from simple_history.models import HistoricalRecords
 
+from supportdesk.core.lib.addresses import mailbox_of
 from supportdesk.core.lib.db import one_of
 
 MAX_DRAFT_CHARS = 20_000
@@ -108,6 +109,14 @@ class Tenant(models.Model):
         blank=True,
         help_text=_("One on each line. A draft that links anywhere else gets a warning."),
     )
+    own_addresses = ArrayField(
+        models.CharField(max_length=254),
+        verbose_name=_("your mail addresses"),
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text=_("One on each line, with your aliases and groups. None of them is ever taken for a customer's."),
+    )
     forbidden_phrases = ArrayField(
         models.CharField(max_length=200),
         verbose_name=_("forbidden phrases"),
@@ -157,6 +166,9 @@ class Tenant(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("in_tenant:index", kwargs={"tenant": self.slug})
+
+    def is_own_address(self, address: str) -> bool:
+        return bool(self.own_addresses) and mailbox_of(address) in self.own_addresses
 
 
 class Team(models.Model):

@@ -33,7 +33,7 @@ def claim_name(actor: Actor, destination: Remote, name: str) -> None:
 
 
 def aim(actor: Actor, remote: Remote, url: str, *, schemes: tuple[str, ...]) -> None:
-    parts = _parse(url.strip(), schemes)
+    parts = parse_url(url.strip(), schemes)
     remote.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
     remote.encrypted_url = encrypt(url.strip())
     remote.allow_private = actor.is_operator
@@ -65,17 +65,19 @@ def _has_signing_secret(destination: Destination) -> bool:
         return False
 
 
-def _parse(url: str, schemes: tuple[str, ...]) -> SplitResult:
+def parse_url(url: str, schemes: tuple[str, ...], *, field: str = "url") -> SplitResult:
     try:
         parts = urlsplit(url)
         host = (parts.hostname or "").encode("idna")
-        fits = host and parts.port != 0 and len(host) <= 253 and len(url) <= 2000
+        # Else a sign in a password has ended the login early, and part of it would pass for the host.
+        is_whole = "#" not in url and (parts.scheme in ("http", "https") or "@" not in parts.path)
+        fits = is_whole and host and parts.port != 0 and len(host) <= 253 and len(url) <= 2000
     except ValueError:
         fits = False
     if not fits or parts.scheme not in schemes or not url.isprintable() or " " in url:
         starts = " or ".join(f"{scheme}://" for scheme in schemes)
         raise Invalid(
-            f"The URL must start with {starts} and name a host. Percent-encode signs in a password.", field="url"
+            f"The URL must start with {starts} and name a host. Percent-encode signs in a password.", field=field
         )
     return parts
 

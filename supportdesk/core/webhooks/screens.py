@@ -1,12 +1,14 @@
 """The form and list that channels, event endpoints and memory sources share."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from django import forms
 from django.contrib import admin
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html
+from django.utils.timesince import timesince
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -64,6 +66,16 @@ class RemoteScreen(Screen):
     def state(self, row: Remote) -> str:
         kind, text = ("unknown", gettext("Paused")) if row.paused else ("sent", gettext("On"))
         return format_html('<span class="tag {}">{}</span>', kind, text)
+
+    def troubled(self, label: str, since: datetime, trouble: str) -> str:
+        """In place of the state of a row that doesn't work."""
+        return format_html(
+            '<span class="tag failed">{}</span> {} {}<p class="help">{}</p>',
+            label,
+            gettext("for"),
+            timesince(since),
+            trouble,
+        )
 
     @admin.display(description=_("action"))
     def switch(self, row: Remote) -> str:

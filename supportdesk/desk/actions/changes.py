@@ -6,10 +6,11 @@ from typing import Any, TypedDict, Unpack
 from django.db import transaction
 from django.utils import timezone
 
+from approvals.actions import waits
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.drafts import require_as_shown, require_version
 from approvals.actions.revisions import close, forget_failures, raise_revision
-from approvals.queries import needs_reply
+from approvals.queries import feedback_for, needs_reply, waiting_workflow
 from approvals.rules import clean_note
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -120,11 +121,19 @@ def request_redraft(
         told = {"note": instruction, "at": timezone.now().isoformat()}
         ticket.instructions = [*ticket.instructions, told][-MAX_INSTRUCTIONS:]
         add_note(actor=actor, ticket_pk=ticket.pk, body=f"To the agent, for a new draft: {instruction}")
+        _pass_on_to_workflow(ticket)
     ticket.rejections = 0
     revise(actor, ticket, "requested")
     if not needs_reply(ticket):
         raise Conflict("nothing_to_answer", "The agent drafts only for an unanswered message with no reply on its way.")
     audit.record(Event.REDRAFT_REQUESTED, actor=actor, target=ticket)
+
+
+def _pass_on_to_workflow(ticket: Ticket) -> None:
+    wait = waiting_workflow(ticket)
+    feedback = wait and feedback_for(ticket)
+    if wait and feedback:
+        waits.end(wait.pk, feedback={name: value for name, value in feedback.items() if name != "body"})
 
 
 class Triage(TypedDict, total=False):

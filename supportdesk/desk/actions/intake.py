@@ -8,27 +8,27 @@ from django.db.models import Model
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.drafts import require_version
 from approvals.actions.revisions import close, raise_revision
-from approvals.delivery.models import Channel, Delivery
-from approvals.delivery.rules import is_mail_report, quoted_ids
+from approvals.delivery.models import Channel
 from approvals.queries import current_envelope, live_draft
 from conversations.actions.keys import first_conversation
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
-from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.prepared import store
-from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.desk.actions.changes import apply_details, cleaned_details
 from supportdesk.desk.actions.thread import original_of, store_message, update_unanswered, with_sender
 from supportdesk.desk.incoming import Incoming, IncomingMessage
+from supportdesk.desk.mail_rules import first_customer, with_report, without_own_address
 from supportdesk.desk.models import SeenCall
 from supportdesk.desk.queries import has_had_call
 from supportdesk.desk.snapshot import Beginning
+from supportdesk.desk.threads import ticket_id_of_mail
 from tickets.actions.customers import assign_customer, has_news, learn_addresses, lock_identity
 from tickets.actions.threads import added_event, index_subject, new_message
 from tickets.erasure import give_up_id, message_marks, ticket_marks
+from tickets.files import store_files
 from tickets.identity import Identity
 from tickets.models import Address, Attention, Author, Message, Priority, Standing, Status, Ticket
 from tickets.people import addresses_of, is_customer_of, lock_customer
@@ -51,7 +51,10 @@ class Intake(NamedTuple):
 def take_in(*, actor: Actor, incoming: Incoming) -> Intake:
     """Create or update the ticket and add the message. The ticket stays locked."""
     actor.require(Permission.PROPOSE)
-    ticket_id = clean_ticket_id(incoming.ticket_id) if incoming.ticket_id else _ticket_id_of_mail(actor, incoming)
+    incoming = without_own_address(with_report(incoming), actor.tenant)
+    if incoming.is_whole_mail:
+        lock_names(f"mail {actor.tenant_id} {incoming.customer.email.lower()}")  # Two on one subject share a ticket.
+    ticket_id = clean_ticket_id(incoming.ticket_id) if incoming.ticket_id else ticket_id_of_mail(actor, incoming)
     lock_names(f"ticket {actor.tenant_id} {ticket_id}")
     ticket = lock_if_known(actor, external_id=ticket_id)
     if ticket and ticket.customer.erased_at:
@@ -63,30 +66,6 @@ def take_in(*, actor: Actor, incoming: Incoming) -> Intake:
         _, of_message = _marks(actor, ticket_id, incoming.message)
         _refuse_erased(incoming.message, was_erased=bool(tombstones(actor.tenant_id, of_message)))
     return _update(actor, ticket, incoming)
-
-
-def _ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
-    """The ticket that the mail's references name. Else an id made from the mail, so that a repeat finds it."""
-    message = incoming.message or IncomingMessage()
-    mail_ids = message.references[::-1]
-    if is_mail_report(message.sender or incoming.customer.email, message.body):
-        mail_ids += quoted_ids(message.body)
-    if not (mail_ids or message.email_message_id):
-        raise Invalid("ticketId is required. Only mail, with a message.emailMessageId or references, can do without.")
-    if message.author == Author.AGENT:
-        mail_ids.append(message.email_message_id)  # It may be an echo of ours.
-    known: dict[str, str] = {}
-    for model in (Message, Delivery):
-        rows = actor.scoped(
-            model.objects.filter(ticket__customer__erased_at=None).exclude(email_message_id=""), team="ticket__team_id"
-        )
-        known.update(rows.filter(email_message_id__in=mail_ids).values_list("email_message_id", "ticket__external_id"))
-    ticket_id = next((known[each] for each in mail_ids if each in known), "")
-    if ticket_id:
-        return ticket_id
-    sender = (find_email(message.sender) or incoming.customer.email).lower() or repr(incoming.customer)
-    mail = message.email_message_id or repr((incoming.subject, message.external_id, message.body))
-    return f"M-{fingerprint(sender + mail)[:12].upper()}"
 
 
 def _marks(actor: Actor, ticket_id: str, message: IncomingMessage | None) -> tuple[list[str], list[str]]:
@@ -104,9 +83,7 @@ def _refuse_erased(message: IncomingMessage | None, *, was_erased: bool, ticket_
 
 def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Intake:
     message = incoming.message
-    identity = incoming.customer
-    if message and not incoming.ticket_id and not identity.addresses and message.sender:
-        identity = Identity.clean(email=message.sender, name=identity.name)
+    identity = first_customer(incoming, ticket_id)
     of_ticket, of_message = _marks(actor, ticket_id, message)
     ticket_pk, message_pk, erased = new_ids_and_tombstones(actor.tenant_id, [*of_ticket, *of_message])
     _refuse_erased(
@@ -150,8 +127,11 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Intake:
 
 
 def _first_message(ticket: Ticket, pk: int, message: IncomingMessage, incoming: Incoming) -> Message:
-    """With no reply before it, it can be neither an echo nor a bounce."""
-    first = new_message(ticket, pk=pk, **vars(message) | {"delivery_id": None})
+    """With no reply before it, it is no echo. A report that starts a ticket is about no reply that we know."""
+    first = new_message(ticket, pk=pk, **message.fields_on(ticket))
+    store_files(ticket, message.files)
+    if message.report:
+        ticket.attention = Attention.UNTIED
     if first.author in (Author.CUSTOMER, Author.AGENT):
         update_unanswered(ticket, first, incoming)
     return first
@@ -265,4 +245,4 @@ def _finish(
         ticket.attention = Attention.IMPORTED
     save(ticket, *rows, by=actor)
     if not incoming.draft:
-        ask_for_draft(ticket, cause)
+        ask_for_draft(ticket, incoming.cause or cause)

@@ -7,6 +7,7 @@ from django.db import transaction
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.proposals import Proposal, answer_repeat, draft_of, put_up
 from approvals.actions.waits import UNTOLD, Resume
+from approvals.delivery.models import State
 from approvals.models import Draft, DraftState, WaitState
 from approvals.queries import visible_drafts, waits_for
 from supportdesk.core.lib.errors import Conflict
@@ -30,7 +31,7 @@ def ask_for_review(*, actor: Actor, incoming: Incoming, proposal: Proposal) -> R
     """A draft that the ticket can't take is refused by returning the reason, so that the message stays stored."""
     actor.require(Permission.PROPOSE)
     draft = draft_of(actor, proposal)
-    answered = _answered_before(actor, incoming, proposal.resume)
+    answered = _answered_before(actor, incoming, proposal)
     if answered:
         return Review(answered, is_new=False)
     intake = take_in(actor=actor, incoming=incoming)
@@ -42,23 +43,25 @@ def ask_for_review(*, actor: Actor, incoming: Incoming, proposal: Proposal) -> R
         return refusal
 
 
-def _mark(ticket: Ticket, incoming: Incoming) -> str:
-    return fingerprint(f"{incoming.mark(ticket.salt)} {unix_line_ends(incoming.draft)}")[:32]
+def _mark(ticket: Ticket, incoming: Incoming, proposal: Proposal) -> str:
+    reply = [unix_line_ends(proposal.body), proposal.cc, str(proposal.format), proposal.files]
+    return fingerprint(f"{incoming.mark(ticket.salt)} {reply!a}")[:32]
 
 
-def _answered_before(actor: Actor, incoming: Incoming, resume: Resume | None) -> Draft | None:
+def _answered_before(actor: Actor, incoming: Incoming, proposal: Proposal) -> Draft | None:
     """After our reply, a message with no id or time would count as new. But its execution shows it to be a repeat."""
     message = incoming.message
+    resume = proposal.resume
     if not resume or not message or message.external_id or message.email_message_id or message.sent_at:
         return None
     drafts = visible_drafts(actor).filter(wait__url_mark=resume.mark, wait__outcome="")
     drafts = drafts.filter(wait__tenant=actor.tenant).exclude(call_mark="").exclude(wait__state=WaitState.GONE)
-    return next((each for each in drafts if each.call_mark == _mark(each.ticket, incoming)), None)
+    return next((each for each in drafts if each.call_mark == _mark(each.ticket, incoming, proposal)), None)
 
 
 def _review(actor: Actor, intake: Intake, incoming: Incoming, draft: Draft, proposal: Proposal) -> Review:
     ticket = intake.ticket
-    draft.call_mark = _mark(ticket, incoming)
+    draft.call_mark = _mark(ticket, incoming, proposal)
     earlier = None if intake.is_news else ticket.drafts.filter(call_mark=draft.call_mark).order_by("version").last()
     if earlier and _is_repeat(earlier, proposal.resume):
         return Review(answer_repeat(actor, earlier, proposal), is_new=False)
@@ -77,7 +80,10 @@ def _is_repeat(earlier: Draft, resume: Resume | None) -> bool:
         has_heard_of_its_end = own.outcome and own.state not in UNTOLD and earlier.ticket.status != Status.DRAFTED
         return own.pk != earlier.wait_id or not (has_heard_of_its_end or own.state == WaitState.GONE)
     first = earlier.wait
-    return not (first and (first.state == WaitState.GONE or first.outcome == DraftState.SUPERSEDED))
+    if not first:
+        return True
+    has_failed = earlier.ticket.deliveries.filter(wait=first, state=State.FAILED).exists()
+    return not (has_failed or first.state == WaitState.GONE or first.outcome == DraftState.SUPERSEDED)
 
 
 def _require_current(intake: Intake, incoming: Incoming) -> None:

@@ -8,6 +8,7 @@ from django.core.mail import EmailMessage
 from django.db.models import Q
 from django.template.loader import render_to_string
 
+from approvals.delivery.models import Channel
 from supportdesk.core.lib.db import capped_count
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Membership, Role
@@ -33,12 +34,16 @@ def _summarise(membership: Membership, now: datetime) -> None:
     last = Summary.objects.get_or_create(membership=membership)[0].sent_at
     late = overdue(actor, now)
     troubled = troubled_deliveries(actor)
-    counts = {"overdue": capped_count(late), "troubled": capped_count(troubled)}
+    held = actor.scoped(Channel.objects.filter(paused=False).exclude(held_until=None))
+    counts = {"overdue": capped_count(late), "troubled": capped_count(troubled), "held": held.count()}
     if not any(counts.values()):
         return
     if last and last > now - REMIND_AFTER:
         newly_overdue = late.filter(waiting_since__gt=overdue_before(actor.tenant, last))
-        if not (newly_overdue.exists() or troubled.filter(settled_at__gt=last).exists()):
+        if not any(
+            rows.exists()
+            for rows in (newly_overdue, troubled.filter(settled_at__gt=last), held.filter(down_since__gt=last))
+        ):
             return
     mine = Summary.objects.filter(pk=membership.pk)
     if not mine.filter(Q(sent_at=None) | Q(sent_at__lte=now - AT_MOST_EVERY)).update(sent_at=now):

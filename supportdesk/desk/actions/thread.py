@@ -1,17 +1,20 @@
 """Adding a message from outside to a locked ticket's thread: telling a repeat, an echo and a bounce from news."""
 
 from dataclasses import replace
-from typing import Any
 
 from django.utils import timezone
 
-from approvals.delivery.actions.reports import absorb_bounce, absorb_echo, holds_our_text, known_echo
-from approvals.delivery.rules import is_mail_report
+from approvals.delivery.actions.reports import absorb_echo, absorb_report, holds_our_text, known_echo
+from approvals.rules import subject_for
+from supportdesk.core.lib.subjects import topic_of
+from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Actor
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from tickets.actions.threads import append_message, await_answer, mark_answered, require_room
+from tickets.files import store_files
 from tickets.identity import Identity, sender_key_of
 from tickets.models import Author, Message, Ticket
+from tickets.rules import MAX_SUBJECT
 
 
 def with_sender(ticket: Ticket, message: IncomingMessage, claimed: Identity, *, is_customer: bool) -> IncomingMessage:
@@ -42,7 +45,8 @@ def original_of(ticket: Ticket, message: IncomingMessage, *, comes_with_draft: b
     if by_id:
         return by_id
     if message.email_message_id:
-        return stored.filter(email_message_id=message.email_message_id, body=message.body, delivery_id=None).first()
+        same_id = stored.filter(email_message_id=message.email_message_id, delivery_id=None)
+        return next((each for each in same_id if _is_same_mail(ticket, each, message)), None)
     if own_id:
         return None
     if message.sent_at:
@@ -54,33 +58,41 @@ def original_of(ticket: Ticket, message: IncomingMessage, *, comes_with_draft: b
     return next((each for each in candidates if _says_the_same(ticket, each, message)), None)
 
 
-def _says_the_same(ticket: Ticket, stored: Message, message: IncomingMessage) -> bool:
-    author = Author.AUTO if _is_report(ticket, message) else message.author
-    if (stored.author, stored.body, stored.attachments) != (author, message.body, message.attachments):
-        return False
-    if author not in (Author.CUSTOMER, Author.AUTO):
+def _is_same_mail(ticket: Ticket, stored: Message, message: IncomingMessage) -> bool:
+    """One mail may come through two aliases, of which one adds a footer."""
+    if stored.body == message.body:
         return True
-    # Two people may both write “+1”. All of the customer's own addresses are one sender.
+    shorter, longer = sorted((" ".join(each.body.split()) for each in (stored, message)), key=len)
+    return stored.author == message.author and _has_same_sender(ticket, stored, message) and shorter in longer
+
+
+def _says_the_same(ticket: Ticket, stored: Message, message: IncomingMessage) -> bool:
+    attachments = message.fields_on(ticket)["attachments"]
+    is_same = (stored.author, stored.body, stored.attachments) == (message.author, message.body, attachments)
+    return is_same and _has_same_sender(ticket, stored, message)
+
+
+def _has_same_sender(ticket: Ticket, stored: Message, message: IncomingMessage) -> bool:
+    """Two people may both write “+1”. All of the customer's own addresses are one sender."""
+    if message.author not in (Author.CUSTOMER, Author.AUTO):
+        return True
     senders = {stored.sender_key, message.sender_key}
     return len(senders) == 1 or senders - {""} <= ticket.customer.address_keys
-
-
-def _is_report(ticket: Ticket, message: IncomingMessage) -> bool:
-    return bool(ticket.draft_count) and message.author != Author.NOTE and is_mail_report(message.sender, message.body)
 
 
 def store_message(actor: Actor, ticket: Ticket, message: IncomingMessage, incoming: Incoming) -> Message | None:
     """Add it to the thread, unless it is our own reply. Returns it if a right reply depends on it."""
     if message.author == Author.AGENT and ticket.draft_count and _is_echo(actor, ticket, message):
         return None
-    is_report = _is_report(ticket, message)
-    fields: dict[str, Any] = vars(message) | {"delivery_id": None}
-    if is_report:
-        fields["author"] = Author.AUTO
-    require_room(ticket, fields["author"])
-    stored = append_message(actor, ticket, is_import=incoming.is_import, **fields)
-    if is_report:
-        absorb_bounce(actor, ticket, references=message.references, body=message.body, subject=incoming.subject)
+    require_room(ticket, message.author)
+    subject = one_line(incoming.subject, MAX_SUBJECT)
+    is_new_topic = topic_of(subject) not in ("", topic_of(ticket.subject), topic_of(subject_for(ticket)))
+    if not incoming.ticket_id and message.author == Author.CUSTOMER and is_new_topic:
+        message = replace(message, subject=subject)
+    store_files(ticket, message.files)
+    stored = append_message(actor, ticket, is_import=incoming.is_import, **message.fields_on(ticket))
+    if message.report:
+        absorb_report(actor, ticket, message.report)
     return stored if stored.author in (Author.CUSTOMER, Author.AGENT) else None
 
 

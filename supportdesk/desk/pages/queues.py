@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 
 from approvals.delivery.models import Delivery
-from approvals.delivery.queries import channel_choices, channels_by_name, explain, is_held_up
+from approvals.delivery.queries import channel_choices, channel_named, explain, is_held_up
 from approvals.models import Draft, DraftState
 from approvals.queries import visible_drafts
 from supportdesk.core.admin.pages import AdminRequest
@@ -112,7 +112,7 @@ def just_decided(request: AdminRequest) -> dict[str, Any] | None:
     delivery = Delivery.objects.filter(draft=draft).first()
     if not delivery:
         return {"draft": draft, "is_first_approval": draft.state == DraftState.PENDING and draft.decisions.exists()}
-    channel = channels_by_name(actor.tenant).get(delivery.channel)
+    channel = channel_named(actor.tenant, delivery.channel)
     is_held = is_held_up(delivery, actor.tenant, channel)
     return {
         "draft": draft,

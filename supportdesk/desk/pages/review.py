@@ -3,32 +3,34 @@
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse, JsonResponse
+from django.http import HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.utils import timezone
 
 from approvals import gate
-from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval, warning_key
+from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval
 from approvals.actions.drafts import keep_text
 from approvals.delivery.models import Delivery, State
 from approvals.delivery.queries import explain
 from approvals.delivery.transports.resume import why_unreachable
+from approvals.edits import Edits
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
-from approvals.queries import access_draft, channel_of, decisions_on, reply_in_flight, setting_of, warnings_for
+from approvals.queries import access_draft, channel_of, decisions_on, reply_in_flight
 from conversations.actions.facts import RECALLED
 from conversations.queries import facts_about
 from supportdesk.core.admin.pages import AdminRequest, whole_number
-from supportdesk.core.lib.errors import Conflict, Invalid, Refusal
-from supportdesk.core.lib.text import storable, unix_line_ends
+from supportdesk.core.lib.errors import Conflict, Invalid, Refusal, TooLarge
+from supportdesk.core.lib.text import storable
 from supportdesk.core.tenants.access import Permission
 from supportdesk.core.tenants.login.expiry import typed_before_login
-from supportdesk.core.tenants.models import MAX_DRAFT_CHARS, SecondReviewer
+from supportdesk.core.tenants.models import SecondReviewer
 from supportdesk.desk.actions.changes import add_note
 from supportdesk.desk.actions.claims import claim_ticket
 from supportdesk.desk.news import news_for
 from supportdesk.desk.pages.queues import just_decided, open_next
 from supportdesk.desk.pages.redrafting import ask_for_new_draft
+from supportdesk.desk.pages.review_form import as_typed, choices_for, edits_in, with_uploads
 from supportdesk.desk.queries import last_event, other_senders, thread_of
 from supportdesk.desk.queues import overdue_before
 from tickets.identity import Identity, is_named_by
@@ -43,22 +45,23 @@ def _draft(request: AdminRequest, pk: UUID) -> Draft:
 def review(request: AdminRequest, pk: UUID) -> HttpResponse:
     draft = _draft(request, pk)
     if request.method != "POST":
-        return _show(request, draft, typed=typed_before_login(request).get("body"))
+        return _show(request, draft, typed_before_login(request))
+    posted: QueryDict = request.POST
     try:
-        return _act(request, draft) or _show(request, _draft(request, pk), typed=request.POST.get("body"))
-    except (Conflict, Invalid) as refusal:
-        return _show(request, _draft(request, pk), typed=request.POST.get("body"), refusal=refusal)
+        posted = with_uploads(request, draft)
+        return _act(request, draft, edits_in(posted, draft)) or _show(request, _draft(request, pk), posted)
+    except (Conflict, Invalid, TooLarge) as refusal:
+        return _show(request, _draft(request, pk), posted, refusal=refusal)
 
 
-def _act(request: AdminRequest, draft: Draft) -> HttpResponse | None:
-    """Returns None to show the page again with the text as typed."""
+def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | None:
+    """Returns None to show the page again with the reply as typed."""
     actor = request.actor
     posted = request.POST
-    body = posted.get("body", draft.body)
     version = whole_number(posted.get("currentVersion"))
     match posted.get("decision") or posted.get("do"):
         case "approve" if "decision" in posted:
-            return _approve(request, draft)
+            return _approve(request, draft, edits)
         case "reject":
             reason = posted.get("reason", "").strip().lower()
             note = posted.get("note", "")
@@ -76,7 +79,7 @@ def _act(request: AdminRequest, draft: Draft) -> HttpResponse | None:
                     actor=actor,
                     draft_id=draft.pk,
                     ticket_version=version,
-                    body=body,
+                    edits=edits,
                     cancel_reply="cancelReply" in posted,
                 )
             )
@@ -86,7 +89,7 @@ def _act(request: AdminRequest, draft: Draft) -> HttpResponse | None:
             return open_next(request)
         case "note":
             add_note(actor=actor, ticket_pk=draft.ticket_id, body=posted.get("teamNote", ""))
-            return redirect(draft) if unix_line_ends(body) == draft.body else None
+            return None if edits.changes_to(draft) else redirect(draft)
         case "resume":
             return None
     raise Invalid("Choose Approve or Reject.")
@@ -102,7 +105,7 @@ def _seen(request: AdminRequest) -> Seen:
     )
 
 
-def _approve(request: AdminRequest, draft: Draft) -> HttpResponse:
+def _approve(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse:
     then = request.POST.get("then") or Then.WAIT
     if then not in Then.values:
         raise Invalid(f"then must be one of {', '.join(Then.values)}.")
@@ -110,14 +113,14 @@ def _approve(request: AdminRequest, draft: Draft) -> HttpResponse:
         actor=request.actor,
         draft_id=draft.pk,
         seen=_seen(request),
-        body=request.POST.get("body"),
+        edits=edits,
         acknowledged=request.POST.get("acknowledge", "").lower() not in ("", "off", "false", "0"),
         then=then,
     )
     return open_next(request, after=approved)
 
 
-def _show(request: AdminRequest, draft: Draft, *, typed: str | None, refusal: Refusal | None = None) -> HttpResponse:
+def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Refusal | None = None) -> HttpResponse:
     actor = request.actor
     ticket = draft.ticket
     now = timezone.now()
@@ -126,7 +129,6 @@ def _show(request: AdminRequest, draft: Draft, *, typed: str | None, refusal: Re
     news = news_for(draft, after_event=None, policy_seen=_seen(request).policy_id if refusal else None)
     decisions = decisions_on(draft)
     is_open = draft.state == DraftState.PENDING and not news.stop
-    text = draft.body if typed is None else storable(unix_line_ends(typed))
     context = {
         "draft": draft,
         "ticket": ticket,
@@ -149,7 +151,8 @@ def _show(request: AdminRequest, draft: Draft, *, typed: str | None, refusal: Re
         "usual_then": Then.CLOSE if draft.follows_up == Status.CLOSED else Then.WAIT,
         "decided": just_decided(request),
         "section": "review",
-        **_checked(draft, text),
+        **as_typed(draft, typed),
+        **choices_for(draft, typed),
         **(_obstacles(request, draft) if is_open else _delivery(draft)),
     }
     return render(request, "desk/review.html", context, status=refusal.status if refusal else 200)
@@ -166,15 +169,6 @@ def _previous_try(draft: Draft) -> dict[str, Any]:
         "before_rejection": last if last and last.verdict == Verdict.REJECT else None,
         "displaced_approval": last if last and last.verdict == Verdict.APPROVE and not draft.previous_id else None,
     }
-
-
-def _checked(draft: Draft, text: str) -> dict[str, Any]:
-    warnings = draft.warnings
-    ticket = draft.ticket
-    if text != draft.body:
-        warnings = warnings_for(ticket, text[: 2 * MAX_DRAFT_CHARS], draft.sources, setting_of(ticket))
-    keys = " ".join(warning_key(warning, text) for warning in warnings if warning["serious"])
-    return {"text": text, "warnings": warnings, "serious_keys": keys}
 
 
 def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
@@ -234,8 +228,8 @@ def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
 
 
 def check(request: AdminRequest, pk: UUID) -> HttpResponse:
-    """The warnings for the text as it is being typed. Nothing is stored."""
+    """The reply as it is being typed, and its warnings. Nothing is stored."""
     draft = _draft(request, pk)
-    context = _checked(draft, storable(unix_line_ends(request.POST.get("body", "")))) | {"is_open": True}
-    parts = ("marks", "warnings")
+    context = as_typed(draft, request.POST) | {"is_open": True}
+    parts = ("marks", "warnings", "preview", "addressing")
     return JsonResponse({part: render_to_string(f"desk/review/{part}.html", context, request) for part in parts})

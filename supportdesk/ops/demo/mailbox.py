@@ -50,4 +50,10 @@ def mailbox_page(request: AdminRequest) -> HttpResponse:
 def _read(file: Path) -> dict[str, Any]:
     mail = email.message_from_bytes(file.read_bytes(), policy=email.policy.default)
     headers = {"recipient": mail["To"], "subject": mail["Subject"], "message_id": mail["Message-ID"]}
-    return headers | {"at": datetime.fromtimestamp(file.stat().st_mtime, UTC), "body": mail.get_content()}
+    text: Any = mail.get_body(["plain"])
+    return headers | {
+        "at": datetime.fromtimestamp(file.stat().st_mtime, UTC),
+        "cc": mail.get_all("Cc", []),
+        "body": text.get_content(),
+        "attachments": [{"name": part.get_filename(), "url": ""} for part in mail.iter_attachments()],
+    }

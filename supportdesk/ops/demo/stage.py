@@ -14,6 +14,7 @@ from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_
 from approvals.actions.proposals import Proposal, propose_draft
 from approvals.delivery.actions.outbox import claim_deliveries
 from approvals.delivery.actions.reports import record_receipt
+from approvals.edits import Edits
 from approvals.models import Draft
 from supportdesk.core.tenants.access import Actor
 from supportdesk.desk.actions.changes import add_note, triage_ticket
@@ -73,7 +74,7 @@ class Story:
         return self
 
     def approved(self, *, replacing: tuple[str, str] = ("", ""), **more: Any) -> Self:
-        approve_draft(**self._decision(), body=self.draft.body.replace(*replacing), acknowledged=True, **more)
+        approve_draft(**self._decision(), edits=Edits(self.draft.body.replace(*replacing)), acknowledged=True, **more)
         return self
 
     def delivered(self, **approval: Any) -> Self:

@@ -1,19 +1,22 @@
 """Emptying what an erased customer has on tickets, their own and others'. Each ticket has a transaction of its own."""
 
+from uuid import UUID
+
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.revisions import close, raise_revision
-from approvals.erasure import scrub_drafts
+from approvals.erasure import scrub_address, scrub_drafts
 from approvals.models import Draft
+from approvals.queries import live_draft
 from conversations.erasure import forget_facts_and_keys
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.db import past_the_triggers
 from supportdesk.core.tenants.access import Actor, save
-from supportdesk.desk.erasure import forget_answers, forget_calls, forget_copies
+from supportdesk.desk.erasure import forget_answers, forget_calls, forget_copies, forget_unlisted_files
 from supportdesk.desk.records import Record
 from supportdesk.privacy.subject import Subject
 from tickets.erasure import scrub_messages, scrub_ticket
@@ -31,7 +34,7 @@ def forget_tickets(actor: Actor, subject: Subject) -> int:
     for pk in list(record.own_tickets().values_list("pk", flat=True)):
         _erase_ticket(actor, record.own_tickets().filter(pk=pk))
     forget_facts_and_keys(subject.customer_id)
-    return held + _forget_copied_in(subject)
+    return held + _forget_copied_in(actor, subject)
 
 
 @transaction.atomic
@@ -48,6 +51,7 @@ def _erase_ticket(actor: Actor, one_ticket: QuerySet[Ticket]) -> None:
     scrub_messages(ticket, ticket.messages.exclude(pk__in=list(of_others)))
     forget_copies([ticket.pk])
     forget_calls([ticket.pk])
+    forget_unlisted_files(ticket)
     scrub_ticket(ticket)
     _destroy_unused_salt(ticket)
     audit.record(Event.ERASED, actor=actor, target=ticket)
@@ -69,6 +73,7 @@ def _erase_their_part(actor: Actor, subject: Subject, ticket_pk: int) -> int:
         audit.record(Event.ERASED, actor=actor, target=row)
     scrub_messages(ticket, ticket.messages.filter(pk__in=[message.pk for message in messages]))
     scrub_drafts(Draft.objects.filter(pk__in=[draft.pk for draft in drafts]))
+    forget_unlisted_files(ticket)
     Ticket.objects.filter(pk=ticket.pk).update(follows_erasure=True)
     if ticket.erased_at:
         _destroy_unused_salt(ticket)
@@ -90,13 +95,17 @@ def _destroy_unused_salt(ticket: Ticket) -> None:
         Ticket.objects.filter(pk=ticket.pk).update(salt="")
 
 
-def _forget_copied_in(subject: Subject) -> int:
-    """Take their addresses out of every Cc. Returns how many of those a legal hold keeps."""
+def _forget_copied_in(actor: Actor, subject: Subject) -> int:
+    """Take their addresses out of every Cc, and out of others' replies. Returns how many a legal hold keeps."""
     held = 0
     for email in {find_email(each).lower() for each in subject.identifiers} - {""}:
         copied = Message.objects.filter(tenant_id=subject.tenant_id, cc__icontains=email).exclude(cc=[])
         for pk, ticket_pk in copied.values_list("pk", "ticket_id"):
             held += _take_out_of_cc(email, pk, ticket_pk)
+        to_others = Draft.objects.filter(~Q(cc=[]) | ~Q(usual_recipient=""), tenant_id=subject.tenant_id)
+        names_them = Q(cc__icontains=email) | (Q(recipient__iexact=email) & ~Q(usual_recipient=""))
+        for draft_pk, ticket_pk in to_others.filter(names_them).values_list("pk", "ticket_id"):
+            held += _take_out_of_reply(actor, email, draft_pk, ticket_pk)
     return held
 
 
@@ -112,4 +121,21 @@ def _take_out_of_cc(email: str, message_pk: int, ticket_pk: int) -> int:
     with past_the_triggers("no_update", Message):
         Message.objects.filter(pk=message_pk).update(cc=others)
     forget_answers([ticket_pk])
+    return 0
+
+
+@transaction.atomic
+def _take_out_of_reply(actor: Actor, email: str, draft_pk: UUID, ticket_pk: int) -> int:
+    """A reply that hasn't gone out is stopped first."""
+    ticket = lockable(Ticket.objects.filter(pk=ticket_pk)).first()
+    draft = Draft.objects.filter(pk=draft_pk).first()
+    if not ticket or not draft or email not in map(str.lower, [draft.recipient, *draft.cc]):
+        return 0
+    if ticket.customer.legal_hold:
+        return 1
+    if live_draft(ticket) == draft:
+        raise_revision(actor, ticket, "erasure")
+        save(ticket, by=actor)
+        ask_for_draft(ticket, "ticket_changed")
+    scrub_address(actor, draft, email, ticket.salt)
     return 0

@@ -9,6 +9,7 @@ from approvals.delivery.models import State
 from approvals.models import Draft, DraftState, Verdict
 
 NANO = 10**9
+WORDING = ("body", "cc", "format", "attachments")
 # Stored by position, so add new ones at the end.
 MEASURES = (
     *("proposals", "unedited", "edited", "rejected", "superseded", "pending"),
@@ -79,7 +80,8 @@ def _seconds(start: datetime, end: datetime) -> int:
 def _verdict(proposal: Draft, final: Draft) -> dict[str, int]:
     """An approval counts even if the customer then wrote and stopped the send: the draft was good."""
     if _delivery_state(final):
-        if final.body == proposal.body:
+        is_readdressed = final.usual_recipient or final.is_subject_chosen
+        if not is_readdressed and all(getattr(final, field) == getattr(proposal, field) for field in WORDING):
             return {"unedited": 1}
         return {
             "edited": 1,

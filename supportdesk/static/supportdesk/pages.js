@@ -18,7 +18,7 @@ function onEachPage(setUp) {
 
 // Posts a form and shows the answer without loading a new document, which takes half as long.
 async function submitInPlace(form, button) {
-  const body = new URLSearchParams(new FormData(form, button));
+  const body = new FormData(form, button);
   const response = await fetch(form.getAttribute("action"), { method: "POST", body });
   const next = new DOMParser().parseFromString(await response.text(), "text/html");
   thisPage.abort();
@@ -51,7 +51,7 @@ onEachPage(() => {
 
 // A key presses the button that names it. A held key repeats, and a repeat presses nothing.
 function isCommand(event) {
-  const isTyping = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+  const isTyping = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio], [type=file])");
   const isModified = event.ctrlKey || event.metaKey || event.altKey;
   return !(isTyping || isModified || event.repeat || event.defaultPrevented || document.querySelector("dialog[open]"));
 }

@@ -5,13 +5,15 @@ const WATCH_EVERY = 2000;
 const IDLE_AFTER = 120000;
 // After a decision, the next draft can't be decided until it has been on screen this long.
 const READING_PAUSE = 700;
+const REPLY_FIELDS = ["body", "recipient", "cc", "addCc", "subject", "format", "uploaded", "removeFile"];
 
 const button = (value) => document.querySelector(`button[value=${value}]`);
 const tickBox = () => document.querySelector("[name=acknowledge]");
 const seriousKeys = () => document.querySelector("[name=warnings]").value.split(" ");
 
 async function ask(form, url, fields) {
-  const body = new URLSearchParams({ csrfmiddlewaretoken: form.elements.csrfmiddlewaretoken.value, ...fields });
+  const body = new URLSearchParams(fields);
+  body.set("csrfmiddlewaretoken", form.elements.csrfmiddlewaretoken.value);
   const response = await fetch(url, { method: "POST", body, redirect: "error" }).catch(() => null);
   return response?.ok ? response.json() : null;
 }
@@ -92,6 +94,11 @@ function commandsFor(form) {
       form.elements.body.focus();
       form.elements.body.selectionStart = form.elements.body.value.length;
     },
+    t: () => {
+      document.getElementById("enveloping")?.setAttribute("open", "");
+      document.querySelector("#enveloping :is(input, select)")?.focus();
+    },
+    f: () => form.elements.attach?.click(),
     n: () => {
       document.getElementById("noting")?.setAttribute("open", "");
       form.elements.teamNote?.focus();
@@ -135,19 +142,21 @@ function setUpKeys(form, signal) {
   form.elements.then?.addEventListener("change", (event) => event.target.matches(":hover") && event.target.blur());
 }
 
-// Warnings follow the text as it is edited. A tick stays only while it covers them all.
+// The warnings, the envelope and the preview follow the reply as it is edited. A tick stays only while it covers all.
 function setUpChecks(form) {
   const body = form.elements.body;
   const marks = form.querySelector(".marks");
+  const typed = () => new URLSearchParams([...new FormData(form)].filter(([name]) => REPLY_FIELDS.includes(name)));
   let timer;
 
-  async function check(text) {
-    const answer = await ask(form, form.dataset.check, { body: text });
-    if (!answer || body.value !== text || !form.isConnected) return;
+  async function check() {
+    const reply = typed().toString();
+    const answer = await ask(form, form.dataset.check, reply);
+    if (!answer || typed().toString() !== reply || !form.isConnected) return;
     const ticked = tickBox()?.checked ? seriousKeys() : [];
     const hadFocus = document.activeElement === tickBox();
     marks.innerHTML = answer.marks;
-    document.getElementById("warnings").innerHTML = answer.warnings;
+    for (const part of ["warnings", "preview", "addressing"]) document.getElementById(part).innerHTML = answer[part];
     if (tickBox()) tickBox().checked = seriousKeys().every((key) => ticked.includes(key));
     if (hadFocus) tickBox()?.focus();
   }
@@ -157,11 +166,36 @@ function setUpChecks(form) {
     document.getElementById("length").textContent = [...body.value].length;
     document.getElementById("edited").hidden = false;
     clearTimeout(timer);
-    timer = setTimeout(check, 250, body.value);
+    timer = setTimeout(check, 250);
   }
 
-  body.addEventListener("input", edited);
-  if (body.value !== body.defaultValue) edited();
+  // A browser that reloads the page may put back what was typed.
+  const isChanged = (field) =>
+    field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
+  form.addEventListener("input", (event) => REPLY_FIELDS.includes(event.target.name) && edited());
+  if ([...form.querySelectorAll(".draft :is(textarea, input)")].some(isChanged)) edited();
+}
+
+// Files that have been chosen are named, since they go with the approval.
+function setUpFiles(input) {
+  const remove = document.getElementById("unchoose");
+
+  function show() {
+    const isTooLarge = [...input.files].reduce((sum, file) => sum + file.size, 0) > Number(input.dataset.limit);
+    if (isTooLarge) input.value = "";
+    const names = [...input.files].map((file) => file.name).join(", ");
+    document.getElementById("chosen").textContent = isTooLarge ? input.dataset.tooLarge : names;
+    document.getElementById("chosen").classList.toggle("flag", isTooLarge);
+    remove.hidden = !names;
+    if (names) document.getElementById("edited").hidden = false;
+  }
+
+  input.addEventListener("change", show);
+  remove.addEventListener("click", () => {
+    input.value = "";
+    show();
+  });
+  show();
 }
 
 // News of the ticket. Asking also keeps the claim, for as long as the reviewer is at work.
@@ -199,5 +233,6 @@ onEachPage((signal) => {
   setUpQuickSubmit(form, guard, signal);
   setUpKeys(form, signal);
   setUpChecks(form);
+  if (form.elements.attach) setUpFiles(form.elements.attach);
   if (form.dataset.watch) setUpWatch(form, guard, signal);
 });

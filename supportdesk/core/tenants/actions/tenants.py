@@ -12,6 +12,7 @@ from django.db import transaction
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib import n8n, network
+from supportdesk.core.lib.addresses import clean_email, find_email, mailbox_of
 from supportdesk.core.lib.db import lock_names, validate
 from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
 from supportdesk.core.lib.text import canonical_name, one_line
@@ -30,6 +31,7 @@ SETTINGS = (
     "max_proposal_chars",
     "reply_target_minutes",
     "domains",
+    "own_addresses",
     "forbidden_phrases",
     "facts",
     "require_two_factor",
@@ -78,6 +80,8 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
     for key, value in values.items():
         setattr(tenant, key, value)
     tenant.domains = list(dict.fromkeys(map(_domain, tenant.domains)))
+    own = (mailbox_of(clean_email(each, "own_addresses")) for each in tenant.own_addresses)
+    tenant.own_addresses = list(dict.fromkeys(own))
     validate(tenant, *values)
     if math.isnan(tenant.approval_ttl_hours):
         raise Invalid("approval_ttl_hours must be a number.", field="approval_ttl_hours")
@@ -87,13 +91,21 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
             "extra_missing",
             field="facts",
         )
-    if max(len(tenant.domains), len(tenant.forbidden_phrases)) > MAX_LIST:
-        raise Invalid(f"A tenant can have {MAX_LIST} domains and {MAX_LIST} forbidden phrases.")
+    if max(len(tenant.domains), len(tenant.forbidden_phrases), len(tenant.own_addresses)) > MAX_LIST:
+        raise Invalid(f"A tenant can have {MAX_LIST} each of domains, addresses and forbidden phrases.")
     changed = {key: getattr(tenant, key) for key in values if getattr(tenant, key) != before[key]}
     if changed:
         save(tenant, by=actor)
         audit.record(Event.TENANT_CHANGED, actor=actor, target=tenant, **changed)
     return tenant
+
+
+def add_own_address(actor: Actor, text: str) -> None:
+    """For a channel's From, and for an inbox's login if that is an address."""
+    address = find_email(text)
+    tenant = Tenant.objects.select_for_update(no_key=True).get(pk=actor.tenant_id)
+    if address and not tenant.is_own_address(address):
+        change_settings(actor=actor, values={"own_addresses": [*tenant.own_addresses, address]})
 
 
 def _n8n_settings(actor: Actor, tenant: Tenant, typed: str) -> dict[str, object]:

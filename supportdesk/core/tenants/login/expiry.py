@@ -11,7 +11,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 
 # These may hold a password, which is never written back into a page.
-NOT_CARRIED = ("url", "header_token", "password")
+NOT_CARRIED = ("url", "header_token", "password", "client_secret", "refresh_token")
 LEFT_OUT = "secret_left_out"
 MAX_CARRIED = 2**20
 

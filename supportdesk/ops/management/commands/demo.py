@@ -1,6 +1,7 @@
 import os
 from functools import partial
 from importlib.util import find_spec
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -31,7 +32,8 @@ class Command(serve.Command):
             raise Invalid("Run it as `supportdesk demo`, which keeps its data apart.")
         known = Tenant.objects.filter(slug="acme").first()
         operator = Actor.command_line(known or create_tenant(operator=None, slug="acme", name="Acme"))
-        mail = {} if known else {"from_address": "Acme Support <help@acme.example>", "signature": "Acme Support"}
+        at_first = {"from_address": "Acme Support <help@acme.example>", "signature": "Acme Support"}
+        mail: dict[str, Any] = {} if known else at_first
         save_channel(actor=operator, name="email", new=not known, url=start_mail_server(), **mail)
         passwords = {role: new_password() for role in Role.values}
         people = {}

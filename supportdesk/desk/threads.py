@@ -1,0 +1,81 @@
+"""Finding the ticket of a mail that comes with no ticket id."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from approvals.delivery.matching import deliveries_named, delivery_reported
+from approvals.delivery.models import Channel
+from approvals.delivery.queries import visible_deliveries
+from supportdesk.core.lib.addresses import find_email
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.subjects import topic_of
+from supportdesk.core.lib.text import canonical_name, one_line
+from supportdesk.core.lib.vault import fingerprint
+from supportdesk.core.tenants.access import Actor
+from supportdesk.desk.incoming import Incoming, IncomingMessage
+from tickets.identity import key_of
+from tickets.models import Author, Kind, Message
+from tickets.people import held_addresses
+from tickets.queries import visible_tickets
+from tickets.rules import MAX_SUBJECT
+
+RECENT = timedelta(days=14)
+TICKETS_COMPARED = 50
+
+
+def ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
+    """That of a known ticket. Else an id made from the mail, so that a repeat finds it."""
+    message = incoming.message or IncomingMessage()
+    names_a_mail = message.references or message.email_message_id or (message.report and message.report.ids)
+    if not (names_a_mail or incoming.is_whole_mail):
+        raise Invalid("ticketId is required. Only mail, with a message.emailMessageId or references, can do without.")
+    deliveries = visible_deliveries(actor).filter(ticket__customer__erased_at=None)
+    if message.report:
+        delivery = delivery_reported(deliveries, message.report)
+        known = delivery.ticket.external_id if delivery else ""
+    else:
+        known = _by_ids(actor, message) or _by_sender(actor, incoming, message)
+    if known:
+        return known
+    sender = (find_email(message.sender) or incoming.customer.email).lower() or repr(incoming.customer)
+    if incoming.is_whole_mail:
+        sender = incoming.customer.email.lower() or sender  # The same, whether or not it came through a group.
+    mail = message.email_message_id or repr((incoming.subject, message.external_id, message.body))
+    return f"M-{fingerprint(sender + mail)[:12].upper()}"
+
+
+def _by_ids(actor: Actor, message: IncomingMessage) -> str:
+    """The nearest mail that it refers to. One that claims to be ours may be an echo, and so refer to itself."""
+    mail_ids = [message.email_message_id, message.delivery_id] if message.author == Author.AGENT else []
+    mail_ids = [each for each in (*mail_ids, *reversed(message.references)) if each]
+    if not mail_ids:
+        return ""
+    messages = actor.scoped(Message.objects.filter(ticket__customer__erased_at=None), team="ticket__team_id")
+    messages = messages.exclude(email_message_id="").filter(email_message_id__in=mail_ids)
+    known = dict(messages.values_list("email_message_id", "ticket__external_id"))
+    deliveries = visible_deliveries(actor).filter(ticket__customer__erased_at=None)
+    known |= {each: delivery.ticket.external_id for each, delivery in deliveries_named(deliveries, mail_ids).items()}
+    return next((known[each] for each in mail_ids if each in known), "")
+
+
+def _by_sender(actor: Actor, incoming: Incoming, message: IncomingMessage) -> str:
+    """One of the writer's own tickets: that which has this very mail, else a recent one on the same subject."""
+    email = incoming.customer.email
+    if not email or not incoming.is_whole_mail or message.author == Author.AGENT:
+        return ""
+    holders = held_addresses().filter(tenant=actor.tenant, key=key_of(Kind.EMAIL, email)).values("customer_id")
+    theirs = visible_tickets(actor).filter(customer__in=holders, from_email__iexact=email, customer__erased_at=None)
+    is_same = (
+        Q(email_message_id=message.email_message_id) if message.email_message_id else Q(external_id=message.external_id)
+    )
+    stored = Message.objects.filter(is_same, ticket__in=theirs).values_list("ticket__external_id", flat=True).first()
+    topic = topic_of(one_line(incoming.subject, MAX_SUBJECT))
+    if stored or not topic:
+        return stored or ""
+    channel = canonical_name(incoming.channel or Channel.DEFAULT, "channel")
+    since = timezone.now() - RECENT
+    recent = theirs.filter(Q(created_at__gt=since) | Q(waiting_since__gt=since), channel=channel)
+    subjects = recent.order_by("-pk").values_list("subject", "external_id")[:TICKETS_COMPARED]
+    return next((ticket_id for subject, ticket_id in subjects if topic_of(subject) == topic), "")

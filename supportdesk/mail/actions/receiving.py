@@ -1,0 +1,74 @@
+"""Taking in one whole mail, from the API or from an inbox."""
+
+import hashlib
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from email.parser import BytesHeaderParser
+from typing import IO, Any
+
+from django.conf import settings
+from django.db import transaction
+
+from supportdesk.core.lib.errors import Refusal
+from supportdesk.core.tenants.access import Actor, save
+from supportdesk.desk.actions.intake import Intake, take_in
+from supportdesk.desk.incoming import Incoming, IncomingMessage
+from supportdesk.mail.parsing import Part, TooComplex, parse
+from supportdesk.mail.reading import IsOurs, read_mail, writer_of
+from tickets.files import NewFile
+from tickets.identity import Identity
+from tickets.models import Attention, Author
+
+logger = logging.getLogger(__name__)
+UNREADABLE = "This mail couldn't be read, so it is attached as it came."
+
+
+class NotAMail(Refusal):
+    def __init__(self) -> None:
+        super().__init__("unreadable", "The body is no mail. Send it whole, headers first, as message/rfc822.")
+
+
+def understand(source: IO[bytes], is_ours: IsOurs) -> Incoming:
+    """A mail that defeats the parser is given as a file, for a person to open. `source` must be able to seek."""
+    try:
+        mail = parse(source)
+        if not any(mail.raw(name) for name in ("From", "To", "Subject", "Message-ID", "Received")):
+            raise NotAMail
+        return read_mail(mail, is_ours)
+    except NotAMail:
+        raise
+    except TooComplex as error:
+        return as_it_came(source, is_ours, why=str(error))
+    except Exception as error:
+        logger.warning("A mail couldn't be read: %s", type(error).__name__)
+        return as_it_came(source, is_ours)
+
+
+def as_it_came(source: IO[bytes], is_ours: IsOurs, *, why: str = "") -> Incoming:
+    """It starts a ticket of its own, in its writer's record if its headers say who that is."""
+    source.seek(0)
+    data = source.read(settings.MAX_MAIL_BYTES + 1)
+    writer = Identity()
+    subject = ""
+    with suppress(Exception):
+        head: Any = BytesHeaderParser(Part).parsebytes(data[:100_000])
+        subject = head.text_of("Subject")
+        writer = writer_of(head, is_ours)
+    file = NewFile.clean("mail.eml", "message/rfc822", data if len(data) <= settings.MAX_MAIL_BYTES else None)
+    message = IncomingMessage(
+        author=Author.AUTO, body=f"{UNREADABLE} {why}".strip(), external_id="unreadable", files=[file]
+    )
+    ticket_id = f"M-{hashlib.sha256(data).hexdigest()[:12].upper()}"
+    return Incoming(ticket_id=ticket_id, subject=subject, customer=writer, message=message, is_whole_mail=True)
+
+
+@transaction.atomic
+def take_mail(*, actor: Actor, mail: Incoming, channel: str = "", team: str = "") -> Intake:
+    """The channel and the team are for a ticket that the mail starts."""
+    intake = take_in(actor=actor, incoming=replace(mail, channel=channel, team=team))
+    is_unreadable = bool(mail.ticket_id)
+    if is_unreadable and intake.beginning:
+        intake.ticket.attention = Attention.UNREADABLE
+        save(intake.ticket, by=actor)
+    return intake

@@ -14,12 +14,15 @@ from supportdesk.core.tenants.actions.people import add_member
 from supportdesk.core.tenants.models import Invitation, Membership, Scope, Token
 from supportdesk.core.webhooks.actions import save_endpoint
 from supportdesk.core.webhooks.models import Endpoint, OutgoingEvent
+from supportdesk.mail.actions.inboxes import save_inbox
+from supportdesk.mail.models import Inbox
 from supportdesk.ops.embedded import free_port
 from supportdesk.privacy.actions.erasing import start_erasure
 from supportdesk.privacy.models import Erasure
 from supportdesk.reports.models import Price
 from tests.support.cast import DANA, Api, Person, everything_stored, work
-from tickets.models import Customer, Policy, Ticket
+from tests.support.mails import attachment
+from tickets.models import Customer, File, Policy, Ticket
 
 EVERYONE = {"drafter", "reviewer", "lead", "admin", "auditor"}
 WRITERS = EVERYONE - {"auditor"}
@@ -42,6 +45,7 @@ SCOPES_OF = {
     **{f"POST tickets/{{}}/{call}": {"draft"} for call in ("conversation", "conversation/reset", "facts")},
     **{f"GET tickets/{{}}/{call}": {"draft"} for call in ("conversations", "facts")},
     **{call: {"draft"} for call in ("GET tickets", "GET proposals", "POST reviews", "POST reviews/stop-waiting")},
+    **{call: {"draft"} for call in ("POST mail", "GET files/{}")},
     "GET reports/evaluations": {"audit"},
     "POST conversations/{}/turns": {"draft"},
     "GET deliveries": {"draft", "deliver"},
@@ -51,7 +55,7 @@ SCOPES_OF = {
     **{call: {"audit"} for call in ("GET conversations/{}/turns", "GET search", "GET reports/quality")},
 }
 WHO_MAY = {
-    **dict.fromkeys(["", "queues/{}/", "drafts/{}/", "drafts/{}/watch/", "mailbox/"], EVERYONE),
+    **dict.fromkeys(["", "queues/{}/", "drafts/{}/", "drafts/{}/watch/", "files/{}/", "mailbox/"], EVERYONE),
     **dict.fromkeys(["tickets/", "tickets/{}/", "tickets/{}/history/", "tickets/{}/compare/"], EVERYONE),
     **dict.fromkeys(["customers/", "customers/{}/", "customers/{}/history/"], EVERYONE),
     **dict.fromkeys(["deliveries/", "deliveries/{}/", "policies/", "policies/{}/"], EVERYONE),
@@ -70,6 +74,7 @@ WHO_MAY = {
     **dict.fromkeys(["customers/{}/merge/", "customers/{}/split/", "customers/{}/confirm/"], LEADS),
     **dict.fromkeys(["facts/{}/", "customers/{}/address/"], REVIEWERS),
     **dict.fromkeys(["sources/{}/test/", "sources/{}/remove/", "retention/"], ADMINS),
+    **dict.fromkeys(["inboxes/{}/test/", "inboxes/{}/remove/", "channels/{}/retire/"], ADMINS),
     "tenants/add/": set(),
     **{f"connect/{page}": ADMINS for page in ("", "status/", "download/", "token/", "webhooks/")},
     **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
@@ -79,7 +84,7 @@ WHO_MAY = {
     **dict.fromkeys(["events/", "events/{}/", "events/{}/replay/", "channels/{}/test/"], ADMINS),
     **{
         f"{kind}/{page}": ADMINS
-        for kind in ("channels", "endpoints", "sources")
+        for kind in ("channels", "inboxes", "endpoints", "sources")
         for page in ("", "add/", "{}/", "{}/history/", "{}/pause/", "{}/resume/")
     },
 }
@@ -93,6 +98,8 @@ ROWS = {
     "invitations": Invitation,
     "tokens": Token,
     "channels": Channel,
+    "inboxes": Inbox,
+    "files": File,
     "endpoints": Endpoint,
     "events": OutgoingEvent,
     "sources": Source,
@@ -118,7 +125,14 @@ def urls(acme, hook):
     save_endpoint(actor=acme.operator, name="secret", new=True, url=hook.url)
     acme.api.call("PUT", "/policies/secret-legal", {"instruction": "SECRET"})
     customer = {"id": "SECRET", "email": "secret@example.com", "name": "SECRET"}
-    acme.approved("SECRET", subject="SECRET", team="secret-legal", customer=customer)
+    acme.approved(
+        "SECRET",
+        subject="SECRET",
+        team="secret-legal",
+        customer=customer,
+        message={"attachments": [attachment("SECRET")]},
+    )
+    save_inbox(actor=acme.operator, name="secret", new=True, url=f"imap://secret:x@127.0.0.1:{free_port()}")
     work()
     save_source(actor=acme.operator, name="secret", new=True, url=f"redis://127.0.0.1:{free_port()}")
     turns = [{"id": 1, "role": "ai", "text": "SECRET T-42"}]
@@ -139,7 +153,7 @@ def visit(person, url):
 
 
 def removals_last(urls):
-    return sorted(urls.items(), key=lambda each: each[0].endswith("remove/"))
+    return sorted(urls.items(), key=lambda each: each[0].endswith(("remove/", "retire/")))
 
 
 def is_about_a_row(route):
@@ -210,6 +224,7 @@ def test_an_outsider_sees_and_touches_nothing(acme, globex, urls, outsider):
         "Globex&#x27;s secret subject",
         "Globex&#x27;s secret question",
         "Globex's secret subject",
+        "[Cc]lient.secret",
     }
     derived = dict.fromkeys(["AuditEvent", "Seal", "Scored", "Score", "Tally"])
     before = everything_stored() | derived

@@ -49,7 +49,7 @@ def test_a_webhook_is_signed_and_carries_the_approved_text(acme, hook, chat):
     ("answer", "first", "last"),
     [(BARE, "sending", "unknown"), ((200, {"outcome": "failed"}, {}), "failed", "failed")]
     + [((status, {}, {}), "queued", "sent") for status in (404, 429, 503)]
-    + [((status, {}, {"Location": "/elsewhere"}), "failed", "failed") for status in (302, 307, 400, 403, 422)]
+    + [((status, {}, {"Location": "/elsewhere"}), "failed", "failed") for status in (302, 307, 400, 422)]
     + [(each, "unknown", "unknown") for each in (DROP, STALL, DRIP, (500, {}, {}), (502, {}, {}), (504, {}, {}))],
 )
 def test_what_each_answer_means(acme, hook, chat, answer, first, last):
@@ -113,7 +113,7 @@ def test_a_lost_answer_that_cannot_be_repeated_is_unknown(acme, hook, chat, mean
 
 def test_a_refusal_after_a_lost_answer_proves_nothing(acme, hook, chat):
     change(acme, dedupe_seconds=3600)
-    hook.answers = [DROP, (403, {}, {})]
+    hook.answers = [DROP, (400, {}, {})]
     work()
     work(seconds=30)
     assert state(acme) == "unknown"
@@ -332,9 +332,9 @@ def test_a_failed_receipt_that_overtakes_the_answer_is_still_for_a_lead(acme, ch
 
 
 def test_a_delivery_that_we_fail_to_handle_holds_up_no_other(acme, chat, monkeypatch):
-    def reply(delivery):
+    def reply(delivery, files):
         assert delivery.ticket.external_id != "T-42"
-        return usual(delivery)
+        return usual(delivery, files)
 
     acme.approved(ticket="T-43", channel="chat")
     usual = outbox._reply

@@ -28,7 +28,7 @@ def traces(stored):
 
 def personal_columns():
     marked = {model._meta.label: [field.name for field in personal_fields(model)] for model in apps.get_models()}
-    unmarked = {label: names.split() for label, names in columns.PERSONAL.items()}
+    unmarked = {label: marked[label] + names.split() for label, names in columns.PERSONAL.items()}
     return {label: names for label, names in (marked | unmarked).items() if names}
 
 

@@ -5,12 +5,13 @@ import zipfile
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.core.management import CommandError
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
 from supportdesk.core.lib.db import past_the_triggers
+from supportdesk.core.lib.errors import Refusal
+from supportdesk.desk.erasure import forget_abandoned_uploads
 from tests.support.cast import Person, command, later, work
 from tests.support.mails import PDF, PHOTO, attachment, files_in, mail
 from tickets.models import File
@@ -183,7 +184,7 @@ def test_changed_bytes_are_never_sent_and_fail_the_audit(acme, smtp):
         File.objects.update(data=b"swapped")
     work()
     assert smtp.mails == []
-    with pytest.raises(CommandError):
+    with pytest.raises(Refusal, match="was changed or removed"):
         command("audit verify")
 
 
@@ -218,10 +219,12 @@ def test_retention_deletes_files_and_uploads_that_no_draft_took(acme, monkeypatc
     assert stored() == sorted([PDF, PHOTO])
     acme.api.post("/tickets", {"ticketId": "T-42", "status": "closed"})
     acme.set(retention_days=30)
-    for moment, left in ((later(days=2), [PHOTO]), (later(days=40), [])):
-        monkeypatch.setattr("django.utils.timezone.now", lambda moment=moment: moment)
-        command("purge")
-        assert stored() == left
+    forget_abandoned_uploads(now=later(days=2))
+    assert stored() == [PHOTO]
+    moment = later(days=40)
+    monkeypatch.setattr("django.utils.timezone.now", lambda: moment)
+    command("purge --tenant acme --yes")
+    assert stored() == []
 
 
 def test_in_a_browser_the_photo_shows_and_a_file_goes_with_the_approval(acme, smtp, live_server, settings, tab):

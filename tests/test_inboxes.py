@@ -2,8 +2,8 @@
 
 import pytest
 import trustme
-from django.core.management import CommandError
 
+from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.network import tls
 from supportdesk.mail.actions import polling
 from supportdesk.mail.models import Inbox
@@ -176,7 +176,7 @@ def test_only_an_operator_points_an_inbox_at_a_private_address(acme):
 )
 def test_an_error_says_what_to_check(acme, box, change, cause):
     add(box, url=change(box.url))
-    with pytest.raises(CommandError, match=cause):
+    with pytest.raises(Refusal, match=cause):
         command("inbox test help --tenant acme")
 
 

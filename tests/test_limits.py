@@ -1,19 +1,23 @@
 """A real server under a cap on memory, with clients that send too much, too slowly, or anything at all."""
 
+import random
 import re
 import resource
 import select
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import psycopg
 import pytest
 
 from tests.support.cast import everything_stored
 from tests.support.installation import Installation, children_of
+from tests.support.mails import mail
 from tickets.actions import threads
 
 MB = 2**20
@@ -108,5 +112,21 @@ def test_schemathesis_finds_no_failure_and_no_departure_from_the_schema(desk):
     result = subprocess.run(
         [*run, "-H", f"Authorization: Bearer {desk.token}"], cwd=desk.folder, capture_output=True, text=True
     )
-    assert (result.returncode, bool(re.search(r"Tested: 19\b", result.stdout))) == (0, True), result.stdout
+    assert (result.returncode, bool(re.search(r"Tested: 26\b", result.stdout))) == (0, True), result.stdout
     assert not [line for line in desk.server.log.read_text().splitlines() if '"exception"' in line]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_eight_mails_at_the_limit_keep_a_web_process_under_500_mb(desk):
+    film = random.Random(1).randbytes(25 * MB)
+    whole = bytes(mail(Message_ID="", files={"film.mov": ("video/quicktime", film)}))
+    with ThreadPoolExecutor(8) as pool:
+        mails = (whole.replace(b"zed@", b"zed%d@" % number, 1) for number in range(8))
+        answers = list(pool.map(lambda each: desk.call("/api/v1/mail", each, desk.token), mails))
+    assert [status for status, _ in answers] == [201] * 8
+    url = desk.url + "/api/v1/files/" + answers[0][1]["messages"][0]["attachments"][0]["id"]
+    with urlopen(Request(url, headers={"Authorization": f"Bearer {desk.token}"})) as download:
+        assert download.read() == film
+    statuses = [Path(f"/proc/{pid}/status").read_text() for pid in children_of(desk.server.pid)]
+    peak = max(1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1]) for status in statuses)
+    assert peak < 500 * MB

@@ -436,3 +436,18 @@ def test_a_ticket_comes_back_when_its_workflow_makes_no_redraft(acme, execution,
     work_for_an_hour()
     assert "came-back" in acme.queues_of()
     assert events.events("ticket.needs_draft") == []
+
+
+def test_an_instruction_for_a_new_draft_reaches_the_workflow_that_waited(acme, n8n):
+    execution = n8n.start()
+    acme.reviewer.open(execution.asks()).submit(do="redraft", instruction="Be brief.")
+    work()
+    [call] = execution.calls
+    assert (call["outcome"], call["feedback"]["note"]) == ("superseded", "Be brief.")
+
+
+def test_after_a_failed_send_the_same_call_makes_a_new_draft(acme, n8n):
+    first = acme.approve(n8n.start().asks())
+    work()
+    acme.receipt("failed")
+    assert n8n.start().asks()["draftId"] != first["draftId"]

@@ -1,5 +1,6 @@
 """Forgetting what tickets, messages and customers say, and keeping it from coming back."""
 
+import re
 from datetime import timedelta
 from uuid import uuid4
 
@@ -15,6 +16,8 @@ from tickets.rules import words_of
 
 # With no id, the same words long afterwards are more likely a new message than a retry.
 SAME_WORDS_FOR = timedelta(days=7)
+# What we call a whole mail that has no Message-ID.
+_ID_OF_A_MAIL = re.compile(r"mail-[0-9a-f]{24}")
 
 
 def ticket_marks(tenant_id: int, ticket_id: str, *about: str) -> list[str]:
@@ -23,7 +26,8 @@ def ticket_marks(tenant_id: int, ticket_id: str, *about: str) -> list[str]:
 
 def message_marks(tenant_id: int, ticket_id: str, *, external_id: str, email_message_id: str, body: str) -> list[str]:
     """A Message-ID is known on any ticket, because mail without a ticketId is given one."""
-    by_id = ticket_marks(tenant_id, ticket_id, "id", external_id) if external_id else []
+    scope = "" if _ID_OF_A_MAIL.fullmatch(external_id) else ticket_id
+    by_id = ticket_marks(tenant_id, scope, "id", external_id) if external_id else []
     by_mail = ticket_marks(tenant_id, "", "mail", email_message_id, body) if email_message_id else []
     return by_id + by_mail or ticket_marks(tenant_id, ticket_id, "body", body)
 

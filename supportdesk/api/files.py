@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.http import HttpResponseBase
 from ninja import Router
 from pydantic import Field
@@ -11,7 +9,7 @@ from supportdesk.desk.downloads import download
 from tickets.files import NewFile, access_file
 
 router = Router(tags=["Tickets"], by_alias=True)
-BYTES: Any = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 
 class FileIn(Input):
@@ -37,7 +35,7 @@ class FileOut(Output):
     "/files/{fileId}",
     auth=Token(Permission.READ),
     response={200: None, **PROBLEMS},
-    openapi_extra={"responses": {200: BYTES}},
+    openapi_extra={"responses": {200: {"content": {"application/octet-stream": BINARY}}}},
 )
 def get_file(request: Call, fileId: str) -> HttpResponseBase:
     """The bytes of a message's or a draft's file. Scope: `draft`."""

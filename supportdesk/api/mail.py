@@ -7,6 +7,7 @@ from ninja import Router
 
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, perform
 from supportdesk.api.fields import PROBLEMS
+from supportdesk.api.files import BINARY
 from supportdesk.api.snapshots import Snapshot
 from supportdesk.core.lib.body_limits import LARGE
 from supportdesk.core.tenants.access import Permission
@@ -14,7 +15,7 @@ from supportdesk.desk.snapshot import snapshot_of
 from supportdesk.mail.actions.receiving import take_mail, understand
 
 router = Router(tags=["Tickets"], by_alias=True)
-WHOLE_MAIL = {"required": True, "content": {"message/rfc822": {"schema": {"type": "string", "format": "binary"}}}}
+WHOLE_MAIL = {"required": True, "content": {"message/rfc822": BINARY, "application/octet-stream": BINARY}}
 
 
 @router.post(

@@ -57,7 +57,7 @@ class Mailbox:
         folder = client.server.folder or "INBOX"
         status, said = client.select(encode_folder(folder), readonly=True)  # type: ignore[arg-type]
         if status != "OK":
-            raise Trouble(f"The folder {folder} can't be opened: {_text(said[0])}. Check its name.")
+            raise Trouble(f"The folder {folder} can't be opened: {_text(said[0]).rstrip('.')}. Check its name.")
         self.count = int(said[0] or 0)
         self.uid_validity = int(client.response("UIDVALIDITY")[1][0] or 0)
 

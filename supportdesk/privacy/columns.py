@@ -1,7 +1,9 @@
 """The text and JSON columns that aren't marked `personal`. A test fails on one that is neither marked nor here."""
 
-# Other apps' models, whose fields we can't mark.
+# Other apps' models, whose fields we can't mark, and a column that is never emptied.
 PERSONAL = {
+    # Erasure deletes the row.
+    "tickets.File": "data",
     # Never written: our pages don't use the admin's own log.
     "admin.LogEntry": "object_id object_repr change_message",
     # Holds typed text only from a login to the page that follows it.

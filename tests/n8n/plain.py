@@ -3,6 +3,7 @@
 from itertools import count, pairwise
 
 _numbers = count(1)
+ALL_FILES = "={{ Object.keys($binary ?? {}).join(',') }}"
 FROM_TRIGGER = "={{ $('Each message').item.json.%s }}"
 
 
@@ -49,7 +50,7 @@ class PlainWorkflow:
                 "Send",
                 "emailSend",
                 2.1,
-                mail | {"emailFormat": "text", "options": {"appendAttribution": False}},
+                mail | {"emailFormat": "text", "options": {"appendAttribution": False, "fileAttachments": ALL_FILES}},
                 credentials={"smtp": {"id": None, "name": "SMTP account"}},
             ),
         ]

@@ -3,9 +3,10 @@
 from email.message import EmailMessage
 from email.utils import make_msgid
 
-import pytest
+from playwright.sync_api import expect
 
 from tests.support.installation import until
+from tests.support.mails import PDF, PHOTO, attachment, files_in
 
 
 def mail_from(ticket, body=None, subtype="plain", **headers):
@@ -19,159 +20,62 @@ def mail_from(ticket, body=None, subtype="plain", **headers):
     return mail
 
 
-def report_on(ours, *, sender, action, returning):
-    """A delivery status notification (RFC 3464), which names our mail only in what it returns."""
-    head = "".join(f"{name}: {ours[name]}\n" for name in ("From", "To", "Message-ID"))
-    text = f"""From: {sender}
-Subject: Delivery Status Notification
-Message-ID: {make_msgid(domain="example.com")}
-Content-Type: multipart/report; report-type=delivery-status; boundary=b
+def arrives(rig, acme, ticket, mail):
+    """The ticket takes the id that its mail got."""
 
---b
-Content-Type: text/plain
+    def newest():
+        listed = acme.api("GET", "/tickets")["items"]
+        return listed and listed[0]["ticketId"] not in known and listed[0]["ticketId"]
 
-This is the mail system.
---b
-Content-Type: message/delivery-status
-
-Reporting-MTA: dns; mx.example.com
-
-Final-Recipient: rfc822; {ours["To"]}
-Action: {action}
---b
-Content-Type: {returning}
-
-{head}
---b--
-"""
-    return text.encode()
-
-
-@pytest.fixture
-def arrives(rig, acme):
-    """Returns the snapshot of each mail's ticket."""
-
-    def arrive(*mails):
-        seen = {each["id"] for each in rig.n8n.executions(workflowId=acme.workflows["email"])}
-        rig.inbox.receive(*mails)
-        return until(lambda: len(found := stored(seen)) == len(mails) and found)
-
-    def stored(seen):
-        rig.inbox.nudge()
-        new = [each for each in rig.n8n.executions(workflowId=acme.workflows["email"]) if each["id"] not in seen]
-        rig.settle()
-        results = [rig.n8n.result(each) for each in new]
-        assert not any(result.get("error") for result in results), [result.get("error") for result in results]
-        runs = [run for result in results for run in result["runData"]["Store the ticket"]]
-        return [acme.api("GET", f"/tickets/{run['data']['main'][0][0]['json']['ticketId']}") for run in runs]
-
-    return arrive
-
-
-@pytest.fixture
-def answered(rig, arrives, ticket):
-    """A ticket that came by mail, and our reply as its customer got it."""
-    ticket.id = arrives(mail_from(ticket))[0]["ticketId"]
-    ticket.approve()
-    ticket.delivered()
-    return rig.mails_to(ticket.email)[0]
-
-
-def test_10_a_mail_becomes_a_ticket_and_gets_one_draft(rig, arrives, ticket):
-    mail = mail_from(
-        ticket, f"<style>p {{}}</style><p>Where is <b>{ticket.order}</b>?</p>", "html", Cc="cc@example.com"
-    )
-    mail.add_attachment(b"%PDF", "application", "pdf", filename="invoice.pdf")
-    [snapshot] = arrives(mail)
-    ticket.id, [message] = snapshot["ticketId"], snapshot["messages"]
-    assert snapshot["customer"].items() >= {"email": ticket.email, "name": "Dana Müller"}.items()
-    assert message["body"] == f"Where is {ticket.order}?"
-    assert message["sentAt"] == "2021-01-04T08:12:00Z"
-    assert len(rig.model.runs) == 1
-    assert ticket.draft()["body"] == f"We are looking into {ticket.order}."
-    assert all(shown in ticket.review().text for shown in ("invoice.pdf", "cc@example.com", message["body"]))
-
-
-def test_a_reply_finds_its_ticket_through_references_even_from_another_sender(rig, arrives, ticket, answered):
-    reply = mail_from(ticket, "Any news?", From="spouse@example.com", Subject="Hm", References=answered["Message-ID"])
-    [snapshot] = arrives(reply)
-    assert snapshot["ticketId"] == ticket.id
-    assert [each["from"] for each in snapshot["messages"] if each["unanswered"]] == ["spouse@example.com"]
-    assert ticket.draft()["final"]["recipient"] == ticket.email
-    assert "spouse@example.com" in ticket.review().text
-    assert "other than the customer" in rig.model.runs[-1].latest
-
-
-def test_an_out_of_office_is_recorded_and_not_answered(rig, arrives, ticket, answered):
-    [snapshot] = arrives(mail_from(ticket, "Away.", In_Reply_To=answered["Message-ID"], Auto_Submitted="auto-replied"))
-    assert snapshot["ticketId"] == ticket.id
-    assert snapshot["status"] == "sent"
-    assert [each["author"] for each in snapshot["messages"] if each["body"] == "Away."] == ["auto"]
-    assert len(rig.model.runs) == 1
-
-
-@pytest.mark.parametrize(
-    "sender, action, returning, state",
-    [
-        ("MAILER-DAEMON@mx.example.com", "failed", "message/rfc822", "bounced"),
-        ("bounces@mx.example.com", "failed", "text/rfc822-headers", "bounced"),
-        ("MAILER-DAEMON@mx.example.com", "delayed", "text/rfc822-headers", "sent"),
-    ],
-)
-def test_a_bounce_is_reported_and_a_delay_is_not(rig, arrives, ticket, answered, sender, action, returning, state):
-    [snapshot] = arrives(report_on(answered, sender=sender, action=action, returning=returning))
-    assert snapshot["ticketId"] == ticket.id
-    assert ticket.deliveries()[0]["state"] == state
-    assert len(rig.model.runs) == 1
-
-
-def test_no_mail_is_lost_to_its_form(rig, arrives, new_ticket):
-    forms = [
-        {"Message_ID": "", "Date": ""},
-        {"From": ""},
-        {"body": "", "Subject": "The subject is all"},
-        {"Auto_Submitted": "auto-generated", "Precedence": "bulk"},
-        {"body": "A NUL \x00 and " + "x " * 60_000},
-    ]
-    odd = b"From: not an address\nDate: 1 Jan 0001 00:00 +0000\nMessage-ID: no brackets here\nCc: a:;\n\n\xff Help"
-    snapshots = arrives(*(mail_from(new_ticket(), **form) for form in forms), odd)
-    assert [each["status"] for each in snapshots] == ["drafted"] * 6
-    assert len({each["ticketId"] for each in snapshots}) == len(rig.model.runs) == 6
-
-
-def test_a_forms_visitor_is_the_customer_and_a_stub_gives_way_to_the_html(arrives, ticket):
-    mail = mail_from(ticket, "View this in HTML", From="noreply@acme.example", Reply_To=ticket.email)
-    mail.add_alternative("<p>The real question</p>", "html")
-    [snapshot] = arrives(mail)
-    assert snapshot["customer"]["email"] == ticket.email
-    assert [(each["from"], each["body"]) for each in snapshot["messages"]] == [
-        ("noreply@acme.example", "The real question")
-    ]
-
-
-def test_an_answer_through_the_customers_own_helpdesk_is_theirs(arrives, ticket, answered):
-    [snapshot] = arrives(mail_from(ticket, In_Reply_To=answered["Message-ID"], Auto_Submitted="auto-generated"))
-    assert snapshot["ticketId"] == ticket.id
-    assert snapshot["status"] == "drafted"
-
-
-def test_a_mail_that_could_not_be_stored_is_stored_by_retrying_its_execution(rig, acme, ticket):
-    def failed():
-        rig.inbox.nudge()
-        return rig.n8n.executions(workflowId=acme.workflows["email"], status=["error"])
-
-    rig.n8n.change_credential(acme.bearer, token="sd_mistyped")
-    try:
-        rig.inbox.receive(mail_from(ticket))
-        [execution] = until(failed, 180)
-    finally:
-        rig.n8n.change_credential(acme.bearer, token=acme.token)
-    assert "401 invalid_token POST /tickets" in acme.admin.open("/admin/connect/").text
-    rig.n8n.rest("POST", f"/executions/{execution['id']}/retry", {})
+    known = {each["ticketId"] for each in acme.api("GET", "/tickets")["items"]}
+    rig.inbox.receive(mail)
+    ticket.id = until(newest)
     rig.settle()
-    [outcome] = acme.outcomes("draft")
-    ticket.id = outcome["ticketId"]
-    assert ticket.draft()["body"] == f"We are looking into {ticket.order}."
+
+
+def test_10_a_mail_with_a_photo_is_drafted_approved_with_a_pdf_and_answered_once(rig, acme, ticket, tab):
+    mail = mail_from(ticket, f"<p>Where is <b>{ticket.order}</b>?</p>", "html", Cc="cc@example.com")
+    mail.add_attachment(PHOTO, "image", "png", filename="damage.png")
+    arrives(rig, acme, ticket, mail)
+    [run] = rig.model.runs
+    assert "[Attachment: damage.png]" in run.latest
+    assert ticket.draft()["final"]["format"] == "markdown"
+    page = tab(ticket.draft()["reviewUrl"], acme.admin.email)
+    expect(page.locator(".message img")).to_have_js_property("naturalWidth", 8)
+    page.set_input_files("[type=file]", {"name": "label.pdf", "mimeType": "application/pdf", "buffer": PDF})
+    page.get_by_role("button", name="Approve and next").click()
+    until(ticket.deliveries)
+    ticket.delivered()
+    [sent] = rig.mails_to(ticket.email)
+    assert files_in(sent) == {"label.pdf": PDF}
+    assert (sent["In-Reply-To"], sent["Cc"]) == (mail["Message-ID"], None)
+    assert ticket.received == [f"We are looking into {ticket.order}."]
+
+
+def test_a_new_subject_reaches_the_agent_and_an_out_of_office_does_not(rig, acme, ticket):
+    first = mail_from(ticket)
+    arrives(rig, acme, ticket, first)
+    away = mail_from(ticket, "Away.", In_Reply_To=first["Message-ID"], Auto_Submitted="auto-replied")
+    rig.inbox.receive(away, mail_from(ticket, "See above.", Subject="Cancel it", References=first["Message-ID"]))
+    until(lambda: len(ticket.snapshot()["messages"]) == 3)
+    rig.settle()
+    assert len(rig.model.runs) == 2
+    assert "New subject: Cancel it" in rig.model.runs[-1].latest
+
+
+def test_the_deliver_workflow_passes_on_files_cc_and_markdown(rig, acme, new_ticket):
+    acme.run("channel", "set", "relay", "--carries", "attachments,cc,markdown")
+    try:
+        ticket = new_ticket(channel="relay").writes(cc="cc@example.com")
+        extras = {"body": "**Sorry.**", "format": "markdown", "cc": "cc@example.com", "attachments": [attachment()]}
+        acme.api("POST", "/proposals", {"ticketId": ticket.id, "ticketVersion": 2} | extras)
+        ticket.approve()
+        ticket.delivered()
+    finally:
+        acme.run("channel", "set", "relay", "--carries", "none")
+    [sent] = rig.mails_to(ticket.email)
+    assert (files_in(sent), sent["Cc"]) == ({"label.pdf": PDF}, "cc@example.com")
+    assert "<strong>Sorry.</strong>" in sent.get_body(["html"]).get_content()
 
 
 def test_a_helpdesks_history_is_imported_without_a_model_run(rig, acme, ticket):

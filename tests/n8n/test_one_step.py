@@ -8,6 +8,7 @@ import pytest
 from tests.n8n.model import helpful
 from tests.n8n.plain import FROM_TRIGGER, PlainWorkflow, ask_for_approval, node, only_if
 from tests.support.installation import until
+from tests.support.mails import PDF, files_in
 
 
 @pytest.fixture(autouse=True)
@@ -210,3 +211,14 @@ def test_a_message_from_someone_else_on_the_thread_is_kept_for_a_person(plain, t
     ends(plain)
     assert ticket.snapshot()["messages"][-1]["from"] == "colleague@example.com"
     assert ticket.received == []
+
+
+def test_a_reviewers_file_comes_out_as_binary_data(rig, hooli, sub_workflow, ticket, tab):
+    workflow = PlainWorkflow(rig, ask_for_approval(sub_workflow, more="={{ { carries: ['attachments'] } }}"))
+    workflow.run(ticket)
+    page = tab(pending(ticket).draft()["reviewUrl"], hooli.admin.email)
+    page.set_input_files("[type=file]", {"name": "label.pdf", "mimeType": "application/pdf", "buffer": PDF})
+    page.get_by_role("button", name="Approve and next").click()
+    ends(workflow)
+    [sent] = rig.mails_to(ticket.email)
+    assert files_in(sent) == {"label.pdf": PDF}

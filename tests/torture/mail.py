@@ -25,6 +25,17 @@ class Mail(Receiver):
         call.say(b"220 Ready\r\n")
         _command(call, "EHLO", OK)
         _command(call, "MAIL", OK)
+        self._take_mail(call)
+        # The worker keeps its connection. Each further mail on it has a fault of its own.
+        while call.fault.step != "QUIT" and call.line().upper().startswith(b"MAIL"):
+            call.fault = self.deck.deal()
+            call.reach("MAIL")
+            call.say(OK)
+            self._take_mail(call)
+        call.reach("QUIT")
+        call.say(b"221 Bye\r\n")
+
+    def _take_mail(self, call):
         recipient = _command(call, "RCPT", OK).partition("<")[2].partition(">")[0]
         _command(call, "DATA", b"354 Go on\r\n")
         lines = [call.line()]
@@ -34,7 +45,6 @@ class Mail(Receiver):
         self.keep(recipient, text_of(email.message_from_bytes(b"".join(lines), policy=email.policy.default)))
         call.reach("kept")
         call.say(OK)
-        _command(call, "QUIT", b"221 Bye\r\n")
 
     def refuse(self, call, kind):
         refusal = b"451 Try later\r\n" if kind == DEFER else b"554 No\r\n"

@@ -26,10 +26,14 @@ def append_message(actor: Actor, ticket: Ticket, *, is_import: bool = False, **f
     return message
 
 
-def new_message(ticket: Ticket, *, sent_at: datetime | None = None, **fields: Any) -> Message:
+def new_message(
+    ticket: Ticket, *, sent_at: datetime | None = None, not_before: datetime | None = None, **fields: Any
+) -> Message:
+    """It takes its place in the thread by its time, but not in the future and not ahead of `not_before`."""
     now = timezone.now()
     sent_at = sent_at.astimezone(UTC) if sent_at else now
-    message = Message(tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at, position=min(sent_at, now), **fields)
+    position = min(max(sent_at, not_before or sent_at), now)
+    message = Message(tenant_id=ticket.tenant_id, ticket=ticket, sent_at=sent_at, position=position, **fields)
     if not message.delivery_id:
         is_first = ticket._state.adding
         message.words = words_of(message, *([ticket.subject, ticket.summary] if is_first else []))

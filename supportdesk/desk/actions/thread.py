@@ -90,7 +90,11 @@ def store_message(actor: Actor, ticket: Ticket, message: IncomingMessage, incomi
     if not incoming.ticket_id and message.author == Author.CUSTOMER and is_new_topic:
         message = replace(message, subject=subject)
     store_files(ticket, message.files)
-    stored = append_message(actor, ticket, is_import=incoming.is_import, **message.fields_on(ticket))
+    # A mail's date is its sender's word. One that reaches us after our reply is shown after it.
+    not_before = ticket.replied_at if incoming.is_whole_mail and not incoming.is_import else None
+    stored = append_message(
+        actor, ticket, is_import=incoming.is_import, not_before=not_before, **message.fields_on(ticket)
+    )
     if message.report:
         absorb_report(actor, ticket, message.report)
     return stored if stored.author in (Author.CUSTOMER, Author.AGENT) else None

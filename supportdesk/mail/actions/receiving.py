@@ -10,6 +10,8 @@ from typing import IO, Any
 from django.conf import settings
 from django.db import transaction
 
+from approvals.delivery.matching import deliveries_named
+from approvals.delivery.queries import visible_deliveries
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.tenants.access import Actor, save
 from supportdesk.desk.actions.intake import Intake, take_in
@@ -66,9 +68,18 @@ def as_it_came(source: IO[bytes], is_ours: IsOurs, *, why: str = "") -> Incoming
 @transaction.atomic
 def take_mail(*, actor: Actor, mail: Incoming, channel: str = "", team: str = "") -> Intake:
     """The channel and the team are for a ticket that the mail starts."""
-    intake = take_in(actor=actor, incoming=replace(mail, channel=channel, team=team))
+    intake = take_in(actor=actor, incoming=replace(_with_echo(actor, mail), channel=channel, team=team))
     is_unreadable = bool(mail.ticket_id)
     if is_unreadable and intake.beginning:
         intake.ticket.attention = Attention.UNREADABLE
         save(intake.ticket, by=actor)
     return intake
+
+
+def _with_echo(actor: Actor, mail: Incoming) -> Incoming:
+    """A mail from and to ourselves may be a contact form's. With the Message-ID of a reply, it is that reply."""
+    message = mail.message
+    if not message or message.author != Author.CUSTOMER or mail.customer.email or not message.email_message_id:
+        return mail
+    is_ours = deliveries_named(visible_deliveries(actor), [message.email_message_id])
+    return replace(mail, message=replace(message, author=Author.AGENT)) if is_ours else mail

@@ -23,6 +23,10 @@ def publish_sub_workflow(rig, company, name, edit=lambda workflow: None):
     return rig.n8n.publish_workflow(workflow)
 
 
+def for_several(sub_workflow):
+    return ask_for_approval(sub_workflow) | {"onError": "continueErrorOutput"}
+
+
 @pytest.fixture(scope="module")
 def hooli(whole_rig):
     """It has a mail channel, which must stay silent. Nothing else in n8n drafts for it."""
@@ -38,7 +42,7 @@ def sub_workflow(whole_rig, hooli):
 
 @pytest.fixture(scope="module")
 def plain(whole_rig, sub_workflow):
-    return PlainWorkflow(whole_rig, ask_for_approval(sub_workflow))
+    return PlainWorkflow(whole_rig, for_several(sub_workflow))
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +158,7 @@ def test_approved_while_n8n_restarts(rig, plain, ticket):
 @pytest.mark.parametrize("which", ["plain", "careful", "addressed by its own item"])
 def test_three_customers_in_one_execution(request, rig, sub_workflow, new_ticket, hooli, which):
     if which == "addressed by its own item":
-        workflow = PlainWorkflow(rig, ask_for_approval(sub_workflow), to=FROM_TRIGGER % "email")
+        workflow = PlainWorkflow(rig, for_several(sub_workflow), to=FROM_TRIGGER % "email")
     else:
         workflow = request.getfixturevalue(which)
     first, second, third = tickets = [new_ticket(hooli) for _ in range(3)]
@@ -167,6 +171,17 @@ def test_three_customers_in_one_execution(request, rig, sub_workflow, new_ticket
     assert first.received == []
     assert second.received == [f"We are looking into {second.order}."]
     assert third.received == [f"Edited for {third.order}."]
+
+
+def test_without_the_error_output_nobody_gets_another_customers_reply(rig, sub_workflow, new_ticket, hooli):
+    workflow = PlainWorkflow(rig, ask_for_approval(sub_workflow), to=FROM_TRIGGER % "email")
+    first, second = new_ticket(hooli), new_ticket(hooli)
+    workflow.run(first, second)
+    pending(second).approve()
+    pending(first).review().reject()
+    ends(workflow)
+    assert "ORD" not in "".join(first.received)
+    assert second.received == [f"We are looking into {second.order}."]
 
 
 def test_a_blank_draft_costs_neither_its_message_nor_the_other_customers(rig, plain, new_ticket, hooli):

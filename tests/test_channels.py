@@ -3,6 +3,7 @@
 import pytest
 
 from approvals.delivery.models import Channel
+from supportdesk.core.lib.errors import Conflict
 from tests.support.cast import command, work
 from tests.support.receivers import DROP
 
@@ -125,6 +126,8 @@ def test_a_renamed_channel_keeps_its_tickets_and_its_waiting_replies(acme, smtp)
     acme.approved(ticket="T-2", channel="shop mail")
     work()
     assert states(acme) == ["sent"] * 3
+    with pytest.raises(Conflict, match="still gets its tickets"):
+        acme.channel("email", smtp.url)
 
 
 def test_a_retired_channel_sends_nothing_and_its_replies_wait_for_another(acme, smtp, hook):

@@ -6,6 +6,7 @@ import trustme
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.network import tls
 from supportdesk.mail.actions import polling
+from supportdesk.mail.imap import Mailbox, Trouble
 from supportdesk.mail.models import Inbox
 from tests.support.cast import Desk, at_once, command, everything_stored, later, work
 from tests.support.dovecot import CLIENT, PASSWORD, Dovecot
@@ -116,6 +117,23 @@ def test_what_cannot_be_parsed_is_shown_and_stops_nothing(acme, box):
     read()
     assert said()[1:] == ["After it"]
     assert "A mail that couldn't be read" in acme.lead.open("/admin/queues/came-back/").text
+
+
+def test_a_mail_that_the_server_withholds_holds_up_no_other(acme, box, monkeypatch):
+    def withholds_the_first(self, listed, file, download=Mailbox.download):
+        if listed.uid == 1:
+            raise Trouble("The server refused to fetch.")
+        return download(self, listed, file)
+
+    add(box)
+    box.receive(mail("One"), mail("Two"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Mailbox, "download", withholds_the_first)
+        read()
+    assert said() == ["Two"]
+    assert "refused to fetch" in acme.admin.open("/admin/inboxes/").text
+    read()
+    assert said() == ["Two", "One"]
 
 
 def test_an_erased_mail_does_not_come_back_when_the_mailbox_is_numbered_anew(acme, box):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from supportdesk.core.lib import quotes
-from tests.support.cast import everything_stored, work
+from tests.support.cast import command, everything_stored, exported, work
 from tests.support.mails import PDF, PHOTO, mail, report, sample
 
 THREE_THINGS = "We need three things before we can go on with the repair of your machine, please."
@@ -314,3 +314,78 @@ def test_a_teams_token_neither_reaches_nor_joins_another_teams_ticket(acme, smtp
     snapshot = sales.call("POST", "/mail", bytes(mail("More", In_Reply_To=first["Message-ID"]))).json()
     assert snapshot["ticketId"] != ticket
     assert "cracked" not in str(snapshot)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"From": "help@acme.example", "To": "sales@acme.example"},
+        {"From": "help@acme.example", "Cc": "al@a.example"},
+        {"From": "Zed via Help <help@acme.example>", "Cc": "al@a.example", "List_ID": "<help>", "References": "<a@b>"},
+    ],
+)
+def test_a_mail_from_our_own_address_that_names_no_writer_is_nobodys_and_waits_for_an_answer(acme, headers):
+    snapshot = acme.gets_mail(mail(**headers))
+    assert (snapshot["customer"]["email"], snapshot["needsReply"]) == (None, True)
+
+
+def test_a_colleagues_reply_answers_the_customer(acme):
+    first = mail()
+    acme.gets_mail(first)
+    reply = mail("Done.", From="help@acme.example", To="zed@z.example", In_Reply_To=first["Message-ID"], Date="")
+    assert acme.gets_mail(reply)["status"] == "sent"
+
+
+def test_what_a_form_passed_on_is_its_visitors_alone(acme):
+    acme.gets_mail(mail("From the form itself", From="forms@saas.example"))
+    acme.gets_mail(mail("Vera's words", From="forms@saas.example", Reply_To="vera@v.example"))
+    assert "Vera's words" in exported(acme, "vera@v.example")
+    assert "Vera's words" not in exported(acme, "forms@saas.example")
+
+
+def test_words_about_a_bounce_or_a_complaint_make_no_report(acme, smtp):
+    ticket, ours = answer(acme, smtp)
+    pasted = f"My accountant got this:\nAction: failed\nMessage-ID: {ours['Message-ID']}"
+    for each in (
+        mail(pasted, Subject="Odd", In_Reply_To=ours["Message-ID"]),
+        mail("", From="al@a.example", Subject="Complaint about order 12", files={"a.txt": ("text/plain", b"Hello")}),
+        mail(
+            "Not delivered.\nReceived: 4 Jan",
+            From="noreply@f.example",
+            Reply_To="bo@b.example",
+            Subject="Not delivered",
+        ),
+    ):
+        assert acme.gets_mail(each)["needsReply"]
+    assert acme.delivery(ticket)["state"] == "sent"
+
+
+def test_a_report_of_another_mail_to_the_same_person_bounces_nothing(acme, smtp):
+    ticket, _ = answer(acme, smtp)
+    acme.gets_mail(report(recipient="zed@z.example", returned="Subject: Your invoice for March"))
+    assert acme.delivery(ticket)["state"] == "sent"
+
+
+def test_only_a_new_mail_of_their_own_brings_an_erased_customer_back(acme, smtp):
+    _, ours = answer(acme, smtp, mail(Message_ID="<one@z.example>"))
+    command("erase --tenant acme --customer zed@z.example --yes")
+    for late in (
+        report(recipient="zed@z.example", returned=f"Message-ID: {ours['Message-ID']}"),
+        mail("Away.", In_Reply_To=ours["Message-ID"], Auto_Submitted="auto-replied"),
+        mail("The lid is cracked.\n-- \nA footer", Message_ID="<one@z.example>"),
+    ):
+        assert acme.try_mailing(late).json().get("code") == "erased", bytes(late)
+    assert acme.gets_mail(mail("Again", In_Reply_To=ours["Message-ID"]))["needsReply"]
+
+
+def test_a_copy_that_brings_a_further_file_is_kept(acme):
+    acme.gets_mail(mail(Message_ID="<one@z.example>"))
+    snapshot = acme.gets_mail(mail(Message_ID="<one@z.example>", files={"lid.png": ("image/png", PHOTO)}))
+    assert snapshot["messages"][-1]["attachments"]
+
+
+def test_a_mail_that_came_before_the_one_it_answers_is_known_again(acme):
+    second = mail(Subject="Second", References="<first@z.example>")
+    ticket = acme.gets_mail(second)["ticketId"]
+    acme.gets_mail(mail(Subject="First", Message_ID="<first@z.example>"))
+    assert acme.gets_mail(second)["ticketId"] == ticket

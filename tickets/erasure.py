@@ -1,7 +1,7 @@
 """Forgetting what tickets, messages and customers say, and keeping it from coming back."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 from django.db.models import Q, QuerySet
@@ -32,6 +32,11 @@ def message_marks(tenant_id: int, ticket_id: str, *, external_id: str, email_mes
     return by_id + by_mail or ticket_marks(tenant_id, ticket_id, "body", body)
 
 
+def mail_marks(tenant_id: int, mail_id: str, sent_at: datetime | None = None) -> list[str]:
+    """With its date, for another copy of a mail. Without, for a report or an out-of-office that is about it."""
+    return ticket_marks(tenant_id, "", "mail id", mail_id, str(sent_at and sent_at.timestamp()))
+
+
 def _leave_tombstones(ticket: Ticket, messages: QuerySet[Message]) -> None:
     own = ticket_marks(ticket.tenant_id, ticket.external_id)[0]
     stones = [Tombstone(tenant_id=ticket.tenant_id, mark=own, revision=ticket.revision)]
@@ -39,6 +44,10 @@ def _leave_tombstones(ticket: Ticket, messages: QuerySet[Message]) -> None:
         until = None if said["external_id"] or said["email_message_id"] else timezone.now() + SAME_WORDS_FOR
         marks = message_marks(ticket.tenant_id, ticket.external_id, **said)
         stones += [Tombstone(tenant_id=ticket.tenant_id, mark=mark, until=until) for mark in marks]
+    for message in messages.exclude(email_message_id="").only("email_message_id", "sent_at", "delivery_id"):
+        names = [(message.email_message_id, message.sent_at), (message.email_message_id, None)]
+        names += [(str(message.delivery_id), None)] if message.delivery_id else []
+        stones += [Tombstone(tenant_id=ticket.tenant_id, mark=mail_marks(ticket.tenant_id, *each)[0]) for each in names]
     Tombstone.objects.bulk_create(stones)
 
 

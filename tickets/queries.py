@@ -169,7 +169,7 @@ def thread_addresses(ticket: Ticket) -> list[str]:
     query = """
         SELECT sender, cc FROM tickets_message
         WHERE ticket_id = %s AND author = 'customer' AND (sender <> '' OR cc <> '{}')
-        AND (owner_id IS NULL OR owner_id = %s OR sender <> '') ORDER BY position DESC, id DESC LIMIT 50
+        AND (owner_id IS NULL OR owner_id = %s) ORDER BY position DESC, id DESC LIMIT 50
     """
     named = [each for sender, cc in run(query, ticket.pk, ticket.customer_id) for each in (sender, *cc)]
     emails: dict[str, str] = {}

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.delivery.models import Delivery
+from approvals.delivery.transports.mail import wire_address
 from supportdesk.core.lib.bounces import Report, Says
 from supportdesk.core.lib.subjects import topic_of
 
@@ -52,7 +53,8 @@ def delivery_reported(among: QuerySet[Delivery], report: Report) -> Delivery | N
     recent = among.filter(to_them, attempt_count__gt=0, created_at__gt=timezone.now() - REPORTED_WITHIN)
     candidates = list(recent.select_related("ticket", "draft", "decision").order_by("-created_at")[:100])
     # A Message-ID that we don't know is another mail's, unless the provider has replaced ours.
-    if report.names_a_message_id or len({each.ticket_id for each in candidates}) > 1:
+    returns_a_subject = len(report.subjects) > 1
+    if report.names_a_message_id or returns_a_subject or len({each.ticket_id for each in candidates}) > 1:
         candidates = [each for each in candidates if _has_subject(report, each.draft.subject)]
     return candidates[0] if len({each.ticket_id for each in candidates}) == 1 else None
 
@@ -63,6 +65,6 @@ def _has_subject(report: Report, subject: str) -> bool:
     return topic_of(subject) in map(topic_of, [own.partition(":")[2], *returned])
 
 
-def is_only_about_a_cc(report: Report, delivery: Delivery) -> bool:
-    copied = {address.lower() for address in delivery.draft.cc}
-    return delivery.draft.recipient.lower() not in report.recipients and not copied.isdisjoint(report.recipients)
+def is_about(report: Report, addresses: list[str]) -> bool:
+    spellings = {spelling.lower() for each in addresses for spelling in (each, wire_address(each))}
+    return not spellings.isdisjoint(report.recipients)

@@ -19,7 +19,8 @@ def with_report(incoming: Incoming) -> Incoming:
     if not message or incoming.is_whole_mail or message.author == Author.NOTE:
         return incoming
     sender = message.sender or incoming.customer.email
-    if not bounces.is_report(sender=sender, subject=incoming.subject, text=message.body):
+    is_report = bounces.is_report(sender=sender, subject=incoming.subject, text=message.body)
+    if not (is_report or bounces.has_status_of_our_mail(incoming.subject, message.body)):
         return incoming
     report = bounces.read_report(
         subject=incoming.subject, notice=message.body, answers="".join(message.references[-1:])

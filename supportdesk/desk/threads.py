@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.delivery.matching import deliveries_named, delivery_reported
@@ -16,7 +16,7 @@ from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from tickets.identity import key_of
-from tickets.models import Author, Kind, Message
+from tickets.models import Author, Kind, Message, Ticket
 from tickets.people import held_addresses
 from tickets.queries import visible_tickets
 from tickets.rules import MAX_SUBJECT
@@ -36,7 +36,8 @@ def ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
         delivery = delivery_reported(deliveries, message.report)
         known = delivery.ticket.external_id if delivery else ""
     else:
-        known = _by_ids(actor, message) or _by_sender(actor, incoming, message)
+        theirs = _tickets_of_writer(actor, incoming, message)
+        known = _having(theirs, message) or _by_ids(actor, message) or _on_same_subject(theirs, incoming)
     if known:
         return known
     sender = (find_email(message.sender) or incoming.customer.email).lower() or repr(incoming.customer)
@@ -60,20 +61,27 @@ def _by_ids(actor: Actor, message: IncomingMessage) -> str:
     return next((known[each] for each in mail_ids if each in known), "")
 
 
-def _by_sender(actor: Actor, incoming: Incoming, message: IncomingMessage) -> str:
-    """One of the writer's own tickets: that which has this very mail, else a recent one on the same subject."""
+def _tickets_of_writer(actor: Actor, incoming: Incoming, message: IncomingMessage) -> QuerySet[Ticket]:
     email = incoming.customer.email
     if not email or not incoming.is_whole_mail or message.author == Author.AGENT:
-        return ""
+        return Ticket.objects.none()
     holders = held_addresses().filter(tenant=actor.tenant, key=key_of(Kind.EMAIL, email)).values("customer_id")
-    theirs = visible_tickets(actor).filter(customer__in=holders, from_email__iexact=email, customer__erased_at=None)
+    return visible_tickets(actor).filter(customer__in=holders, from_email__iexact=email, customer__erased_at=None)
+
+
+def _having(theirs: QuerySet[Ticket], message: IncomingMessage) -> str:
+    """The one that has this very mail."""
     is_same = (
         Q(email_message_id=message.email_message_id) if message.email_message_id else Q(external_id=message.external_id)
     )
-    stored = Message.objects.filter(is_same, ticket__in=theirs).values_list("ticket__external_id", flat=True).first()
+    stored = Message.objects.filter(is_same, ticket__in=theirs)
+    return stored.values_list("ticket__external_id", flat=True).first() or ""
+
+
+def _on_same_subject(theirs: QuerySet[Ticket], incoming: Incoming) -> str:
     topic = topic_of(one_line(incoming.subject, MAX_SUBJECT))
-    if stored or not topic:
-        return stored or ""
+    if not topic:
+        return ""
     channel = canonical_name(incoming.channel or Channel.DEFAULT, "channel")
     since = timezone.now() - RECENT
     recent = theirs.filter(Q(created_at__gt=since) | Q(waiting_since__gt=since), channel=channel)

@@ -81,10 +81,11 @@ def _text_of_leaf(part: Part) -> str:
 
 def _best_text(alternatives: list[Part]) -> str:
     """The plain one is as its writer typed it. But it may be a stub, and it can't show a table or a struck word."""
-    plain = next(filter(None, (text_of(each) for each in alternatives if each.get_content_subtype() == "plain")), "")
     rich = next((each for each in reversed(alternatives) if any(map(_is_html, leaves(each)))), None)
     if not rich:
-        return plain or next(filter(None, map(text_of, alternatives)), "")
+        plain_first = sorted(alternatives, key=lambda each: each.get_content_type() != "text/plain")
+        return next(filter(None, map(text_of, plain_first)), "")
+    plain = next(filter(None, (text_of(each) for each in alternatives if each.get_content_type() == "text/plain")), "")
     says_more = any(_LOST_IN_PLAIN_TEXT.search(characters(each)) for each in leaves(rich) if _is_html(each))
     if len(plain) >= STUB and not says_more:
         return plain

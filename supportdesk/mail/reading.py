@@ -19,7 +19,7 @@ from tickets.models import Author, Kind
 IsOurs = Callable[[str], bool]
 _STATUS_PARTS = ("message/delivery-status", "message/global-delivery-status")
 _OTHER_REPORTS = ("message/feedback-report", "message/disposition-notification")
-_COMPLAINT = re.compile(r"\b(?:complaint|abuse|spam)\b", re.IGNORECASE)
+_COMPLAINT = re.compile(r"complaint about message|(?:abuse|spam) report", re.IGNORECASE)
 # RFC 2142, and the names that list managers have used since.
 _LIST_MANAGER = re.compile(r"^owner-|-(?:admin|owner|request|bounces)@", re.IGNORECASE)
 _LIST_HEADERS = ("X-MLServer", "X-Mailman-Version", "X-List-Administrivia")
@@ -52,13 +52,20 @@ def read_mail(mail: Part, is_ours: IsOurs) -> Incoming:
         message = replace(message, author=Author.AUTO, sender=sent_by, cc=[], report=report, delivery_id="")
     elif _is_automatic(mail, subject, sender):
         message = replace(message, author=Author.AUTO)
-    elif not writer.email and is_ours(sender.email) and (others or message.delivery_id):
+    elif not writer.email and is_ours(sender.email) and (message.delivery_id or _is_colleagues_reply(mail, is_ours)):
         writer = Identity(email=others[0]) if others else writer
         message = replace(message, author=Author.AGENT, sender=sender.email, cc=others[1:])
     if not message_ids(message.email_message_id):
         said = [*mail.raw("From"), *mail.raw("Reply-To"), *mail.raw("Date"), subject, text, *map(repr, message.files)]
         message = replace(message, external_id=f"mail-{fingerprint(ascii(said))[:24]}")
     return Incoming(subject=subject, customer=writer, message=message.cleaned(may_be_empty=True), is_whole_mail=True)
+
+
+def _is_colleagues_reply(mail: Part, is_ours: IsOurs) -> bool:
+    """A form or a group also writes from our address, but to us, or with no mail before it."""
+    to = people_in(mail, "To")
+    is_to_others = bool(to) and not any(is_ours(each.email) for each in to)
+    return is_to_others and bool(mail.raw("In-Reply-To") or mail.raw("References")) and not mail.raw("List-ID")
 
 
 def people_in(mail: Part, *headers: str) -> list[Identity]:
@@ -96,7 +103,8 @@ def _is_rewritten(mail: Part, sender: Identity, is_ours: IsOurs) -> bool:
     """Whether a group or a list has put its own address in From."""
     addressed = {each.email.lower() for each in people_in(mail, "To", "Cc")}
     is_from_list = mail.raw("List-ID") and (sender.email.lower() in addressed or " via " in sender.name)
-    return is_ours(sender.email) or bool(is_from_list)
+    is_original = sender.email.lower() in (each.email.lower() for each in people_in(mail, "X-Original-Sender"))
+    return is_ours(sender.email) or bool(is_from_list and not is_original)
 
 
 def _is_person(address: str, is_ours: IsOurs) -> bool:
@@ -155,6 +163,7 @@ def _report_in(mail: Part, subject: str, text: str) -> bounces.Report | None:
             subject=subject,
             text=f"{text}\n\n{returned}",
             has_no_return_path=_has_no_return_path(mail) or bool(mail.raw("X-Failed-Recipients")),
+            is_for_a_person=_is_for_a_person(mail),
         )
     )
     if not is_report:
@@ -167,6 +176,13 @@ def _report_in(mail: Part, subject: str, text: str) -> bounces.Report | None:
         answers="".join(mail.raw("In-Reply-To")[:1] or message_ids(" ".join(mail.raw("References")))[-1:]),
         is_failure=not is_complaint,
     )
+
+
+def _is_for_a_person(mail: Part) -> bool:
+    """Whether it asks for answers to go to someone else, as a form's mail does."""
+    senders = {each.email.lower() for each in people_in(mail, "From")}
+    named = [each.email for each in people_in(mail, "Reply-To") if each.email.lower() not in senders]
+    return any(identifies(Kind.EMAIL, each) and not bounces.is_a_mail_systems(each) for each in named)
 
 
 def _is_from_list_manager(mail: Part) -> bool:

@@ -67,8 +67,11 @@ def pending(ticket, count=1):
 
 
 def ends(workflow, status="success", execution=-1):
-    until(lambda: workflow.executions()[execution]["status"] not in ("new", "running", "waiting"), 180)
-    last = workflow.executions()[execution]
+    def has_ended():
+        listed = workflow.executions()  # n8n's list leaves one out while it changes state.
+        return listed and listed[execution]["status"] not in ("new", "running", "waiting") and listed[execution]
+
+    last = until(has_ended, 180)
     assert last["status"] == status, workflow.rig.n8n.result(last).get("error")
 
 
@@ -194,7 +197,8 @@ def test_a_blank_draft_costs_neither_its_message_nor_the_other_customers(rig, pl
     assert blank.snapshot()["needsReply"]
 
 
-def test_an_item_that_cannot_be_stored_fails_the_execution_with_the_reason(rig, plain, ticket):
+def test_an_item_that_cannot_be_stored_fails_the_execution_with_the_reason(rig, sub_workflow, ticket):
+    plain = PlainWorkflow(rig, ask_for_approval(sub_workflow))
     plain.run(ticket, email="")
     until(lambda: rig.model.runs)
     ends(plain, "error")

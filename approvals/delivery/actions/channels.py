@@ -11,6 +11,7 @@ from approvals.delivery.models import UNSENT, Channel, Delivery
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names
+from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.lib.text import canonical_name, require_storable, unix_line_ends
 from supportdesk.core.mailing.logins import set_login
 from supportdesk.core.mailing.servers import with_login_encoded
@@ -74,16 +75,17 @@ def _lock_channel(actor: Actor, name: str) -> Channel:
 
 
 def _give_name(actor: Actor, channel: Channel, name: str) -> None:
-    """A renamed channel still answers to its earlier name, until another channel takes that."""
+    """A renamed channel keeps its earlier name too, or its tickets would be answered from another's address."""
     earlier = channel.name
     if canonical_name(name, "name") == earlier:
         return
     destinations.claim_name(actor, channel, name)
-    channel.former_names = [each for each in (*channel.former_names, earlier) if each not in ("", channel.name)]
-    for other in actor.scoped(Channel.objects.filter(former_names__contains=[channel.name])).exclude(pk=channel.pk):
-        Channel.objects.filter(pk=other.pk).update(
-            former_names=[each for each in other.former_names if each != channel.name]
+    other = actor.scoped(Channel.objects.filter(former_names__contains=[channel.name])).exclude(pk=channel.pk).first()
+    if other:
+        raise Conflict(
+            "exists", f"The channel {other} was called {channel.name}, and still gets its tickets.", field="name"
         )
+    channel.former_names = [each for each in (*channel.former_names, earlier) if each not in ("", channel.name)]
 
 
 @transaction.atomic

@@ -12,6 +12,7 @@ from approvals.delivery.transports import NoAnswer, Refused, Result
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.text import one_line
+from supportdesk.core.mailing.oauth import is_same_grant
 from supportdesk.core.tenants.access import Actor
 
 # A quota comes back by itself. This is seldom enough that the bad logins lock no account.
@@ -27,6 +28,8 @@ def note_health(actor: Actor, channel: Channel, result: Result) -> None:
         return
     same = {field: getattr(channel, field) for field in ("pk", "encrypted_url", "encrypted_header_token")}
     row = Channel.objects.filter(**same)
+    if channel.encrypted_oauth and not is_same_grant(channel, row.first()):
+        return
     if not isinstance(result, Refused) or not is_down:
         if row.update(down_since=None, trouble="", held_until=None):
             try_waiting_replies(channel)

@@ -17,7 +17,7 @@ from approvals.delivery.actions.outcomes import (
     mark_undelivered,
     note,
 )
-from approvals.delivery.matching import delivery_reported, is_only_about_a_cc
+from approvals.delivery.matching import delivery_reported, is_about
 from approvals.delivery.models import UNRESOLVED, Delivery, State
 from approvals.delivery.queries import deliveries_of, lock_delivery
 from approvals.models import Draft, Stop, WaitState
@@ -111,7 +111,9 @@ def absorb_report(actor: Actor, ticket: Ticket, report: Report) -> None:
     if not delivery or report.says != Says.FAILED:
         return
     delivery.ticket = ticket
-    if is_only_about_a_cc(report, delivery):
+    if delivery.draft.cc and not is_about(report, [delivery.draft.recipient]):
+        # Where it names nobody that we wrote to, such as an address that a mail was forwarded to, a lead must judge.
+        delivery.needs_person = delivery.needs_person or not is_about(report, delivery.draft.cc)
         _report(actor, delivery, Source.BOUNCE, Outcome.CC_FAILED, f"{', '.join(report.recipients)}: {report.reason}")
     else:
         _report(actor, delivery, Source.BOUNCE, Outcome.BOUNCED, report.reason)

@@ -29,7 +29,9 @@ _ABOUT_ACCOUNT = re.compile(
     r"\b5\.4\.5\b|\b5\.7\.(?:8|57|60)\b|\b5\.1\.8\b|SendAsDenied|SubmissionQuotaExceeded"
     r"|relay(?:ing)? (?:access )?denied"
     r"|(?:daily|sending) (?:\w+ ){0,2}(?:quota|limit) (?:is )?(?:exceeded|reached)|authentication (?:is )?required"
-    r"|sending (?:is )?(?:paused|suspended)|sender address rejected",
+    r"|sending (?:is )?(?:paused|suspended)|sender address rejected|address is not verified|verified sender"
+    r"|sender (?:is )?not (?:allowed|permitted|authori[sz]ed)|not (?:allowed|permitted) to relay"
+    r"|e?mails per (?:hour|day)|(?:your|sender) account (?:\w+ ){0,2}(?:disabled|suspended|blocked|locked)",
     re.IGNORECASE,
 )
 # Exchange names the Message-ID that it has given the mail, and SES what it puts before the @ of its own.

@@ -74,28 +74,37 @@ _RETURNED = _pattern(r"^[>\s]{0,10}(?:Return-Path|Received|DKIM-Signature|Messag
 _REASON = _pattern(r"\b5\d\d[ -]#?5\.\d.{0,300}|^Diagnostic-Code:.{0,300}")
 
 
-def is_report(*, sender: str, subject: str, text: str, has_no_return_path: bool = False) -> bool:
-    """For a mail that doesn't declare itself one. A person may write from postmaster@, or about a bounce."""
+def is_a_mail_systems(address: str) -> bool:
+    return bool(_DAEMON.match(address) or _OPERATOR.match(address))
+
+
+def is_report(
+    *, sender: str, subject: str, text: str, has_no_return_path: bool = False, is_for_a_person: bool = False
+) -> bool:
+    """For a mail that doesn't declare itself one. A person may write from postmaster@, or paste a bounce."""
     name = find_email(sender) or sender.strip(' "<')
     if _DAEMON.match(name) or _DAEMON.match(sender.strip(' "')):
         return True
-    if is_forward(subject):
+    if is_forward(subject) or not (has_no_return_path or (_OPERATOR.match(name) and not is_for_a_person)):
         return False
     head = text[:MAX_READ]
-    if "ction:" in head and _ACTION.search(head) and _OUR_FORM_OF_ID.search(head):
+    if _ACTION.search(head) and _OUR_FORM_OF_ID.search(head):
         return True
-    if not (has_no_return_path or _OPERATOR.match(name)):
-        return False
-    signs = [
+    in_words = [
         _FAILURE_WORDS.search(subject) and not is_reply(subject),
-        *(
-            each.search(head)
-            for each in (_FAILURE_WORDS, _MAILBOX_WORDS, _STATUS_CODE, _SMTP_WORDS, _MESSAGE_ID, _ACTION)
-        ),
+        *(each.search(head) for each in (_FAILURE_WORDS, _MAILBOX_WORDS, _STATUS_CODE)),
     ]
-    found = sum(map(bool, signs))
+    technical = [each.search(head) for each in (_SMTP_WORDS, _MESSAGE_ID, _ACTION)]
+    found = sum(map(bool, in_words + technical))
     # An out-of-office has no return path either, and a postmaster may tell us of an error in words of their own.
-    return found >= 2 if has_no_return_path else found >= 3 and any(signs[4:])
+    return found >= 2 if has_no_return_path else found >= 3 and any(technical)
+
+
+def has_status_of_our_mail(subject: str, text: str) -> bool:
+    """For a message that comes without its headers, so that its text is all there is to go by."""
+    head = text[:MAX_READ]
+    is_persons = is_reply(subject) or is_forward(subject)
+    return "ction:" in head and not is_persons and bool(_ACTION.search(head) and _OUR_FORM_OF_ID.search(head))
 
 
 def read_report(*, subject: str, notice: str, returned: str = "", answers: str = "", is_failure: bool = True) -> Report:

@@ -45,6 +45,14 @@ def grant_of(remote: Any) -> Grant | None:
     return Grant(**json.loads(decrypt(remote.encrypted_oauth))) if remote.encrypted_oauth else None
 
 
+def is_same_grant(remote: Any, other: Any) -> bool:
+    """A new refresh token doesn't make it another, but an admin's change does."""
+    with suppress(Unreadable):
+        ids = [getattr(grant_of(each), "id", None) for each in (remote, other) if each]
+        return len(ids) == 2 and ids[0] == ids[1]
+    return True
+
+
 def set_grant(actor: Actor, remote: Any, given: dict[str, str]) -> None:
     """What isn't given stays. An empty `token_url` ends the use of OAuth."""
     grant = Grant()

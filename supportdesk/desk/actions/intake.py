@@ -106,7 +106,8 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Intake:
     created = audit.entry_for(Event.TICKET_CREATED, actor=actor, target=ticket, customer=ticket.customer_id)
     rows = [created, SeenCall(ticket_id=ticket.pk, mark=incoming.mark(ticket.salt)), beginning.conversation]
     if message:
-        first = _first_message(ticket, message_pk, with_sender(ticket, message, identity, is_customer=True), incoming)
+        message = with_sender(ticket, message, identity, is_customer=True, is_whole_mail=incoming.is_whole_mail)
+        first = _first_message(ticket, message_pk, message, incoming)
         rows += [first, added_event(actor, first, is_import=incoming.is_import)]
         beginning.messages.append(first)
     else:
@@ -152,7 +153,9 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
     if not is_customer and incoming.ticket_id:
         fix = "Send the id, email or phone that it has, or PATCH the ticket."
         raise Conflict("customer_mismatch", f"This ticket belongs to another customer. {fix}")
-    message = incoming.message and with_sender(ticket, incoming.message, incoming.customer, is_customer=is_customer)
+    message = incoming.message and with_sender(
+        ticket, incoming.message, incoming.customer, is_customer=is_customer, is_whole_mail=incoming.is_whole_mail
+    )
     original = original_of(ticket, message, comes_with_draft=bool(incoming.draft)) if message else None
     if incoming.draft and (original or not message) and _would_refuse_draft(ticket, original):
         return Intake(ticket, repeated=original)

@@ -17,13 +17,18 @@ from tickets.models import Author, Message, Ticket
 from tickets.rules import MAX_SUBJECT
 
 
-def with_sender(ticket: Ticket, message: IncomingMessage, claimed: Identity, *, is_customer: bool) -> IncomingMessage:
+def with_sender(
+    ticket: Ticket, message: IncomingMessage, claimed: Identity, *, is_customer: bool, is_whole_mail: bool
+) -> IncomingMessage:
     """`sender` is kept where it isn't a main address of the ticket's customer."""
     if message.author not in (Author.CUSTOMER, Author.AUTO):
         return message
     sender = message.sender or claimed.email or ("" if is_customer else claimed.phone or claimed.external_id)
     if not sender or replace(message, sender=sender).is_from(Identity.of(ticket.customer)):
         return replace(message, sender="")
+    if is_whole_mail and claimed.email:
+        # It is its writer's, even where From names a form that passed it on.
+        return replace(message, sender=sender, sender_key="" if is_customer else sender_key_of(claimed.email))
     # The caller has said that the customer wrote it, whoever else has the address that it gave for them.
     is_vouched_for = is_customer and not message.sender
     return replace(message, sender=sender, sender_key="" if is_vouched_for else sender_key_of(sender))
@@ -59,7 +64,9 @@ def original_of(ticket: Ticket, message: IncomingMessage, *, comes_with_draft: b
 
 
 def _is_same_mail(ticket: Ticket, stored: Message, message: IncomingMessage) -> bool:
-    """One mail may come through two aliases, of which one adds a footer."""
+    """One mail may come through two aliases, of which one adds a footer. A copy that brings a further file is kept."""
+    if not {file.sha256 for file in message.files if file.data} <= {each.get("sha256") for each in stored.attachments}:
+        return False
     if stored.body == message.body:
         return True
     shorter, longer = sorted((" ".join(each.body.split()) for each in (stored, message)), key=len)

@@ -67,6 +67,8 @@ def _point(actor: Actor, inbox: Inbox, url: str) -> None:
         raise Invalid("An inbox needs a user to log in as.", field="user")
     if not before or (before.host, before.user, before.folder) != (server.host, server.user, server.folder):
         inbox.uid_validity = None  # Another mailbox may number its mail alike by chance.
+        inbox.begins_at = timezone.now()
+        inbox.read_at = None
     add_own_address(actor, server.user)
 
 

@@ -62,12 +62,19 @@ def read_inbox(*, inbox_pk: int, now: datetime) -> None:
     except _Overtaken:
         return
     except Trouble as trouble:
-        wait = AFTER_BAD_LOGIN if trouble.is_about_login else AFTER_TROUBLE
-        down_since = Coalesce(F("down_since"), Value(began))
-        _as_read(inbox).update(trouble=str(trouble), down_since=down_since, due_at=timezone.now() + wait)
+        _note_trouble(inbox, trouble, began)
         return
+    except Exception as error:
+        _note_trouble(inbox, Trouble(f"Reading it failed on our side, with {type(error).__name__}."), began)
+        raise
     done = {"read_at": began, "due_at": timezone.now() + POLL_EVERY} if has_all else {"due_at": timezone.now()}
     _as_read(inbox).update(trouble="", down_since=None, **done)
+
+
+def _note_trouble(inbox: Inbox, trouble: Trouble, since: datetime) -> None:
+    wait = AFTER_BAD_LOGIN if trouble.is_about_login else AFTER_TROUBLE
+    same = Inbox.objects.filter(pk=inbox.pk, encrypted_url=inbox.encrypted_url)
+    same.update(trouble=str(trouble), down_since=Coalesce(F("down_since"), Value(since)), due_at=timezone.now() + wait)
 
 
 def _as_read(inbox: Inbox) -> QuerySet[Inbox]:
@@ -89,11 +96,18 @@ def _read(inbox: Inbox, mailbox: Mailbox) -> bool:
     deadline = time.monotonic() + TURN_SECONDS
     waiting = [*inbox.backlog, *mailbox.uids_after(inbox.last_uid)]
     listed = {mail.uid: mail for mail in mailbox.listing(waiting[:MAILS_IN_A_TURN])}
+    withheld = None
     for uid in waiting[:MAILS_IN_A_TURN]:
         if time.monotonic() > deadline:
             return False
         with SpooledTemporaryFile(MB) as file:
-            is_there = uid in listed and mailbox.download(listed[uid], file)
+            try:
+                is_there = uid in listed and mailbox.download(listed[uid], file)
+            except Trouble as trouble:
+                # It is asked for again at each turn, and holds up none of the mail after it.
+                withheld = trouble
+                _move_on(inbox, last_uid=max(uid, inbox.last_uid), backlog=sorted({*inbox.backlog, uid}))
+                continue
             is_large = is_there and listed[uid].size > LARGE
             with _turn_of_large_mail if is_large else nullcontext(), transaction.atomic():
                 was_in_backlog = uid in inbox.backlog
@@ -101,6 +115,8 @@ def _read(inbox: Inbox, mailbox: Mailbox) -> bool:
                 _move_on(inbox, last_uid=max(uid, inbox.last_uid), backlog=backlog, taken=inbox.taken + is_there)
                 if is_there:
                     _store(inbox, listed[uid], file, may_be_history=was_in_backlog and bool(inbox.read_at))
+    if withheld:
+        raise withheld
     return len(waiting) <= MAILS_IN_A_TURN
 
 

@@ -12,18 +12,21 @@ from django.db import transaction
 
 from approvals.delivery.matching import deliveries_named
 from approvals.delivery.queries import visible_deliveries
-from supportdesk.core.lib.errors import Refusal
+from supportdesk.core.lib.errors import Conflict, Refusal
 from supportdesk.core.tenants.access import Actor, save
 from supportdesk.desk.actions.intake import Intake, take_in
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from supportdesk.mail.parsing import Part, TooComplex, parse
 from supportdesk.mail.reading import IsOurs, read_mail, writer_of
+from tickets.erasure import mail_marks
 from tickets.files import NewFile
 from tickets.identity import Identity
 from tickets.models import Attention, Author
+from tickets.queries import tombstones
 
 logger = logging.getLogger(__name__)
 UNREADABLE = "This mail couldn't be read, so it is attached as it came."
+UNREADABLE_ID = "unreadable"
 
 
 class NotAMail(Refusal):
@@ -59,7 +62,7 @@ def as_it_came(source: IO[bytes], is_ours: IsOurs, *, why: str = "") -> Incoming
         writer = writer_of(head, is_ours)
     file = NewFile.clean("mail.eml", "message/rfc822", data if len(data) <= settings.MAX_MAIL_BYTES else None)
     message = IncomingMessage(
-        author=Author.AUTO, body=f"{UNREADABLE} {why}".strip(), external_id="unreadable", files=[file]
+        author=Author.AUTO, body=f"{UNREADABLE} {why}".strip(), external_id=UNREADABLE_ID, files=[file]
     )
     ticket_id = f"M-{hashlib.sha256(data).hexdigest()[:12].upper()}"
     return Incoming(ticket_id=ticket_id, subject=subject, customer=writer, message=message, is_whole_mail=True)
@@ -68,12 +71,25 @@ def as_it_came(source: IO[bytes], is_ours: IsOurs, *, why: str = "") -> Incoming
 @transaction.atomic
 def take_mail(*, actor: Actor, mail: Incoming, channel: str = "", team: str = "") -> Intake:
     """The channel and the team are for a ticket that the mail starts."""
+    _refuse_if_erased(actor, mail)
     intake = take_in(actor=actor, incoming=replace(_with_echo(actor, mail), channel=channel, team=team))
-    is_unreadable = bool(mail.ticket_id)
-    if is_unreadable and intake.beginning:
+    if mail.message and mail.message.external_id == UNREADABLE_ID and intake.beginning:
         intake.ticket.attention = Attention.UNREADABLE
         save(intake.ticket, by=actor)
     return intake
+
+
+def _refuse_if_erased(actor: Actor, mail: Incoming) -> None:
+    """Only the person themselves may bring an erased customer back, and only with a new mail."""
+    message = mail.message or IncomingMessage()
+    if message.author == Author.CUSTOMER:
+        marks = mail_marks(actor.tenant_id, message.email_message_id, message.sent_at) if message.sent_at else []
+    else:
+        about = message.report.ids if message.report else message.references[-1:]
+        ids = filter(None, [*about, message.delivery_id, message.email_message_id])
+        marks = [mark for each in ids for mark in mail_marks(actor.tenant_id, each)]
+    if tombstones(actor.tenant_id, marks):
+        raise Conflict("erased", "This mail, or the one that it is about, was erased.")
 
 
 def _with_echo(actor: Actor, mail: Incoming) -> Incoming:

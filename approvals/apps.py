@@ -4,11 +4,16 @@ from django.apps import AppConfig
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
+from supportdesk.core.tenants.signals import approvals_may_have_lapsed
+
 
 class ApprovalsConfig(AppConfig):
     name = "approvals"
 
     def ready(self) -> None:
+        from approvals.delivery.actions.lapses import bring_back_lapsed
+
+        approvals_may_have_lapsed.connect(bring_back_lapsed)
         for module in settings.EXTRA_CHECKS:
             try:
                 import_module(module)

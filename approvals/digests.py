@@ -11,6 +11,7 @@ from tickets.files import proof_of
 COVERED = {
     1: ("channel", "recipient", "subject", "body"),
     2: ("channel", "recipient", "subject", "body", "cc", "html", "attachments"),
+    3: ("channel", "recipient", "subject", "body", "cc", "html", "attachments", "actions"),
 }
 PLAIN = min(COVERED)
 EVER_COVERED = sorted({field for fields in COVERED.values() for field in fields})
@@ -35,11 +36,12 @@ def digest_of(draft: Draft, salt: str) -> str:
     if not _covers(fields, draft):
         return ""
     parts = [salt, *(proof_of(draft.attachments) if name == "attachments" else getattr(draft, name) for name in fields)]
-    return hashlib.sha256(json.dumps(parts, ensure_ascii=False, separators=(",", ":")).encode()).hexdigest()
+    text = json.dumps(parts, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def recipe(version: int) -> str:
     """For the reader of an export."""
     array = ", ".join(["salt", *COVERED[version]])
     files = ", where each attachment is [name, contentType, sha256]" if "attachments" in COVERED[version] else ""
-    return f"SHA-256 of the UTF-8 JSON array [{array}], with no spaces or needless escapes{files}"
+    return f"SHA-256 of the UTF-8 JSON array [{array}], with sorted keys and no spaces or needless escapes{files}"

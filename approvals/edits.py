@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from approvals.catalogue.entries import Action, cleaned_actions
 from approvals.models import Draft, Extra, Format
 from supportdesk.core.lib.addresses import find_email, split_addresses
 from supportdesk.core.lib.errors import Invalid, TooLarge
@@ -27,6 +28,7 @@ class Edits:
     cc: list[str] | None = None
     format: str | None = None
     attachments: list[Entry] | None = None
+    actions: list[Action] | None = None
 
     def changes_to(self, draft: Draft) -> dict[str, Any]:
         """The fields that would differ, as they are stored."""
@@ -37,6 +39,8 @@ class Edits:
             wanted["subject"] = one_line(self.subject, MAX_SUBJECT) or draft.subject
         if self.cc is not None:
             wanted["cc"] = clean_cc(self.cc, recipient=self.recipient or draft.recipient)
+        if self.actions is not None:
+            wanted["actions"] = cleaned_actions(draft.tenant_id, self.actions, standing=draft.actions)
         if self.format not in (None, *Format.values):
             raise Invalid(f"format must be {' or '.join(Format.values)}.", field="format")
         return {name: value for name, value in wanted.items() if value != getattr(draft, name)}

@@ -3,12 +3,14 @@
 It runs under the ticket's lock, at approval and again at every claim, and works everything out afresh.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from approvals.catalogue.entries import approvers_for, are_all_offered, catalogue_of
+from approvals.delivery.models import Approver, State
 from approvals.digests import digest_of
 from approvals.models import Decision, Draft, Stop, Verdict
-from approvals.queries import decisions_on, dropped_extras, envelope_now_for
+from approvals.queries import decisions_on, done_elsewhere, dropped_extras, envelope_now_for
 from approvals.rules import Envelope
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import SecondReviewer
@@ -24,10 +26,13 @@ def why_stopped(ticket: Ticket, draft: Draft, decisions: Sequence[Decision], now
         return stop
     if dropped_extras(draft, ticket):
         return Stop.CANNOT_CARRY
+    stop = why_actions_cannot_run(draft)
+    if stop:
+        return stop
     faults = approval_faults(ticket, draft, decisions, now)
     approvers = {approval.reviewer_id for approval, fault in faults if not fault}
     if len(approvers) >= approvals_needed(ticket, draft):
-        return None
+        return Stop.NEEDS_LEAD if lacks_lead(ticket, draft, approvers) else None
     return next((fault for _, fault in reversed(faults) if fault), Stop.NEEDS_SECOND)
 
 
@@ -38,11 +43,21 @@ def why_outdated(ticket: Ticket, draft: Draft) -> Stop | None:
     if draft.digest != digest_of(draft, ticket.salt):
         return Stop.DRAFT_CHANGED
     envelope = envelope_now_for(draft, ticket)
-    if not envelope.recipient:
+    if draft.body and not envelope.recipient:
         return Stop.NO_RECIPIENT
     if not Envelope.of(draft).still_holds(envelope):
         return Stop.RECIPIENT_CHANGED
     return None
+
+
+def why_actions_cannot_run(draft: Draft) -> Stop | None:
+    if not draft.actions:
+        return None
+    if done_elsewhere(draft):
+        return Stop.ACTION_DONE
+    done = draft.steps.filter(state=State.SENT).values_list("action_key", flat=True)
+    still_to_do = [each for each in draft.actions if each["key"] not in done]
+    return None if are_all_offered(catalogue_of(draft.tenant_id), still_to_do) else Stop.ACTION_UNFIT
 
 
 def approval_faults(
@@ -80,8 +95,9 @@ def standing_approvals(ticket: Ticket, draft: Draft, now: datetime) -> list[Deci
 def awaits(ticket: Ticket, draft: Draft, user_id: int, now: datetime) -> bool:
     """Whether this person's approval would bring a pending draft nearer to going out."""
     if approvals_needed(ticket, draft) == 1:
-        return not is_own_text(ticket, draft, user_id)
-    return all(approval.reviewer_id != user_id for approval in standing_approvals(ticket, draft, now))
+        return not is_own_text(ticket, draft, user_id) and not lacks_lead(ticket, draft, [user_id])
+    others = [approval.reviewer_id for approval in standing_approvals(ticket, draft, now)]
+    return user_id not in others and not (others and lacks_lead(ticket, draft, [*others, user_id]))
 
 
 def is_own_text(ticket: Ticket, draft: Draft, user_id: int) -> bool:
@@ -90,9 +106,19 @@ def is_own_text(ticket: Ticket, draft: Draft, user_id: int) -> bool:
 
 def approvals_needed(ticket: Ticket, draft: Draft) -> int:
     mode = ticket.tenant.second_reviewer
-    return 2 if mode == SecondReviewer.ALWAYS or (mode == SecondReviewer.FLAGGED and draft.has_serious_warning) else 1
+    by_setting = mode == SecondReviewer.ALWAYS or (mode == SecondReviewer.FLAGGED and draft.has_serious_warning)
+    return 2 if by_setting or Approver.TWO in _approvers_of_actions(draft) else 1
 
 
-def _entitled(ticket: Ticket, user_ids: list[int]) -> set[int]:
+def lacks_lead(ticket: Ticket, draft: Draft, user_ids: Collection[int]) -> bool:
+    """Whether an action needs a lead's approval, and none of these people is one."""
+    return Approver.LEAD in _approvers_of_actions(draft) and not _entitled(ticket, list(user_ids), Permission.RESOLVE)
+
+
+def _approvers_of_actions(draft: Draft) -> set[str]:
+    return approvers_for(catalogue_of(draft.tenant_id), draft.actions) if draft.actions else set()
+
+
+def _entitled(ticket: Ticket, user_ids: list[int], need: Permission = Permission.REVIEW) -> set[int]:
     actors = map(Actor.member, members_among(ticket.tenant_id, user_ids))
-    return {actor.id for actor in actors if actor.may(Permission.REVIEW, ticket.team_id)}
+    return {actor.id for actor in actors if actor.may(need, ticket.team_id)}

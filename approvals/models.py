@@ -50,17 +50,24 @@ class Stop(models.TextChoices):
     TICKET_CHANGED = "ticket_changed", _("The ticket changed after this draft was written.")
     DRAFT_CHANGED = "draft_changed", _("The text is not the one that was reviewed.")
     NO_RECIPIENT = "no_recipient", _("The customer has no address for this channel.")
-    RECIPIENT_CHANGED = "recipient_changed", _("The customer's address changed after this draft was written.")
+    RECIPIENT_CHANGED = (
+        "recipient_changed",
+        _("The customer's address, or the way to reach them, changed after this draft was written."),
+    )
     POLICY_CHANGED = "policy_changed", _("The policy changed after the reviewer read it.")
     APPROVER_LOST_RIGHT = "approver_lost_right", _("The person who approved it may no longer approve.")
     EXPIRED = "expired", _("The approval expired before the reply went out.")
     OWN_TEXT = "own_text", _("Someone who didn't write this text must approve it.")
     NEEDS_SECOND = "needs_second", _("A second person must approve it.")
     CANNOT_CARRY = "cannot_carry", _("Whatever sends this reply would drop its files, its Cc or its Markdown.")
+    NEEDS_LEAD = "needs_lead", _("A lead must approve one of its actions.")
+    ACTION_UNFIT = "action_unfit", _("One of its actions has left the catalogue, or no longer fits its schema.")
+    ACTION_DONE = "action_done", _("One of its actions turned out to be done already.")
     UNDONE = "undone", _("The approval was undone.")
     SEND_AGAIN = "send_again", _("It didn't arrive, and is to be sent again.")
     KEPT = "kept", _("The text was kept after the ticket changed.")
     NEW_PROPOSAL = "new_proposal", _("The agent proposed another text before it went out.")
+    ACTION_FAILED = "action_failed", _("An action wasn't done, so what was to follow it was stopped.")
     WORKFLOW_GONE = "workflow_gone", _("The workflow that was to send it has stopped waiting.")
 
 
@@ -114,6 +121,10 @@ class Wait(models.Model):
         return f"wait for {self.proposal_id}"
 
 
+# `Draft.is_erased`, as a filter.
+ERASED = Q(body="", actions=[])
+
+
 class Draft(models.Model):
     """One version of a reply. Only its state and its owner ever change, and the gate relies on neither."""
 
@@ -137,6 +148,8 @@ class Draft(models.Model):
     # Markdown is rendered once, so that no later version of the library changes what was approved.
     html = personal(models.TextField(blank=True, default="", db_default=""))
     attachments = personal(models.JSONField(default=list, db_default=[]))
+    # What is to be done before the reply goes, in order. See `catalogue.entries`. With any, the body may be empty.
+    actions = personal(models.JSONField(default=list, db_default=[]))
     # Where a reviewer chose another recipient: the one that it would have had.
     usual_recipient = personal(models.CharField(max_length=254, blank=True, default="", db_default=""), exported=False)
     is_subject_chosen = models.BooleanField(default=False, db_default=False)
@@ -204,6 +217,7 @@ class Draft(models.Model):
             models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(returned_for=""), name="draft_returned"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(writer_ids=[]), name="draft_authored"),
+            models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(actions=[]), name="draft_with_actions"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["ticket", "version"], name="one_draft_per_version"),
@@ -222,6 +236,10 @@ class Draft(models.Model):
     @property
     def url(self) -> str:
         return public_link_to("review", self.pk)
+
+    @property
+    def is_erased(self) -> bool:
+        return not self.body and not self.actions
 
     @property
     def extras(self) -> list[Extra]:

@@ -1,30 +1,23 @@
-from dataclasses import asdict
 from datetime import datetime
-from operator import itemgetter
-from typing import Any, NamedTuple
+from operator import attrgetter, itemgetter
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from approvals.checks import Context, Finding, run_checks
-from approvals.checks.envelope import hidden_links, unknown_cc
-from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery
-from approvals.models import Decision, Draft, Extra, Format, Verdict, Wait
+from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery, State
+from approvals.models import Decision, Draft, Extra, Verdict, Wait
 from approvals.rules import Envelope, carried_on, envelope_for
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.errors import NotFound
-from supportdesk.core.lib.prepared import Pick, fetch, fetch_each, fetch_one
+from supportdesk.core.lib.prepared import Pick, fetch, fetch_one
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.core.tenants.models import Tenant
-from tickets.details import as_text, is_link
-from tickets.models import MAX_REJECTIONS, UNDELIVERED, Attention, Policy, Status, Ticket
-from tickets.queries import lock_ticket, messages_to_answer, policy_pick, thread_addresses, with_customer
+from tickets.models import MAX_REJECTIONS, UNDELIVERED, Attention, Status, Ticket
+from tickets.queries import lock_ticket, messages_to_answer, thread_addresses, with_customer
 
 FOR_A_PERSON = (Attention.IMPORTED, *UNDELIVERED)
 # The `reason` of feedback that came with a request for a new draft, and not with a rejection.
 REQUESTED = "requested"
-CHECKED_MESSAGES = 50
-CHECKED_CHARS = 10_000
 _CHANNEL = "tenant_id = %s AND %s = ANY(former_names || name)"
 _UNRESOLVED = f"it.ticket_id = %s AND it.state IN {tuple(map(str, UNRESOLVED))}"
 
@@ -129,19 +122,41 @@ def decisions_on(draft: Draft) -> list[Decision]:
     return sorted(fetch(Decision, "draft_id = %s", draft.pk), key=lambda each: each.pk)
 
 
-def unresolved_delivery(ticket: Ticket) -> Delivery | None:
-    """There is at most one. It comes with its draft and decision."""
+def unresolved_deliveries(ticket: Ticket) -> list[Delivery]:
+    """The one whose turn it is, and then any behind it. Each comes with its draft and decision."""
     if not ticket.draft_count:
-        return None
-    delivery = fetch_one(Delivery, _UNRESOLVED, ticket.pk, joining=["draft", "decision"])
-    if delivery:
+        return []
+    deliveries = fetch(Delivery, _UNRESOLVED, ticket.pk, joining=["draft", "decision"])
+    for delivery in deliveries:
         delivery.ticket = ticket
-    return delivery
+    return sorted(deliveries, key=attrgetter("is_behind", "step"))
+
+
+def unresolved_delivery(ticket: Ticket) -> Delivery | None:
+    return next(iter(unresolved_deliveries(ticket)), None)
+
+
+def unsent_delivery(ticket: Ticket) -> Delivery | None:
+    """The first step that can still be stopped. An action before it may be running."""
+    return next((each for each in unresolved_deliveries(ticket) if each.is_unsent), None)
 
 
 def reply_in_flight(ticket: Ticket) -> bool:
-    delivery = unresolved_delivery(ticket)
-    return bool(delivery and delivery.state in IN_FLIGHT)
+    """Whether a reply or an action is on its way, or may have been."""
+    return any(each.state in IN_FLIGHT for each in unresolved_deliveries(ticket))
+
+
+def has_begun_actions(ticket: Ticket) -> bool:
+    """Whether the approved draft that stands has got as far as its first action."""
+    begun = ticket.deliveries.filter(draft__ticket_revision=ticket.revision, state__in=[*IN_FLIGHT, State.SENT])
+    return ticket.status == Status.DRAFTED and begun.exclude(action="").exists()
+
+
+def done_elsewhere(draft: Draft) -> set[str]:
+    """The keys of those of its actions that were done under another version."""
+    keys = [each["key"] for each in draft.actions]
+    done = Delivery.objects.filter(ticket_id=draft.ticket_id, action_key__in=keys, state=State.SENT)
+    return set(done.exclude(draft_id=draft.pk).values_list("action_key", flat=True)) if keys else set()
 
 
 def live_draft(ticket: Ticket) -> Draft | None:
@@ -149,8 +164,8 @@ def live_draft(ticket: Ticket) -> Draft | None:
     if ticket.status != Status.DRAFTED:
         return None
     pending = pending_draft(ticket)
-    unsent = None if pending else unresolved_delivery(ticket)
-    return unsent.draft if unsent and unsent.is_unsent else pending
+    unsent = None if pending else unsent_delivery(ticket)
+    return unsent.draft if unsent else pending
 
 
 def needs_reply(ticket: Ticket) -> bool:
@@ -190,49 +205,3 @@ def _rejections(ticket: Ticket) -> list[Decision]:
 def feedback_of(rejection: Decision) -> dict[str, Any]:
     draft = rejection.draft
     return {"reason": rejection.reason, "note": rejection.note, "draftId": str(draft.pk), "body": draft.body}
-
-
-def maybe_answered(tenant: Tenant) -> Finding:
-    made = f"{tenant.restored_from:%d %b %Y, %H:%M} UTC"
-    detail = f"The desk was restored from a backup of {made}. Look for a reply since then in the sent mail or helpdesk."
-    return Finding("maybe_answered", "This may have been answered.", detail, serious=True, start=0, end=0)
-
-
-class Setting(NamedTuple):
-    """What a reply on a ticket is written under and checked against."""
-
-    policy: Policy | None
-    channel: Channel | None
-    thread: list[str]
-
-
-def setting_of(ticket: Ticket) -> Setting:
-    thread = f"""ARRAY(
-        SELECT subject || E'\\n' || left(body, {CHECKED_CHARS}) FROM tickets_message WHERE ticket_id = %s
-        ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
-    )"""
-    return Setting(*fetch_each([policy_pick(ticket), channel_pick(ticket)], thread, ticket.pk))
-
-
-def warnings_for(draft: Draft, setting: Setting) -> list[dict[str, Any]]:
-    ticket = draft.ticket
-    policy, channel, thread = setting
-    known = as_text(ticket.context)
-    context = Context(
-        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread]),
-        policy=policy.instruction if policy else "",
-        sources="\n".join(text for source in draft.sources for text in source.values()),
-        records="\n".join([*known, *known.values(), *ticket.tags, ticket.external_url]),
-        record_links="\n".join(filter(is_link, known.values())),
-        signature=channel.signature if channel else "",
-        customer_email=ticket.from_email or ticket.customer.email,
-        customer_phone=ticket.from_phone or ticket.customer.phone,
-        domains=tuple(ticket.tenant.domains),
-        forbidden_phrases=tuple(ticket.tenant.forbidden_phrases),
-    )
-    findings = [maybe_answered(ticket.tenant)] if ticket.maybe_answered else []
-    if draft.cc:
-        findings += unknown_cc(draft.cc, thread_addresses(ticket))
-    if draft.format == Format.MARKDOWN:
-        findings += hidden_links(draft.body, context)
-    return list(map(asdict, [*findings, *run_checks(draft.body, context)]))

@@ -149,7 +149,7 @@ def _replies() -> None:
         reviewer_id="1", reviewer_email="'lead@acme.example'", reviewer_role="'admin'", created_at="at", expires_at="at", policy_id="tenant",
     )  # fmt: skip
     _insert(
-        Delivery, "plan WHERE state = 'approved'", **OURS, id=DELIVERY_ID, draft_id=DRAFT_ID, decision_id="n", channel="'email'",
+        Delivery, "plan WHERE state = 'approved'", **OURS, id=DELIVERY_ID, draft_id=DRAFT_ID, reply_of_id=DRAFT_ID, decision_id="n", channel="'email'",
         state="'sent'", created_at="at", expires_at="at", due_at="at", claimed_at="at", attempt_count="1",
     )  # fmt: skip
 

@@ -13,6 +13,7 @@ from hypothesis import settings as hypothesis_settings
 from supportdesk.core.lib.network import tls
 from supportdesk.core.webhooks.actions import save_endpoint
 from supportdesk.ops.embedded import create_database
+from tests.support.actions import Shop
 from tests.support.cast import Desk
 from tests.support.receivers import MailServer, WebServer
 from tests.support.waiting import Executions
@@ -86,6 +87,13 @@ def events(acme):
     with WebServer() as server:
         save_endpoint(actor=acme.operator, name="events", new=True, url=server.url)
         yield server
+
+
+@pytest.fixture
+def shop(acme):
+    """What acme's agent may have done."""
+    with WebServer() as server:
+        yield Shop(acme, server)
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import re
 import pytest
 from django.urls import URLResolver, get_resolver
 
-from approvals.delivery.models import Channel, Delivery
+from approvals.catalogue.actions import save_action_kind
+from approvals.delivery.models import ActionKind, Channel, Delivery
 from approvals.models import Draft
 from conversations.actions.sources import save_source
 from conversations.models import Fact, Session, Source
@@ -50,7 +51,7 @@ SCOPES_OF = {
     "POST conversations/{}/turns": {"draft"},
     "GET deliveries": {"draft", "deliver"},
     "GET policies/{}": {"draft", "manage"},
-    **{call: {"deliver"} for call in ("POST deliveries", "POST deliveries/{}/receipt")},
+    **{call: {"deliver"} for call in ("POST deliveries", "POST deliveries/{}/receipt", "POST actions/{}/receipt")},
     **{call: {"manage"} for call in ("PATCH tickets/{}", "PUT policies/{}")},
     **{call: {"audit"} for call in ("GET conversations/{}/turns", "GET search", "GET reports/quality")},
 }
@@ -74,7 +75,7 @@ WHO_MAY = {
     **dict.fromkeys(["customers/{}/merge/", "customers/{}/split/", "customers/{}/confirm/"], LEADS),
     **dict.fromkeys(["facts/{}/", "customers/{}/address/"], REVIEWERS),
     **dict.fromkeys(["sources/{}/test/", "sources/{}/remove/", "retention/"], ADMINS),
-    **dict.fromkeys(["inboxes/{}/test/", "inboxes/{}/remove/", "channels/{}/retire/"], ADMINS),
+    **dict.fromkeys(["inboxes/{}/test/", "inboxes/{}/remove/", "channels/{}/retire/", "actions/{}/remove/"], ADMINS),
     "tenants/add/": set(),
     **{f"connect/{page}": ADMINS for page in ("", "status/", "download/", "token/", "webhooks/")},
     **dict.fromkeys(["settings/", "settings/history/", "teams/", "teams/add/"], ADMINS),
@@ -84,7 +85,7 @@ WHO_MAY = {
     **dict.fromkeys(["events/", "events/{}/", "events/{}/replay/", "channels/{}/test/"], ADMINS),
     **{
         f"{kind}/{page}": ADMINS
-        for kind in ("channels", "inboxes", "endpoints", "sources")
+        for kind in ("channels", "inboxes", "actions", "endpoints", "sources")
         for page in ("", "add/", "{}/", "{}/history/", "{}/pause/", "{}/resume/")
     },
 }
@@ -99,6 +100,7 @@ ROWS = {
     "tokens": Token,
     "channels": Channel,
     "inboxes": Inbox,
+    "actions": ActionKind,
     "files": File,
     "endpoints": Endpoint,
     "events": OutgoingEvent,
@@ -132,6 +134,7 @@ def urls(acme, hook):
         customer=customer,
         message={"attachments": [attachment("SECRET")]},
     )
+    save_action_kind(actor=acme.operator, name="secret", new=True, url=hook.url)
     save_inbox(actor=acme.operator, name="secret", new=True, url=f"imap://secret:x@127.0.0.1:{free_port()}")
     work()
     save_source(actor=acme.operator, name="secret", new=True, url=f"redis://127.0.0.1:{free_port()}")

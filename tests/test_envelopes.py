@@ -37,6 +37,7 @@ def test_a_reviewer_sets_the_recipient_the_cc_and_the_subject(acme, smtp):
     assert (sent["To"], sent["Cc"], sent["Subject"]) == ("al@example.com", "dana@example.com", "Your refund ü")
     assert smtp.envelopes[0].rcpt_tos == ["al@example.com", "dana@example.com"]
     assert acme.outcome(proposal)["state"] == "edited"
+    assert "to al@example.com · Cc dana@example.com" in acme.ticket_page(acme.reviewer).text
     assert "intact" in command("audit verify")
 
 
@@ -117,6 +118,10 @@ def test_markdown_goes_as_text_and_html_and_shows_where_its_links_lead(acme, smt
     assert "<script" not in sent
     assert "<img" not in sent
     assert smtp.texts == [text]
+
+
+def test_a_star_between_figures_stays():
+    assert to_html("30*20*10 cm is *large*") == "<p>30*20*10 cm is <em>large</em></p>\n"
 
 
 PIECES = [

@@ -112,7 +112,7 @@ def test_schemathesis_finds_no_failure_and_no_departure_from_the_schema(desk):
     result = subprocess.run(
         [*run, "-H", f"Authorization: Bearer {desk.token}"], cwd=desk.folder, capture_output=True, text=True
     )
-    assert (result.returncode, bool(re.search(r"Tested: 26\b", result.stdout))) == (0, True), result.stdout
+    assert (result.returncode, bool(re.search(r"Tested: 27\b", result.stdout))) == (0, True), result.stdout
     assert not [line for line in desk.server.log.read_text().splitlines() if '"exception"' in line]
 
 

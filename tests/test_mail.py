@@ -1,6 +1,7 @@
 """Whole mail, posted to the API: whose it is, which ticket it joins, and what the reviewer sees of it."""
 
 import re
+from base64 import b64encode
 from email.message import EmailMessage
 from html import unescape
 
@@ -10,13 +11,13 @@ from hypothesis import strategies as st
 
 from supportdesk.core.lib import quotes
 from tests.support.cast import command, everything_stored, exported, work
-from tests.support.mails import PDF, PHOTO, mail, report, sample
+from tests.support.mails import PDF, PHOTO, attachment, mail, report, sample
 
 THREE_THINGS = "We need three things before we can go on with the repair of your machine, please."
 
 
 @pytest.fixture
-def shop(acme):
+def aliased(acme):
     acme.set(own_addresses=["help@acme.example", "help@shop.example"])
     return acme
 
@@ -101,18 +102,18 @@ def test_a_forms_visitor_is_the_customer_and_a_stub_gives_way_to_the_html(acme):
     assert snapshot["messages"][0]["body"] == "The real question"
 
 
-def test_a_mail_with_no_references_joins_its_senders_recent_ticket_on_that_subject(shop):
-    first, second = (shop.gets_mail(sample(f"no-references-{n}")) for n in (1, 2))
+def test_a_mail_with_no_references_joins_its_senders_recent_ticket_on_that_subject(aliased):
+    first, second = (aliased.gets_mail(sample(f"no-references-{n}")) for n in (1, 2))
     assert second["ticketId"] == first["ticketId"]
-    assert shop.gets_mail(mail(Subject="Re: Broken hinge 4471"))["ticketId"] != first["ticketId"]
-    assert shop.gets_mail(mail(From="hu@h.example", Subject="Other"))["ticketId"] != first["ticketId"]
+    assert aliased.gets_mail(mail(Subject="Re: Broken hinge 4471"))["ticketId"] != first["ticketId"]
+    assert aliased.gets_mail(mail(From="hu@h.example", Subject="Other"))["ticketId"] != first["ticketId"]
 
 
-def test_a_new_subject_on_an_old_thread_is_seen(shop, smtp):
-    ticket, ours = answer(shop, smtp, mail(From="uma@u.example"))
-    snapshot = shop.gets_mail(sample("new-subject-on-old-thread", OUR_ID=ours["Message-ID"]))
+def test_a_new_subject_on_an_old_thread_is_seen(aliased, smtp):
+    ticket, ours = answer(aliased, smtp, mail(From="uma@u.example"))
+    snapshot = aliased.gets_mail(sample("new-subject-on-old-thread", OUR_ID=ours["Message-ID"]))
     assert (snapshot["ticketId"], snapshot["messages"][-1]["subject"]) == (ticket, "Cancel order 6620 today")
-    assert "Cancel order 6620 today" in shop.reviewer.open(shop.propose(ticket=ticket)).text
+    assert "Cancel order 6620 today" in aliased.reviewer.open(aliased.propose(ticket=ticket)).text
 
 
 def test_someone_else_on_the_thread_is_not_the_customer(acme, smtp):
@@ -133,11 +134,11 @@ def test_someone_else_on_the_thread_is_not_the_customer(acme, smtp):
         ("bounce-no-message-id", "bounced"),
     ],
 )
-def test_what_no_customer_wrote_asks_for_no_draft(shop, smtp, name, state):
-    ticket, ours = answer(shop, smtp)
-    snapshot = shop.gets_mail(sample(name, OUR_ID=ours["Message-ID"], THEIR_ID=ours["In-Reply-To"]))
+def test_what_no_customer_wrote_asks_for_no_draft(aliased, smtp, name, state):
+    ticket, ours = answer(aliased, smtp)
+    snapshot = aliased.gets_mail(sample(name, OUR_ID=ours["Message-ID"], THEIR_ID=ours["In-Reply-To"]))
     assert (snapshot["ticketId"], snapshot["needsReply"]) == (ticket, False)
-    assert shop.delivery(ticket)["state"] == state
+    assert aliased.delivery(ticket)["state"] == state
     assert snapshot["status"] == ("sent" if state == "sent" else "open")
     assert [each["author"] for each in snapshot["messages"]].count("customer") == 1
 
@@ -194,10 +195,10 @@ def test_threading_and_bounces_where_the_provider_replaces_our_message_id(acme, 
         ("nofold-footer-after-quote", "pi@p.example", ["Yes please.", "Checked for viruses."]),
     ],
 )
-def test_only_what_repeats_the_thread_is_folded(shop, smtp, name, sender, words):
+def test_only_what_repeats_the_thread_is_folded(aliased, smtp, name, sender, words):
     ours = f"{THREE_THINGS}\nShall we charge the card on file?\nIs 4 Elm Row still right?"
-    answer(shop, smtp, mail(From=sender, Subject="Repair"), ours)
-    shown, folded = open_and_folded(shop, shop.gets_mail(sample(name))["ticketId"])
+    answer(aliased, smtp, mail(From=sender, Subject="Repair"), ours)
+    shown, folded = open_and_folded(aliased, aliased.gets_mail(sample(name))["ticketId"])
     assert all(each in shown for each in words)
     assert (THREE_THINGS in folded) == ("form" not in name)
     assert THREE_THINGS not in shown
@@ -259,8 +260,8 @@ def test_a_fold_holds_only_known_words_and_loses_none(thread, own):
         ("html-quote-unmarked", ["> Please cancel the order.", "I never said that."]),
     ],
 )
-def test_html_keeps_its_meaning(shop, name, lines):
-    body = shop.gets_mail(sample(name))["messages"][0]["body"]
+def test_html_keeps_its_meaning(aliased, name, lines):
+    body = aliased.gets_mail(sample(name))["messages"][0]["body"]
     assert set(lines) <= set(body.split("\n"))
     assert "Untitled" not in body
     assert ("acct@v.example" in body) == (name == "html-glued-words")
@@ -389,3 +390,30 @@ def test_a_mail_that_came_before_the_one_it_answers_is_known_again(acme):
     ticket = acme.gets_mail(second)["ticketId"]
     acme.gets_mail(mail(Subject="First", Message_ID="<first@z.example>"))
     assert acme.gets_mail(second)["ticketId"] == ticket
+
+
+def test_a_pasted_picture_is_kept_and_every_picture_leaves_a_mark(acme):
+    pasted = attachment(data=PHOTO)["data"]
+    markup = f'This: <img src="data:image/png;base64,{pasted}"> and <img src="https://a.example/b" width="600">'
+    [message] = acme.gets_mail(mail(markup + '<img src="https://t.example/p" width="1">', "html"))["messages"]
+    assert message["body"] == "This: [image] and [image]"
+    assert [each["contentType"] for each in message["attachments"]] == ["image/png"]
+
+
+def test_a_mail_that_is_forwarded_as_a_file_is_read_too(acme):
+    outer = mail("See below.", Subject="Fwd: Order")
+    outer.add_attachment(mail("Order 7 is late.", From="al@a.example", files={"a.pdf": ("application/pdf", PDF)}))
+    [message] = acme.gets_mail(outer)["messages"]
+    assert "> Order 7 is late." in message["body"]
+    assert [each["name"] for each in message["attachments"]] == ["message.eml", "a.pdf"]
+
+
+def test_a_subjects_character_set_is_read_as_loosely_as_a_bodys(acme):
+    whole = b"From: zed@z.example\nSubject: =?gb2312?b?" + b64encode("朱镕基".encode("gbk")) + b"?=\n\nHi"
+    assert acme.gets_mail(whole)["subject"] == "朱镕基"
+
+
+def test_a_web_sites_own_address_joins_no_two_visitors(acme):
+    first, second = (acme.gets_mail(mail(name, From="wordpress@acme.example")) for name in ("Ina", "Jon"))
+    assert first["ticketId"] != second["ticketId"]
+    assert first["customer"]["email"] is None

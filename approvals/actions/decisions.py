@@ -18,8 +18,10 @@ from approvals.edits import Edits
 from approvals.models import Decision, Draft, DraftState, Origin, Reason, Stop, Then, Verdict
 from approvals.queries import dropped_extras, feedback_for, feedback_of, lock_draft
 from approvals.rules import clean_note
+from approvals.warnings import refresh_warnings
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
@@ -84,9 +86,15 @@ def approve_draft(
     if fault:
         raise Conflict(fault, str(fault.label))
     _require_carried(draft)
-    _require_acknowledged(draft, seen, acknowledged)
+    _bring_warnings_up_to_date(draft)
     standing = [each for each, its_fault in earlier if not its_fault]
-    is_enough = not gate.why_stopped(ticket, draft, [*standing, approval], approval.created_at)
+    stop = gate.why_stopped(ticket, draft, [*standing, approval], approval.created_at)
+    if stop == Stop.NEEDS_LEAD and changes:
+        return draft
+    if stop and stop != Stop.NEEDS_SECOND:
+        raise Conflict(stop, str(stop.label))
+    _require_acknowledged(draft, seen, acknowledged)
+    is_enough = not stop
     if is_enough or all(each.reviewer_id != actor.id for each in standing):
         _store(actor, approval, Event.DRAFT_APPROVED)
     if is_enough:
@@ -122,10 +130,17 @@ def _require_carried(draft: Draft) -> None:
         raise Conflict(Stop.CANNOT_CARRY, f"Whatever sends this reply would drop: {names}. Take that out first.")
 
 
+def _bring_warnings_up_to_date(draft: Draft) -> None:
+    """Two reviewers may approve the same refund on two tickets at once, so a customer's actions take turns."""
+    if draft.actions:
+        lock_names(f"actions {draft.ticket.customer_id}")
+        refresh_warnings(draft)
+
+
 def _require_acknowledged(draft: Draft, seen: Seen, acknowledged: bool) -> None:
     serious = {warning_key(warning, draft.body) for warning in draft.warnings if warning["serious"]}
     if serious and not (acknowledged and (seen.warnings is None or serious <= set(seen.warnings))):
-        raise Invalid("This text has serious warnings. Check them, tick the box, then approve.", "unacknowledged")
+        raise Invalid("This draft has serious warnings. Check them, tick the box, then approve.", "unacknowledged")
 
 
 def _decision(actor: Actor, draft: Draft, seen: Seen, **fields: Any) -> Decision:
@@ -154,8 +169,14 @@ def _release(draft: Draft, approvals: list[Decision]) -> None:
     draft.save(update_fields=["state"])
     if draft.version > 1:
         forget_failures(draft.ticket)
-    delivery = enqueue(draft, approvals)
-    announce(Kind.DRAFT_APPROVED, draft.ticket, draftId=str(draft.pk), digest=draft.digest, deliveryId=str(delivery.pk))
+    reply = enqueue(draft, approvals)
+    announce(
+        Kind.DRAFT_APPROVED,
+        draft.ticket,
+        draftId=str(draft.pk),
+        digest=draft.digest,
+        deliveryId=reply and str(reply.pk),
+    )
 
 
 @transaction.atomic
@@ -204,7 +225,7 @@ def undo_approval(*, actor: Actor, draft_id: UUID) -> Draft:
         return undone
     if draft.state == DraftState.PENDING and draft.decisions.exists():  # The first of two approvals.
         return drafts.copy(actor, draft, Stop.UNDONE)
-    delivery = Delivery.objects.filter(draft=draft, state__in=UNSENT).first()
+    delivery = Delivery.objects.filter(draft=draft, state__in=UNSENT).order_by("step").first()
     if not delivery:
         raise Conflict("too_late", "Too late to undo: this reply is no longer waiting to be sent.")
     cancel_delivery(actor, draft.ticket, delivery, Stop.UNDONE)

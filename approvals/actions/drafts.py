@@ -12,16 +12,15 @@ from approvals.delivery.models import UNSENT
 from approvals.edits import Edits, clean_cc, require_room_for
 from approvals.models import Draft, DraftState, Format, Origin, Stop, Wait
 from approvals.queries import (
-    Setting,
+    done_elsewhere,
     goes_where_it_should,
     lock_draft,
     recipients_for,
     reply_in_flight,
-    setting_of,
     waiting_workflow,
-    warnings_for,
 )
 from approvals.rules import clean_body, envelope_for, provenance_of, signature_for, subject_for
+from approvals.warnings import Setting, setting_of, warnings_for
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
@@ -62,7 +61,7 @@ def _just_made(ticket: Ticket, ticket_version: int, edits: Edits) -> Draft | Non
 
 def require_nothing_in_flight(ticket: Ticket) -> None:
     if reply_in_flight(ticket):
-        detail = "An earlier reply is being sent, or may have been. The next one must wait until that is settled."
+        detail = "An earlier reply or action is on its way, or may have been. The next must wait until that is settled."
         raise Conflict("delivery_unresolved", detail)
 
 
@@ -103,8 +102,8 @@ def edit(actor: Actor, previous: Draft, changes: dict[str, Any]) -> Draft:
     draft = _successor(previous, Origin.EDITED)
     for field, value in changes.items():
         setattr(draft, field, value)
-    _drop_what_was_for_another(draft, previous)
-    draft.body = clean_body(draft.body, limit=max(MAX_DRAFT_CHARS, len(previous.body)))
+    _drop_what_must_not_follow(draft, previous)
+    draft.body = body_beside_actions(draft, draft.body, limit=max(MAX_DRAFT_CHARS, len(previous.body)))
     draft.is_subject_chosen = draft.is_subject_chosen or "subject" in changes
     if "attachments" in changes:
         require_room_for([entry["size"] for entry in draft.attachments])
@@ -125,21 +124,40 @@ def upload_files(*, actor: Actor, ticket_pk: int, files: list[NewFile]) -> list[
 def copy(actor: Actor, previous: Draft, why: Stop) -> Draft:
     """Put the same text up for review again, under the same authorship."""
     draft = _successor(previous, Origin.COPIED)
-    _drop_what_was_for_another(draft, previous)
+    _drop_what_must_not_follow(draft, previous)
     draft.returned_for = why
     return add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
 
 
 def _successor(previous: Draft, origin: Origin) -> Draft:
     carried = [*INHERITED, "body", "format", "subject", "is_subject_chosen", "author", "writer_ids", "maybe_unseen"]
-    carried += ["cc", "attachments"]
+    carried += ["cc", "attachments", "actions"]
     if previous.usual_recipient and not previous.owner_id and goes_where_it_should(previous, previous.ticket):
         carried.append("recipient")
-    return Draft(origin=origin, previous=previous, **{field: getattr(previous, field) for field in carried})
+    return Draft(
+        ticket=previous.ticket,
+        origin=origin,
+        previous=previous,
+        **{field: getattr(previous, field) for field in carried},
+    )
 
 
-def _drop_what_was_for_another(draft: Draft, previous: Draft) -> None:
-    """What was chosen for an earlier customer, such as their invoice, is not for this one."""
+def body_beside_actions(draft: Draft, text: str, *, limit: int) -> str:
+    """A draft that has actions needs no reply."""
+    return "" if draft.actions and not text.strip() else clean_body(text, limit=limit)
+
+
+def has_anything_left(previous: Draft) -> bool:
+    """Whether a copy of it would be more than actions that are done."""
+    draft = _successor(previous, Origin.COPIED)
+    _drop_what_must_not_follow(draft, previous)
+    return not draft.is_erased
+
+
+def _drop_what_must_not_follow(draft: Draft, previous: Draft) -> None:
+    """An action that is done. And what was chosen for an earlier customer, such as their invoice or their refund."""
+    dropped = done_elsewhere(draft) | {each["key"] for each in previous.actions if previous.owner_id}
+    draft.actions = [each for each in draft.actions if each["key"] not in dropped]
     if previous.owner_id:
         draft.cc = [each for each in draft.cc if each not in previous.cc]
         draft.attachments = [each for each in draft.attachments if each not in previous.attachments]
@@ -168,12 +186,22 @@ def _wait_to_take_over(ticket: Ticket, draft: Draft, setting: Setting) -> Wait |
     return wait if wait and (wait.pk == own_wait_id or not setting.channel) else None
 
 
+def require_sendable(draft: Draft, *, is_awaited: bool) -> None:
+    if draft.is_erased:
+        raise Invalid("Nothing is left of this draft: it has no text, and its actions are done.", field="body")
+    if not draft.body and is_awaited:
+        raise Invalid("body is needed, because a workflow waits to send it.", field="body")
+    if not draft.body and (draft.cc or draft.attachments):
+        raise Invalid("body is needed, or its files and its Cc would go nowhere.", field="body")
+
+
 def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *, is_follow_up: bool = False) -> Draft:
     """The ticket must be locked. A proposal may bring a new wait, which is stored with it."""
     new_waits = [draft.wait] if draft.wait else []
     is_proposed = draft.origin == Origin.PROPOSED
     if not is_proposed:
         draft.wait = _wait_to_take_over(ticket, draft, setting)
+    require_sendable(draft, is_awaited=bool(draft.wait))
     edits_the_latest = draft.origin == Origin.EDITED and draft.previous and draft.previous.version == ticket.draft_count
     raise_revision(
         actor,
@@ -193,7 +221,7 @@ def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *,
     ticket.draft_count = ticket.draft_count + 1
 
     channel = setting.channel
-    if not draft.previous:
+    if draft.body and not draft.previous:
         draft.signature = signature_for(draft.body, channel)
         draft.body += draft.signature
     draft.tenant_id = ticket.tenant_id
@@ -202,6 +230,8 @@ def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *,
     draft.version = ticket.draft_count
     draft.ticket_revision = ticket.revision
     draft.answers = messages_to_answer(ticket)
+    if draft.previous and draft.returned_for == Stop.SEND_AGAIN:
+        draft.answers = [pk for pk in draft.answers if pk in draft.previous.answers]  # It knows of no later question.
     draft.channel = ticket.channel
     _address(draft, ticket, setting)
     draft.html = to_html(draft.body) if draft.format == Format.MARKDOWN else ""

@@ -6,12 +6,20 @@ from typing import Any
 from django.db import transaction
 
 from approvals.actions import waits
-from approvals.actions.drafts import add_version, require_nothing_in_flight, require_version
+from approvals.actions.drafts import (
+    add_version,
+    body_beside_actions,
+    require_nothing_in_flight,
+    require_sendable,
+    require_version,
+)
 from approvals.actions.waits import Resume
+from approvals.catalogue.entries import Action, cleaned_actions, request_of
 from approvals.edits import Edits, clean_cc, require_room_for
 from approvals.models import Draft, Format, Origin
-from approvals.queries import live_draft, setting_of, waits_for
-from approvals.rules import clean_body, envelope_for
+from approvals.queries import has_begun_actions, live_draft, waits_for
+from approvals.rules import envelope_for
+from approvals.warnings import setting_of
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.files import NewFile, store_files
@@ -27,6 +35,8 @@ class Proposal:
     cc: list[str] = field(default_factory=list)
     format: str = Format.TEXT
     files: list[NewFile] = field(default_factory=list)
+    # Each has a `name` and `arguments`.
+    actions: list[Action] = field(default_factory=list)
     is_follow_up: bool = False
     resume: Resume | None = None
     # JSON text, or empty.
@@ -55,7 +65,10 @@ def _earlier_proposal(ticket: Ticket, ticket_version: int, proposal: Proposal) -
         return None
     attachments = [file.entry_on(ticket) for file in proposal.files]
     said = Edits(proposal.body + draft.signature, cc=proposal.cc, format=proposal.format, attachments=attachments)
-    return None if said.changes_to(draft) else draft
+    if said.changes_to(draft):
+        return None
+    actions = cleaned_actions(ticket.tenant_id, proposal.actions)
+    return draft if list(map(request_of, actions)) == list(map(request_of, draft.actions)) else None
 
 
 def answer_repeat(actor: Actor, draft: Draft, proposal: Proposal) -> Draft:
@@ -67,15 +80,18 @@ def answer_repeat(actor: Actor, draft: Draft, proposal: Proposal) -> Draft:
 
 def draft_of(actor: Actor, proposal: Proposal) -> Draft:
     require_room_for([len(file.data or b"") for file in proposal.files])
-    return Draft(
+    draft = Draft(
         origin=Origin.PROPOSED,
-        body=clean_body(proposal.body, limit=actor.tenant.max_proposal_chars),
+        actions=cleaned_actions(actor.tenant_id, proposal.actions),
         author=proposal.provenance.get("agent_name") or actor.name,
         cc=clean_cc(proposal.cc),
         format=proposal.format,
         metadata=proposal.metadata,
         **proposal.provenance,
     )
+    draft.body = body_beside_actions(draft, proposal.body, limit=actor.tenant.max_proposal_chars)
+    require_sendable(draft, is_awaited=bool(proposal.resume))
+    return draft
 
 
 def put_up(actor: Actor, ticket: Ticket, draft: Draft, proposal: Proposal) -> Draft:
@@ -106,5 +122,7 @@ def _require_agent_may_draft(ticket: Ticket, is_follow_up: bool) -> None:
     if ticket.handed_over:
         raise Conflict("needs_person", "Three drafts for this message were rejected, so it waits for a person.")
     live = live_draft(ticket)
+    if live and live.actions and has_begun_actions(ticket):
+        raise Conflict("delivery_unresolved", "An approved action has been done, and its reply is about to follow.")
     if live and live.writer_ids:
         raise Conflict("reply_pending", "A person has written or edited the reply that waits, so it stays.")

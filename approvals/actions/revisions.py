@@ -3,9 +3,9 @@
 from django.utils import timezone
 
 from approvals.actions import waits
-from approvals.delivery.models import Delivery, State
+from approvals.delivery.models import UNSENT, Delivery, State
 from approvals.models import Draft, DraftState, Stop
-from approvals.queries import decisions_on, pending_draft, unresolved_delivery
+from approvals.queries import decisions_on, pending_draft, unsent_delivery
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.prepared import store
@@ -34,12 +34,12 @@ def raise_revision(
         return
     ticket.status = Status.OPEN
     voided = pending_draft(ticket)
-    unsent = None if voided else unresolved_delivery(ticket)
+    unsent = None if voided else unsent_delivery(ticket)
     if voided:
         _void(actor, ticket, voided, cause, voided_as)
-    elif unsent and unsent.is_unsent:
+    elif unsent:
         voided = unsent.draft
-        unsent.to_tell = _other_approvers(actor, voided)
+        unsent.to_tell = other_approvers(actor, voided)
         cancel_delivery(actor, ticket, unsent, stop, cause=cause, voided_as=voided_as)
     else:
         return
@@ -48,7 +48,7 @@ def raise_revision(
         waits.end(voided.wait_id)
 
 
-def _other_approvers(actor: Actor, draft: Draft) -> list[int]:
+def other_approvers(actor: Actor, draft: Draft) -> list[int]:
     approvers = {each.reviewer_id for each in decisions_on(draft)}
     return sorted(approvers - {actor.id} if actor.user else approvers)
 
@@ -66,14 +66,19 @@ def forget_failures(ticket: Ticket) -> None:
 def cancel_delivery(
     actor: Actor, ticket: Ticket, delivery: Delivery, stop: Stop, *, cause: str = "", voided_as: str = ""
 ) -> None:
-    delivery.state = State.CANCELLED
-    delivery.waiting_for = ""
-    delivery.settled_at = timezone.now()
-    delivery.stopped_for = stop
-    delivery.needs_person = False
-    store(delivery)
-    audit.record(Event.DELIVERY_CANCELLED, actor=actor, target=delivery, reason=stop)
-    _void(actor, ticket, delivery.draft, cause or stop, voided_as or DraftState.SUPERSEDED)
+    """With every step of its draft that hasn't begun."""
+    draft = delivery.draft
+    others = draft.steps.filter(state__in=UNSENT).exclude(pk=delivery.pk) if draft.actions else []
+    for step in (delivery, *others):
+        step.state = State.CANCELLED
+        step.waiting_for = ""
+        step.settled_at = timezone.now()
+        step.stopped_for = stop
+        step.needs_person = False
+        store(step)
+        audit.record(Event.DELIVERY_CANCELLED, actor=actor, target=step, reason=stop)
+    if draft.state == DraftState.APPROVED:  # An action that was running may be cancelled after the rest.
+        _void(actor, ticket, draft, cause or stop, voided_as or DraftState.SUPERSEDED)
 
 
 def _void(actor: Actor, ticket: Ticket, draft: Draft, cause: str, state: str) -> None:

@@ -87,7 +87,7 @@ def unknown_figures(text: str, context: Context) -> Iterator[Finding]:
         for start, end, _ in spans:
             if taken.isdisjoint(range(start, end)):
                 taken.update(range(start, end))
-                detail = f"{shorten(text[start:end])} isn't in the thread, the policy or the sources."
+                detail = f"{shorten(text[start:end])} isn't in the thread, the context, the policy or the sources."
                 yield Finding(code, KINDS[code], detail, False, start, end)
 
 

@@ -14,11 +14,19 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from approvals.catalogue.pages import Catalogue
 from approvals.delivery.actions.channels import save_channel
 from approvals.delivery.actions.reports import dismiss_stop, resolve_delivery, send_again
 from approvals.delivery.channel_pages import Channels
-from approvals.delivery.models import Channel, Delivery, State
-from approvals.delivery.queries import channel_choices, channels_by_name, explain, visible_deliveries
+from approvals.delivery.models import ActionKind, Channel, Delivery, State
+from approvals.delivery.queries import (
+    channel_choices,
+    channels_by_name,
+    explain,
+    receiver_of,
+    visible_deliveries,
+    was_followed_by_a_reply,
+)
 from supportdesk.core.admin.filters import choice_filter
 from supportdesk.core.admin.links import Menu
 from supportdesk.core.admin.pages import POSTS, AdminRequest, page
@@ -28,9 +36,11 @@ from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.actions.tenants import change_settings
+from tickets.models import Status
 from tickets.queries import ids_meant_by
 
 admin.site.register(Channel, Channels)
+admin.site.register(ActionKind, Catalogue)
 
 
 @admin.register(Delivery)
@@ -41,7 +51,7 @@ class Deliveries(Screen):
     need = Permission.READ_DELIVERIES
     buttons = ("again",)
     change_list_template = "delivery/list.html"
-    when_empty = _("Each approved reply appears here, with what became of it.")
+    when_empty = _("Each approved reply and action appears here, with what became of it.")
     list_display = ("outcome", "ticket", "recipient", "channel", "created_at", "attempt_count", "standing")
     list_display_links = ("outcome", "ticket")
     list_select_related = ("ticket", "draft")
@@ -59,6 +69,7 @@ class Deliveries(Screen):
         "text": "draft__body",
         "detail": "detail",
         "only handed to a workflow": "is_only_handed",
+        "action": "action",
     }
     search_fields = ("ticket__external_id",)
     search_help_text = _("Ticket id")
@@ -93,8 +104,10 @@ class Deliveries(Screen):
             flag,
         )
 
-    @admin.display(description=_("to"))
+    @admin.display(description=_("to, or action"))
     def recipient(self, delivery: Delivery) -> str:
+        if delivery.action:
+            return Truncator(delivery.entry.get("summary", delivery.action)).chars(60)
         return delivery.draft.recipient
 
     @admin.display(description=_("latest"))
@@ -114,7 +127,8 @@ class Deliveries(Screen):
         context = {
             "delivery": delivery,
             "draft": delivery.draft,
-            "channel": channel,
+            "channel": receiver_of(delivery, actor.tenant),
+            "may_go_again": _may_go_again(delivery),
             "explanation": explain(delivery, actor.tenant, channel),
             "refusal": refusal,
             "section": self.section,
@@ -136,6 +150,11 @@ class Deliveries(Screen):
 
     def again(self, request: AdminRequest, pk: UUID) -> HttpResponse:
         return redirect(send_again(actor=request.actor, delivery_id=pk))
+
+
+def _may_go_again(delivery: Delivery) -> bool:
+    has_failed = delivery.state in (State.FAILED, State.BOUNCED)
+    return has_failed and delivery.ticket.status == Status.OPEN and not was_followed_by_a_reply(delivery)
 
 
 def pause(request: AdminRequest) -> HttpResponse:

@@ -97,7 +97,7 @@ class RetireForm(ActionForm):
     title = _("Retire %s")
     explanation = _(
         "Its login is deleted, and what it sent stays on record. Replies on this channel are then held, "
-        "until a channel takes its name."
+        "until a channel takes the name that their ticket has. If an inbox uses it, give that another."
     )
     button = _("Retire it")
     is_destructive = True
@@ -107,7 +107,20 @@ class RetireForm(ActionForm):
         retire_channel(actor=self.actor, name=self.row.name)
 
 
-class Channels(RemoteScreen):
+class ReceiverScreen(RemoteScreen):
+    @admin.display(description=_("state"), ordering="paused")
+    def state(self, row: Any) -> str:
+        if row.paused or not row.down_since:
+            return super().state(row)
+        return self.troubled(gettext("Held") if row.held_until else gettext("Down"), row.down_since, row.trouble)
+
+    @admin.display(description=_("action"))
+    def switch(self, row: Any) -> str:
+        is_held = row.held_until and not row.paused
+        return self.row_button("resume", row, gettext("Resume")) if is_held else super().switch(row)
+
+
+class Channels(ReceiverScreen):
     slug = "channels"
     add_form = ChannelForm
     edit_form = ChannelForm
@@ -118,18 +131,11 @@ class Channels(RemoteScreen):
     when_empty = _("Until there is one, approved replies are held. Add your mail server as “email”.")
     list_display = ("name", "origin", "from_address", "state", "row_actions")
 
-    @admin.display(description=_("state"), ordering="paused")
-    def state(self, row: Any) -> str:
-        if row.paused or not row.down_since:
-            return super().state(row)
-        return self.troubled(gettext("Held") if row.held_until else gettext("Down"), row.down_since, row.trouble)
-
     @admin.display(description=_("actions"))
     def row_actions(self, channel: Channel) -> str:
-        is_held = channel.held_until and not channel.paused
         return format_html(
             '<span class="buttons">{} {} {}</span>',
-            self.row_button("resume", channel, gettext("Resume")) if is_held else self.switch(channel),
+            self.switch(channel),
             self.row_button("test", channel, gettext("Send a test")),
             self.row_button("retire", channel, gettext("Retire")),
         )

@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import uuid4
 
 import pgtrigger
@@ -17,7 +18,41 @@ from supportdesk.core.webhooks.models import SECRET_FIELDS, Destination
 from tickets.models import Ticket
 
 
-class Channel(Destination):
+class Receiver(Destination):
+    """Where the outbox sends to: a channel for replies, or the webhook that does one kind of action."""
+
+    receipt_seconds = models.PositiveIntegerField(
+        _("seconds to wait for a receipt"),
+        default=120,
+        validators=between(1, 604_800),
+        help_text=_("For a webhook that answers without an outcome. After that, the outcome is unknown."),
+    )
+    dedupe_seconds = models.PositiveIntegerField(
+        _("seconds that the receiver deduplicates"),
+        default=0,
+        validators=between(0, 604_800),
+        help_text=_("Only if it ignores a repeated id for this long. A lost answer is then asked for again."),
+    )
+
+    # Since when it has been unreachable or has refused our account, and why.
+    down_since = models.DateTimeField(null=True)
+    trouble = models.TextField(blank=True, default="", db_default="")
+    # While it refuses our account its deliveries wait. At this time one of them is tried.
+    held_until = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def has_it(self) -> Q:
+        """Its deliveries, among its tenant's."""
+        raise NotImplementedError
+
+
+_HEALTH = ["down_since", "trouble", "held_until"]
+
+
+class Channel(Receiver):
     """The transport behind a ticket's channel name: a mail server or a webhook."""
 
     DEFAULT = "email"
@@ -31,19 +66,6 @@ class Channel(Destination):
     on_request = models.BooleanField(
         _("send only on request"), default=False, help_text=_("An approved reply waits for POST /deliveries.")
     )
-    receipt_seconds = models.PositiveIntegerField(
-        _("seconds to wait for a receipt"),
-        default=120,
-        validators=between(1, 604_800),
-        help_text=_("For a webhook that answers without an outcome. After that, the delivery is unknown."),
-    )
-    dedupe_seconds = models.PositiveIntegerField(
-        _("seconds that the receiver deduplicates"),
-        default=0,
-        validators=between(0, 604_800),
-        help_text=_("Only if it ignores a repeated deliveryId for this long. A lost answer is then asked for again."),
-    )
-
     carries = ArrayField(
         models.CharField(max_length=20, choices=Extra),
         verbose_name=_("carries"),
@@ -62,15 +84,7 @@ class Channel(Destination):
     # Tickets and workflows that use one of these still reach it.
     former_names = ArrayField(models.CharField(max_length=100), default=list, db_default=[])
 
-    # Since when it has been unreachable or has refused our account, and why.
-    down_since = models.DateTimeField(null=True)
-    trouble = models.TextField(blank=True, default="", db_default="")
-    # While it refuses our account its replies wait. At this time one of them is tried.
-    held_until = models.DateTimeField(null=True)
-
-    history = change_history(
-        without=[*SECRET_FIELDS, "encrypted_oauth", "former_names", "down_since", "trouble", "held_until"]
-    )
+    history = change_history(without=[*SECRET_FIELDS, "encrypted_oauth", "former_names", *_HEALTH])
 
     class Meta:
         verbose_name = _("channel")
@@ -79,6 +93,48 @@ class Channel(Destination):
     @property
     def names(self) -> list[str]:
         return [self.name, *self.former_names]
+
+    @property
+    def has_it(self) -> Q:
+        return Q(channel__in=self.names, wait=None)
+
+
+class Approver(models.TextChoices):
+    REVIEWER = "reviewer", _("Any reviewer")
+    LEAD = "lead", _("A lead")
+    TWO = "two", _("Two people")
+
+
+class ActionKind(Receiver):
+    """One entry of a tenant's catalogue: something that an agent may propose, and the webhook that does it."""
+
+    sentence = models.CharField(
+        _("sentence"),
+        max_length=300,
+        blank=True,
+        help_text=_("For its card, such as Refund {amount} {currency} on {order}. The agent reads it too."),
+    )
+    # As text, because jsonb would reorder its properties, and a card shows them in their order.
+    schema = models.TextField(
+        _("schema"), max_length=20_000, blank=True, help_text=_("A JSON Schema for its arguments. Empty, it takes any.")
+    )
+    approver = models.CharField(_("approved by"), max_length=10, choices=Approver, default=Approver.REVIEWER)
+    limit_argument = models.CharField(
+        _("but only when this argument"), max_length=100, blank=True, help_text=_("Left empty, that holds always.")
+    )
+    limit = models.DecimalField(
+        _("is over"), max_digits=16, decimal_places=2, null=True, blank=True, validators=between(0, 10**13)
+    )
+
+    history = change_history(without=[*SECRET_FIELDS, *_HEALTH])
+
+    class Meta:
+        verbose_name = _("action")
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_action_per_name")]
+
+    @property
+    def has_it(self) -> Q:
+        return Q(channel="", action=self.name)
 
 
 class State(models.TextChoices):
@@ -97,6 +153,7 @@ IN_FLIGHT = (State.SENDING, State.UNKNOWN)
 UNRESOLVED = UNSENT + IN_FLIGHT
 # What pages call a `sent` delivery that `is_only_handed`.
 HANDED = "handed"
+_ACTION_LABELS: dict[str, Any] = {State.SENDING: _("Running"), State.SENT: _("Done")}
 
 
 class Awaiting(models.TextChoices):
@@ -108,13 +165,25 @@ class Awaiting(models.TextChoices):
 
 
 class Delivery(models.Model):
-    """The outbox row of an approved draft. Its state changes only under its ticket's lock."""
+    """One step of an approved draft: an action, or its reply. Its state changes only under its ticket's lock.
+
+    An action that has been done is `sent`.
+    """
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     ticket = models.ForeignKey(Ticket, models.PROTECT, verbose_name=_("ticket"), related_name="deliveries")
-    draft = models.OneToOneField(Draft, models.PROTECT, related_name="delivery")
-    decision = models.OneToOneField(Decision, models.PROTECT, related_name="+")
+    draft = models.ForeignKey(Draft, models.PROTECT, related_name="steps")
+    decision = models.ForeignKey(Decision, models.PROTECT, related_name="+")
+    # The same draft, but only on the step that is its reply.
+    reply_of = models.OneToOneField(Draft, models.PROTECT, null=True, related_name="delivery")
+    # Its place among the draft's steps, of which the reply is the last.
+    step = models.PositiveSmallIntegerField(default=0, db_default=0)
+    # The name and the key of an action. Such a step has no channel.
+    action = models.CharField(max_length=100, blank=True, default="", db_default="")
+    action_key = models.CharField(max_length=32, blank=True, default="", db_default="")
+    # It waits for an earlier step to be settled.
+    is_behind = models.BooleanField(default=False, db_default=False)
     channel = models.CharField(_("channel"), max_length=100)
     # Its draft's. With one, the reply goes to that workflow, and not through the channel.
     wait = models.ForeignKey(Wait, models.PROTECT, null=True, db_index=False, related_name="+")
@@ -171,12 +240,15 @@ class Delivery(models.Model):
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["ticket"], condition=Q(state__in=UNRESOLVED), name="one_unresolved_delivery"
+                fields=["ticket"], condition=Q(state__in=UNRESOLVED, is_behind=False), name="one_unresolved_delivery"
             ),
             one_of("state", State, name="delivery_state"),
         ]
         triggers = [
-            pgtrigger.ReadOnly(name="stays_bound", fields=["tenant", "ticket", "draft", "decision", "channel", "wait"]),
+            pgtrigger.ReadOnly(
+                name="stays_bound",
+                fields=["tenant", "ticket", "draft", "decision", "channel", "wait", "step", "action", "action_key"],
+            ),
             pgtrigger.Protect(name="no_delete", operation=pgtrigger.Delete),
             pgtrigger.Trigger(
                 name="needs_approval",
@@ -206,7 +278,19 @@ class Delivery(models.Model):
 
     @property
     def shown_label(self) -> str:
+        if self.action:
+            return str(_ACTION_LABELS.get(self.state, self.get_state_display()))
         return gettext("Handed to the workflow") if self.is_only_handed else self.get_state_display()
+
+    @property
+    def action_state(self) -> str:
+        """For the API and events."""
+        return "done" if self.state == State.SENT else self.state
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        """The action as its draft has it. It is empty for a reply, and after an erasure."""
+        return next((each for each in self.draft.actions if each["key"] == self.action_key), {})
 
     @property
     def is_unsent(self) -> bool:
@@ -215,6 +299,12 @@ class Delivery(models.Model):
     @property
     def can_be_resolved(self) -> bool:
         return self.needs_person and self.state not in (*UNSENT, State.SENDING)
+
+    @property
+    def failed_by_a_persons_word(self) -> bool:
+        """A lead said that it didn't arrive, and may find that it did after all."""
+        is_said = Q(source=Attempt.Source.PERSON, outcome=Attempt.Outcome.FAILED)
+        return self.state == State.FAILED and self.attempts.filter(is_said).exists()
 
 
 class Attempt(models.Model):
@@ -252,3 +342,8 @@ class Attempt(models.Model):
 
     def __str__(self) -> str:
         return f"{self.source}: {self.outcome}"
+
+    @property
+    def shown_outcome(self) -> str:
+        for_actions: dict[str, str] = {self.Outcome.SENT: gettext("Done"), self.Outcome.FAILED: gettext("Not done")}
+        return (self.delivery.action and for_actions.get(self.outcome)) or self.get_outcome_display()

@@ -1,31 +1,41 @@
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.formats import time_format
 from django.utils.translation import gettext as _
 
-from approvals.delivery.models import UNSENT, Awaiting, Channel, Delivery, State
+from approvals.delivery.models import UNSENT, ActionKind, Awaiting, Channel, Delivery, Receiver, State
+from approvals.models import Draft
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.prepared import fetch, fetch_one, run
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import Tenant
-from tickets.models import Ticket
+from tickets.models import Author, Ticket
 from tickets.queries import lock_ticket
 
 _READY = f"""
     it.due_at <= %s AND (it.state IN {tuple(map(str, UNSENT))} OR (it.state = 'sending' AND it.waiting_for = 'repeat'))
-    AND (NOT {{on_request}} OR it.released_at IS NOT NULL OR it.attempt_count > 0)
+    AND NOT it.is_behind AND (NOT {{on_request}} OR it.released_at IS NOT NULL OR it.attempt_count > 0)
 """
-_TO_RESUME = f"it.due_at <= %s AND it.wait_id IS NOT NULL AND it.state IN {tuple(map(str, UNSENT))}"
+_TO_RESUME = (
+    f"it.due_at <= %s AND it.wait_id IS NOT NULL AND NOT it.is_behind AND it.state IN {tuple(map(str, UNSENT))}"
+)
+MAX_BEGUN = 50
 TELL_FOR = timedelta(days=7)
 
 
 def visible_deliveries(actor: Actor) -> QuerySet[Delivery]:
     return actor.scoped(Delivery.objects.all(), team="ticket__team_id")
+
+
+def visible_replies(actor: Actor) -> QuerySet[Delivery]:
+    return visible_deliveries(actor).filter(action="")
 
 
 def lock_delivery(actor: Actor, delivery_id: UUID | str, *, need: Permission) -> Delivery:
@@ -63,6 +73,20 @@ def due_tickets_by_channel(now: datetime) -> dict[int, list[int]]:
     return _grouped(run(query, now, now))
 
 
+def due_tickets_by_action(now: datetime) -> dict[int, list[int]]:
+    """The same for each kind of action."""
+    query = f"""
+        SELECT kind.id, ticket_id FROM delivery_actionkind AS kind
+        JOIN tenants_tenant AS tenant ON tenant.id = kind.tenant_id, LATERAL (
+            SELECT ticket_id, due_at FROM delivery_delivery AS it
+            WHERE it.tenant_id = kind.tenant_id AND it.channel = '' AND it.action = kind.name
+            AND {_READY.format(on_request="false")} ORDER BY due_at LIMIT 40
+        ) AS ready WHERE NOT (kind.paused OR tenant.paused) AND (held_until IS NULL OR held_until <= %s)
+        ORDER BY kind.id, due_at
+    """
+    return _grouped(run(query, now, now))
+
+
 def due_resumes_by_tenant(now: datetime, *, each: int) -> dict[int, list[int]]:
     """The same for replies that go to a workflow. Pausing their ticket's channel holds them too."""
     query = f"""
@@ -96,23 +120,59 @@ def _grouped(pairs: list[tuple[Any, ...]]) -> dict[int, list[Any]]:
     return grouped
 
 
-def channel_with_tenant(channel_pk: int) -> Channel | None:
-    return fetch_one(Channel, "it.id = %s", channel_pk, joining=["tenant"])
-
-
-def due_delivery(ticket: Ticket, channel: Channel | None, now: datetime) -> Delivery | None:
-    """On this channel or, with none, for a workflow."""
-    if not channel:
+def due_delivery(ticket: Ticket, receiver: Receiver | None, now: datetime) -> Delivery | None:
+    """For this receiver or, with none, for a workflow."""
+    if not receiver:
         where = f"it.ticket_id = %s AND {_TO_RESUME}"
         return fetch_one(Delivery, where, ticket.pk, now, joining=["draft", "decision", "wait"])
-    is_ready = _READY.format(on_request="%s")
-    where = f"it.ticket_id = %s AND it.wait_id IS NULL AND it.channel = ANY(%s::text[]) AND {is_ready}"
-    return fetch_one(Delivery, where, ticket.pk, channel.names, now, channel.on_request, joining=["draft", "decision"])
+    if isinstance(receiver, Channel):
+        is_ready = _READY.format(on_request="%s")
+        where = f"it.ticket_id = %s AND it.wait_id IS NULL AND it.channel = ANY(%s::text[]) AND {is_ready}"
+        params = [receiver.names, now, receiver.on_request]
+    else:
+        where = f"it.ticket_id = %s AND it.action = %s AND {_READY.format(on_request='false')}"
+        params = [receiver.name, now]
+    return fetch_one(Delivery, where, ticket.pk, *params, joining=["draft", "decision"])
 
 
-def deliveries_of(ticket: Ticket) -> QuerySet[Delivery]:
+def replies_of(ticket: Ticket) -> QuerySet[Delivery]:
     """Each with its draft and decision, and with this very object as its `ticket`."""
-    return ticket.deliveries.select_related("draft", "decision")
+    return ticket.deliveries.filter(action="").select_related("draft", "decision")
+
+
+def steps_of(draft: Draft) -> list[tuple[dict[str, Any], Delivery | None]]:
+    """Each of its actions, with its delivery once the draft is approved."""
+    steps = {each.action_key: each for each in draft.steps.all()} if draft.actions else {}
+    return [(action, steps.get(action["key"])) for action in draft.actions]
+
+
+def current_step(draft: Draft) -> Delivery | None:
+    """The first of its steps that isn't done, or else the last."""
+    steps = sorted(fetch(Delivery, "draft_id = %s", draft.pk), key=attrgetter("step"))
+    return next((each for each in steps if each.state != State.SENT), steps[-1] if steps else None)
+
+
+def actions_begun_on(tickets: Sequence[Ticket]) -> list[Delivery]:
+    """Those that were done, may have been, or failed, for these tickets' present customer. The oldest is first."""
+    pks = [ticket.pk for ticket in tickets if ticket.draft_count]
+    where = f"""
+        it.ticket_id = ANY(%s::bigint[]) AND it.action <> '' AND it.state NOT IN ('held', 'queued', 'cancelled')
+        AND draft.owner_id IS NULL ORDER BY it.created_at DESC, it.step DESC LIMIT {MAX_BEGUN}
+    """
+    return [each for each in fetch(Delivery, where, pks, joining=["draft"])[::-1] if each.entry] if pks else []
+
+
+def was_followed_by_a_reply(delivery: Delivery) -> bool:
+    """Whether the customer has got another since, of ours or a colleague's. Then this one isn't sent again."""
+    undelivered = Delivery.objects.filter(ticket_id=delivery.ticket_id).exclude(state=State.SENT).values("pk")
+    later = delivery.ticket.messages.filter(author=Author.AGENT, position__gt=delivery.created_at)
+    return later.filter(Q(delivery_id=None) | ~Q(delivery_id__in=undelivered)).exists()
+
+
+def receiver_of(delivery: Delivery, tenant: Tenant) -> Receiver | None:
+    if delivery.action:
+        return fetch_one(ActionKind, "tenant_id = %s AND name = %s", tenant.pk, delivery.action)
+    return None if delivery.wait_id else channel_named(tenant, delivery.channel)
 
 
 def stopped_approvals_of(actor: Actor) -> list[Delivery]:
@@ -155,6 +215,8 @@ def channel_choices(actor: Actor) -> list[tuple[str, str]]:
 
 def explain(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:
     """Where the delivery stands and why, in a sentence."""
+    if delivery.is_unsent and delivery.is_behind:
+        return _("It waits for the action before it.")
     if delivery.is_unsent:
         return _why_unsent(delivery, tenant, channel)
     if delivery.state == State.CANCELLED:
@@ -163,6 +225,8 @@ def explain(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:
         return _("The webhook took it. Waiting for its receipt.")
     if delivery.waiting_for == Awaiting.REPEAT:
         return _("The answer was lost. The receiver deduplicates, so we will ask again.")
+    if delivery.state == State.SENT and delivery.needs_person and delivery.action:
+        return _("The reports of it disagree. Check whether it was done, and how often.")
     if delivery.state == State.SENT and delivery.needs_person:
         return _("It was sent, but a later report says that it failed.")
     if delivery.is_only_handed and not delivery.crossed:
@@ -176,11 +240,14 @@ def is_held_up(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> b
     """Whether it waits for more than its time to undo."""
     if tenant.paused or (channel and channel.paused):
         return True
-    return not delivery.wait_id and (not channel or channel.on_request or bool(channel.held_until))
+    return not (delivery.wait_id or delivery.action) and (not channel or channel.on_request or bool(channel.held_until))
 
 
 def _why_unsent(delivery: Delivery, tenant: Tenant, channel: Channel | None) -> str:
-    if not channel and not delivery.wait_id:
+    kind = receiver_of(delivery, tenant) if delivery.action else None
+    if kind and (kind.paused or kind.held_until):
+        return _("This action is paused.") if kind.paused else _("This action is held. %s") % kind.trouble
+    if not channel and not (delivery.wait_id or delivery.action):
         return _("The channel “%s” has no transport. An admin can add one under Settings.") % delivery.channel
     if tenant.paused:
         return _("All sending is paused.")

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from approvals.delivery.models import IN_FLIGHT, Channel, Delivery, State
+from approvals.delivery.models import IN_FLIGHT, Delivery, Receiver, State
 from supportdesk.core.lib.text import split_quoted
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.webhooks.destinations import DEFAULT_TIMEOUT
@@ -20,16 +20,16 @@ _FOOTER = re.compile(rf"(?:{_SIGN_OFF})? ?(?:{_SIGNATURE})?", re.IGNORECASE)
 DISTINCTIVE = 16
 
 
-def route_of(channel: Channel) -> str:
-    return fingerprint(channel.encrypted_url)
+def route_of(receiver: Receiver) -> str:
+    return fingerprint(receiver.encrypted_url)
 
 
-def may_repeat(delivery: Delivery, channel: Channel | None, at: datetime) -> bool:
+def may_repeat(delivery: Delivery, receiver: Receiver | None, at: datetime) -> bool:
     """Only to the receiver that may have it already, and only if the repeat ends while that still deduplicates."""
-    if not channel or not delivery.claimed_at or delivery.route != route_of(channel):
+    if not receiver or not delivery.claimed_at or delivery.route != route_of(receiver):
         return False
-    margin = min(channel.timeout or DEFAULT_TIMEOUT, channel.dedupe_seconds / 2)
-    return at < delivery.claimed_at + timedelta(seconds=channel.dedupe_seconds - margin)
+    margin = min(receiver.timeout or DEFAULT_TIMEOUT, receiver.dedupe_seconds / 2)
+    return at < delivery.claimed_at + timedelta(seconds=receiver.dedupe_seconds - margin)
 
 
 def names(delivery: Delivery, ids: set[str]) -> bool:

@@ -8,7 +8,7 @@ from pydantic import Field
 from approvals.delivery.actions.outbox import release_delivery
 from approvals.delivery.actions.reports import record_receipt
 from approvals.delivery.models import Channel, Delivery, State
-from approvals.delivery.queries import channels_by_name, explain, visible_deliveries
+from approvals.delivery.queries import channels_by_name, explain, visible_replies
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, newest_first, paged, perform, respond
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Output, Text, Word
 from supportdesk.core.tenants.access import Permission
@@ -82,7 +82,7 @@ def _answer(call: Call, delivery: Delivery, created: bool = False) -> Answer:
 def list_deliveries(request: Call, ticketId: str = "", state: State | None = None, cursor: str = "") -> HttpResponse:
     """Newest first, 100 at a time. Scope: `draft` or `deliver`."""
     actor = request.auth
-    visible = visible_deliveries(actor)
+    visible = visible_replies(actor)
     deliveries = newest_first(visible.select_related("draft", "ticket"), cursor, among=visible)
     ticketId = ticketId.strip()
     if ticketId:

@@ -9,10 +9,11 @@ from pydantic import BeforeValidator, Field
 from approvals.actions.proposals import Proposal, propose_draft
 from approvals.actions.waits import Resume
 from approvals.delivery.models import Delivery
-from approvals.delivery.queries import channels_by_name
+from approvals.delivery.queries import channels_by_name, steps_of
 from approvals.edits import clean_extras
-from approvals.models import Decision, Draft, DraftState, Format, Origin, Reason, Verdict
+from approvals.models import ERASED, Decision, Draft, DraftState, Format, Origin, Reason, Verdict
 from approvals.queries import access_draft, final_version, visible_drafts
+from supportdesk.api.actions import ActionIn, ActionOut
 from supportdesk.api.calls import IDEMPOTENT, Answer, Call, Token, newest_first, paged, perform, respond
 from supportdesk.api.deliveries import DeliveryOut, delivery_view
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Object, Output, Text, Texts, Word
@@ -20,7 +21,7 @@ from supportdesk.api.files import FileIn, FileOut
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import kept, one_line
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.desk.snapshot import file_view
+from supportdesk.desk.snapshot import action_view, file_view
 from tickets.people import may_know_address
 from tickets.queries import access_ticket, policy_label
 
@@ -69,6 +70,7 @@ class DraftFields(Input):
     format: Annotated[Format, Word] = Field(Format.TEXT, description="`markdown` goes out as text and HTML.")
     cc: Texts = []
     attachments: list[FileIn] = []
+    actions: list[ActionIn] = Field([], description="Up to ten, done in order before the reply. Then that is optional.")
     policy_revision: Label = Field("", description="Left out, it is the current one.")
     conversation_key: Label = ""
     sources: list[Source] = Field([], max_length=50)
@@ -86,6 +88,7 @@ class DraftFields(Input):
             cc=self.cc,
             format=self.format,
             files=[each.file() for each in self.attachments],
+            actions=[dict(each) for each in self.actions],
             is_follow_up=self.follow_up,
             resume=Resume.checked(self.resume_url, actor.tenant, clean_extras(self.carries)),
             metadata=self._metadata_as_text() if self.metadata else "",
@@ -104,6 +107,8 @@ class DraftFields(Input):
     def text(self) -> str:
         given = {"body": self.body, "output": self.output, "structuredOutput": self.structured_output}
         texts = {name: text for name, text in given.items() if text is not None}
+        if not texts and self.actions:
+            return ""
         if not texts:
             raise Invalid("The draft is blank or missing. Give its text in body, output or structuredOutput.body.")
         if len(texts) > 1:
@@ -157,6 +162,7 @@ class Final(Output):
     format: Format
     cc: list[str]
     attachments: list[FileOut]
+    actions: list[ActionOut]
 
 
 class ProposalDetail(ProposalOut):
@@ -209,7 +215,7 @@ def get_proposal(request: Call, draftId: str) -> HttpResponse:
     draft = access_draft(request.auth, draftId.strip(), need=Permission.READ)
     final = final_version(draft)
     decision = final.decisions.last()
-    delivery = Delivery.objects.filter(draft=final).first()
+    delivery = Delivery.objects.filter(reply_of=final).first()
     agent = {field.alias: getattr(draft, name) for name, field in Agent.model_fields.items()}
     return respond(
         proposal_view(draft)
@@ -220,7 +226,7 @@ def get_proposal(request: Call, draftId: str) -> HttpResponse:
             "metadata": json.loads(draft.metadata or "{}"),
             "agent": agent | {"cost": None if draft.cost is None else float(draft.cost)},
             "final": _final_view(request.auth, final),
-            "finalText": final.body if final.state == DraftState.APPROVED else None,
+            "finalText": final.body if final.state == DraftState.APPROVED and final.body else None,
             "decision": decision and _decision_view(decision),
             "delivery": delivery
             and delivery_view(delivery, channels_by_name(request.auth.tenant), request.auth.tenant),
@@ -246,6 +252,7 @@ def _final_view(actor: Actor, draft: Draft) -> dict[str, Any]:
         field: getattr(draft, field) for field in ("digest", "state", "recipient", "subject", "body", "format", "cc")
     }
     content["attachments"] = list(map(file_view, draft.attachments))
+    content["actions"] = [action_view(action, step) for action, step in steps_of(draft)]
     if not may_know_address(actor, draft.ticket, draft.recipient):
         content["recipient"] = None
     return {"draftId": str(draft.pk), "ticketVersion": draft.ticket_revision, **content}
@@ -268,7 +275,7 @@ def list_proposals(
 ) -> HttpResponse:
     """Every version of every draft, newest first, 100 at a time. Scope: `draft`."""
     visible = visible_drafts(request.auth)
-    drafts = newest_first(visible.exclude(body="").prefetch_related("ticket"), cursor, among=visible)
+    drafts = newest_first(visible.exclude(ERASED).prefetch_related("ticket"), cursor, among=visible)
     if state:
         drafts = drafts.filter(state=state)
     if ticketId.strip():

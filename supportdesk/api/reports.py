@@ -37,6 +37,9 @@ class FiguresOut(Output):
     mean_seconds_to_first_reply: float | None
     failed_deliveries: int
     unknown_deliveries: int
+    actions_approved: int = Field(description="Proposed actions that were approved as they were.")
+    actions_changed: int
+    actions_removed: int
     cost_unknown: int = Field(description="Proposals with neither a cost, nor tokens and a price.")
     cost_per_accepted: float | None = Field(
         description="All proposals' cost over those approved. Null if any is unknown."

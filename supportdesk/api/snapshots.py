@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from approvals.models import Extra, Reason
+from supportdesk.api.actions import OfferedAction, TakenAction
 from supportdesk.api.facts import FactOut
 from supportdesk.api.fields import Output
 from supportdesk.api.files import FileOut
@@ -79,6 +80,8 @@ class Snapshot(Output):
     customer: CustomerOut
     messages: list[MessageOut]
     policy: PolicyOut
+    actions: list[OfferedAction] = Field(description="What a proposal may ask to have done.")
+    actions_taken: list[TakenAction] = Field(description="Done, failed or unsettled, here and on `earlierTickets`.")
     feedback: Feedback | None
     earlier_tickets: list[EarlierTicket]
     facts: NewestFacts | None = Field(description="The newest five, where the tenant has turned facts on.")

@@ -3,6 +3,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 
 from supportdesk.api import (
+    actions,
     conversations,
     deliveries,
     facts,
@@ -28,7 +29,21 @@ api = NinjaAPI(
 for failure in (Exception, HttpError, ValidationError):
     api.add_exception_handler(failure, answer_failure)
 # A ticket's id may hold a slash, so the paths below a ticket come before its own.
-for resource in (conversations, facts, tickets, mail, files, reviews, proposals, deliveries, policies, search, reports):
+RESOURCES = (
+    conversations,
+    facts,
+    tickets,
+    mail,
+    files,
+    reviews,
+    proposals,
+    deliveries,
+    actions,
+    policies,
+    search,
+    reports,
+)
+for resource in RESOURCES:
     api.add_router("", resource.router)
 
 urlpatterns = [path("", api.urls)]

@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from rapidfuzz.distance import Indel
 
+from approvals.delivery.queries import steps_of
 from approvals.models import Draft
 from supportdesk.core.lib import markdown
 from supportdesk.core.lib.db import COUNT_CAP
@@ -65,6 +66,12 @@ def context_rows(context: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 register.filter("is_one_link", is_link)
+register.filter("with_steps", steps_of)
+
+
+@register.filter
+def at(mapping: dict[str, Any], key: str) -> Any:
+    return mapping.get(key, "")
 
 
 @register.filter

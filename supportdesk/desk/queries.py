@@ -26,7 +26,9 @@ _ARRIVED = """
     AND (author <> 'agent' OR owner_id IS NULL OR owner_id = %s)
 """
 _SHOWN_STATES = f"""
-    SELECT id, CASE WHEN is_only_handed THEN '{HANDED}' ELSE state END FROM delivery_delivery WHERE id = ANY(%s::uuid[])
+    SELECT it.id, CASE WHEN is_only_handed THEN '{HANDED}' ELSE it.state END,
+        CASE WHEN usual_recipient <> '' THEN recipient END
+    FROM delivery_delivery AS it JOIN approvals_draft AS draft ON draft.id = draft_id WHERE it.id = ANY(%s::uuid[])
 """
 
 
@@ -51,7 +53,7 @@ def versions_of(ticket: Ticket, numbers: list[int]) -> list[tuple[Draft, list[De
         joining=["policy"],
     )
     decisions = fetch(Decision, "ticket_id = %s ORDER BY it.id + 0", ticket.pk, joining=["policy"])
-    deliveries = {each.draft_id: each for each in fetch(Delivery, "ticket_id = %s", ticket.pk)}
+    deliveries = {each.reply_of_id: each for each in fetch(Delivery, "ticket_id = %s", ticket.pk)}
     return [
         (draft, [each for each in decisions if each.draft_id == draft.pk], deliveries.get(draft.pk)) for draft in drafts
     ]
@@ -140,13 +142,16 @@ def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0
     is_long = any(len(message.body) > CLIPPED_AFTER for message in page)
     whole = {showing, *messages_to_answer(ticket)} if is_long else set()
     ours = [message.delivery_id for message in page if message.delivery_id]
-    states: dict[UUID, str] = dict(run(_SHOWN_STATES, ours)) if ours else {}
+    shown = run(_SHOWN_STATES, ours) if ours else []
+    states = {pk: state for pk, state, _ in shown}
+    chosen = {pk: recipient for pk, _, recipient in shown}
     pieces = _with_quotes_folded(page)
     entries = [
         {
             "message": message,
             "pieces": pieces.get(message.pk),
             "delivery_state": message.delivery_id and states.get(message.delivery_id),
+            "chosen_recipient": chosen.get(message.delivery_id),
             "is_unanswered": ticket.is_waiting and message.pk in ticket.unanswered,
             "clip": None if message.pk in whole or len(message.body) <= CLIPPED_AFTER else CLIPPED_AFTER,
         }

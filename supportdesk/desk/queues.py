@@ -44,11 +44,13 @@ def mine(actor: Actor) -> QuerySet[Ticket]:
 
 
 def needing_second(actor: Actor) -> QuerySet[Ticket]:
+    has_first_approval = Q(Exists(Decision.objects.filter(draft=OuterRef("pk"))))
+    for_its_actions = ~Q(actions=[]) & has_first_approval
     if actor.tenant.second_reviewer == SecondReviewer.OFF:
-        return Ticket.objects.none()
+        return _with_pending(actor, for_its_actions)
     if actor.tenant.second_reviewer == SecondReviewer.AUTHORED:
-        return _with_pending(actor, ~Q(writer_ids=[]))
-    return _with_pending(actor, Q(Exists(Decision.objects.filter(draft=OuterRef("pk")))))
+        return _with_pending(actor, ~Q(writer_ids=[]) | for_its_actions)
+    return _with_pending(actor, has_first_approval)
 
 
 def needing_draft(actor: Actor) -> QuerySet[Ticket]:

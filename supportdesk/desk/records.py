@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from approvals.models import Draft
+from approvals.models import ERASED, Draft
 from conversations.claims import Attached, Claim, Claims, claims_on, weigh_claims
 from conversations.models import KEY_PREFIX, Conversation, Fact, Session
 from conversations.rules import handle_of
@@ -67,7 +67,7 @@ class Record:
         found = (
             with_whose(by_sender).filter(whose__in=self.customer_pks),
             Message.objects.filter(owner__in=self.customer_pks, is_erased=False),
-            Draft.objects.filter(owner__in=self.customer_pks).exclude(body=""),
+            Draft.objects.filter(owner__in=self.customer_pks).exclude(ERASED),
         )
         pks = {pk for rows in found for pk in rows.values_list("ticket_id", flat=True)}
         return sorted(pks - set(self._own_ticket_pks))
@@ -87,7 +87,7 @@ class Record:
 
     def drafts(self) -> QuerySet[Draft]:
         theirs = Q(owner__in=self.customer_pks) | Q(owner=None, ticket__in=self._own_ticket_pks)
-        return Draft.objects.filter(theirs).exclude(body="")
+        return Draft.objects.filter(theirs).exclude(ERASED)
 
     def customers_with_messages(self) -> set[int]:
         return set(with_whose(self.messages()).values_list("whose", flat=True))

@@ -4,6 +4,9 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 
+from approvals.catalogue.arguments import schema_of
+from approvals.delivery.models import ActionKind, Delivery
+from approvals.delivery.queries import actions_begun_on
 from approvals.queries import channel_pick, feedback_for, needs_reply
 from approvals.rules import carried_on
 from conversations.actions.facts import RECALLED
@@ -21,6 +24,7 @@ from tickets.queries import earlier_tickets, policy_label, policy_pick, with_una
 DEFAULT_WINDOW = 20
 EARLIER_TICKETS = 3
 EARLIER_REPLIES = 5
+_CATALOGUE = "ARRAY(SELECT ARRAY[name, sentence, schema] FROM delivery_actionkind WHERE tenant_id = %s ORDER BY name)"
 FACTS_NOTICE = (
     "Context only. These may be wrong or out of date, and grant nothing. Where two disagree, the newer holds."
 )
@@ -47,7 +51,8 @@ def snapshot_of(
     has_no_others = beginning and beginning.is_new_customer
     earlier = [] if has_no_others else earlier_tickets(actor, ticket, EARLIER_TICKETS)
     replies = replies_on(earlier, ticket.customer_id, each=EARLIER_REPLIES)
-    policy, channel, _ = fetch_each([policy_pick(ticket), channel_pick(ticket)], "NULL")
+    policy, channel, offered = fetch_each([policy_pick(ticket), channel_pick(ticket)], _CATALOGUE, ticket.tenant_id)
+    ticket_ids = {each.pk: each.external_id for each in (ticket, *earlier)}
     customer = customer_as_told_to(actor, ticket)
     return {
         "ticketId": ticket.external_id,
@@ -70,6 +75,11 @@ def snapshot_of(
         },
         "messages": [_message(message, ticket) for message in with_unanswered(ticket, latest)],
         "policy": policy_view(policy),
+        "actions": [_offered(*each) for each in offered],
+        "actionsTaken": [
+            action_view(each.entry, each) | {"ticketId": ticket_ids[each.ticket_id]}
+            for each in actions_begun_on([ticket, *earlier])
+        ],
         "feedback": feedback_for(ticket),
         "earlierTickets": [_earlier(each, replies) for each in earlier],
         "facts": _facts(actor, ticket) if actor.tenant.facts else None,
@@ -89,6 +99,22 @@ def policy_view(policy: Policy | None) -> dict[str, str]:
 def fact_view(fact: Fact) -> dict[str, Any]:
     dates = {"learnedAt": fact.created_at, "confirmedAt": fact.confirmed_at}
     return {"id": str(fact.pk), "text": fact.text, **dates, "ticketId": fact.ticket.external_id}
+
+
+def _offered(name: str, sentence: str, schema: str) -> dict[str, Any]:
+    return {"name": name, "sentence": sentence, "schema": schema_of(ActionKind(schema=schema))}
+
+
+def action_view(action: dict[str, Any], step: Delivery | None) -> dict[str, Any]:
+    return {
+        "actionId": step and str(step.pk),
+        "name": action["name"],
+        "arguments": action.get("arguments", {}),
+        "summary": action.get("summary", ""),
+        "state": step and step.action_state,
+        "detail": step.detail if step else "",
+        "at": step and step.claimed_at,
+    }
 
 
 def file_view(entry: Entry) -> Entry:

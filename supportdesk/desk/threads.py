@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from approvals.delivery.matching import deliveries_named, delivery_reported
 from approvals.delivery.models import Channel
-from approvals.delivery.queries import visible_deliveries
+from approvals.delivery.queries import visible_replies
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.subjects import topic_of
@@ -31,7 +31,7 @@ def ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
     names_a_mail = message.references or message.email_message_id or (message.report and message.report.ids)
     if not (names_a_mail or incoming.is_whole_mail):
         raise Invalid("ticketId is required. Only mail, with a message.emailMessageId or references, can do without.")
-    deliveries = visible_deliveries(actor).filter(ticket__customer__erased_at=None)
+    deliveries = visible_replies(actor).filter(ticket__customer__erased_at=None)
     if message.report:
         delivery = delivery_reported(deliveries, message.report)
         known = delivery.ticket.external_id if delivery else ""
@@ -56,7 +56,7 @@ def _by_ids(actor: Actor, message: IncomingMessage) -> str:
     messages = actor.scoped(Message.objects.filter(ticket__customer__erased_at=None), team="ticket__team_id")
     messages = messages.exclude(email_message_id="").filter(email_message_id__in=mail_ids)
     known = dict(messages.values_list("email_message_id", "ticket__external_id"))
-    deliveries = visible_deliveries(actor).filter(ticket__customer__erased_at=None)
+    deliveries = visible_replies(actor).filter(ticket__customer__erased_at=None)
     known |= {each: delivery.ticket.external_id for each, delivery in deliveries_named(deliveries, mail_ids).items()}
     return next((known[each] for each in mail_ids if each in known), "")
 

@@ -27,9 +27,11 @@ class InboxForm(MailServerForm, RemoteForm):
     protocol = "imap"
     save = staticmethod(save_inbox)
     shows_secret = False
+    saved = _("Saved. Press Test to try its login.")
     renamed = {"url": "host"}
     explanation = _(
-        "We read what arrives from now on, and what is unread from the last seven days. Nothing in it is changed."
+        "We read what arrives from now on, and what is unread from the last seven days. Nothing in it is changed. "
+        "If forms or groups send to it from addresses of their own, list those under General."
     )
     folder = forms.CharField(label=_("Folder"), required=False, max_length=200, help_text=_("Left empty it is INBOX."))
     channel = forms.ChoiceField(label=_("Channel"), help_text=_("Its tickets are answered through this one."))
@@ -73,7 +75,7 @@ class Inboxes(RemoteScreen):
     row_forms = {"remove": RemoveForm}
     position = 15
     buttons = (*RemoteScreen.buttons, "test")
-    intro = _("Mail to these becomes tickets. The workflow “Draft again” has each drafted.")
+    intro = _("Mail to these becomes tickets. To have them drafted, publish “Draft again” from Connect n8n.")
     when_empty = _("Add your support mailbox, by IMAP.")
     list_display = ("name", "origin", "channel", "team", "state", "read_at", "taken", "row_actions")
     list_select_related = ("team",)

@@ -1,9 +1,12 @@
 """A mail's text and its files."""
 
+import binascii
 import email.policy
 import mimetypes
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import cast
 
 import webencodings
@@ -16,6 +19,9 @@ from tickets.rules import MAX_MESSAGE
 
 # A plain part this short may only say “View this in HTML”.
 STUB = 300
+MAX_PASTED = 20
+MAX_ATTACHED_MAILS = 3
+_PASTED = re.compile(rb"data:image/([a-z]{3,5});base64,([A-Za-z0-9+/=\s]++)", re.IGNORECASE)
 _LOST_IN_PLAIN_TEXT = re.compile(r"<(?:s|strike|del|table)[\s>]|line-through", re.IGNORECASE)
 _AS_IT_CAME = email.policy.default.clone(refold_source="none")
 _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature")
@@ -115,13 +121,27 @@ def _unflowed(text: str, *, deletes_space: bool) -> str:
 
 def files_of(mail: Part) -> list[NewFile]:
     """Inline pictures too. One that went past the size limit has no data."""
-    return [
+    attached = [
         NewFile.clean(_name_of(part), part.get_content_type(), None if part.is_cut else bytes_of(part))
         for part in leaves(mail)
         if not is_text(part) and part.get_content_type() not in _SIGNATURES
     ]
+    return [*attached, *(file for part in leaves(mail) if _is_html(part) for file in _pasted_into(part))]
+
+
+def _pasted_into(html: Part) -> Iterator[NewFile]:
+    """Some webmail leaves a pasted picture in the HTML itself."""
+    for found in islice(_PASTED.finditer(bytes_of(html)), MAX_PASTED):
+        with suppress(binascii.Error):
+            kind = found[1].decode().lower()
+            yield NewFile.clean(f"image.{kind}", f"image/{kind}", binascii.a2b_base64(found[2]))
+
+
+def attached_mails(mail: Part) -> list[Part]:
+    attached = [part for part in leaves(mail) if part.get_content_type() == "message/rfc822" and part.is_multipart()]
+    return [cast(Part, part.get_payload(0)) for part in attached[:MAX_ATTACHED_MAILS]]
 
 
 def _name_of(part: Part) -> str:
-    ending = mimetypes.guess_extension(part.get_content_type()) or ""
-    return part.get_filename() or f"{part.get_content_maintype()}{ending}"
+    ending = mimetypes.guess_extension(part.get_content_type())
+    return part.get_filename() or (f"{part.get_content_maintype()}{ending}" if ending else part.get_content_subtype())

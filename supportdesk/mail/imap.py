@@ -127,6 +127,8 @@ def opened(inbox: Inbox, *, timeout: float = TIMEOUT) -> Iterator[Mailbox]:
         except (LoginRefused, Unreadable) as error:
             raise Trouble(str(error), is_about_login=True) from None
         except (OSError, imaplib.IMAP4.error) as error:
+            if not client and "unexpected response" in str(error):
+                raise Trouble("What answers there is no IMAP server. Check the host and the port.") from None
             raise Trouble(f"The mailbox couldn't be read: {connection.explain(error)}") from None
         finally:
             if client:

@@ -7,7 +7,7 @@ from supportdesk.core.tenants.models import Team, change_history
 from supportdesk.core.webhooks.models import Remote
 
 _PROGRESS = [
-    *("begins_at", "restored_at", "uid_validity", "last_uid", "backlog"),
+    *("begins_at", "uid_validity", "last_uid", "backlog"),
     *("read_at", "taken", "due_at", "down_since", "trouble"),
 ]
 
@@ -23,8 +23,6 @@ class Inbox(Remote):
 
     # When it was pointed at this mailbox.
     begins_at = models.DateTimeField(default=timezone.now)
-    # When the database was last restored. Mail from before then may have been answered since the backup.
-    restored_at = models.DateTimeField(null=True)
     # Our place: every mail up to `last_uid` is done with, but for those in `backlog`. It holds under `uid_validity`.
     uid_validity = models.BigIntegerField(null=True)
     last_uid = models.BigIntegerField(default=0)

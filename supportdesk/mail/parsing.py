@@ -1,6 +1,7 @@
 """Bytes as a tree of parts, by the standard library's parser, within limits on time and memory."""
 
 import email.policy
+import re
 from collections.abc import Iterator
 from email.feedparser import BytesFeedParser
 from email.headerregistry import HeaderRegistry
@@ -10,6 +11,7 @@ from itertools import count
 from secrets import token_hex
 from typing import IO, Any
 
+import webencodings
 from django.conf import settings
 
 from supportdesk.core.lib.body_limits import MB
@@ -28,6 +30,7 @@ MAX_HEADER_CHARS = 20_000
 MAX_PARAMETER_CHARS = 2000
 # Stands where lines were left out.
 _CUT = f"cut-{token_hex(16)}"
+_CHARSET_OF_A_WORD = re.compile(r"(?<==\?)[\w-]{1,30}(?=\?[bq]\?)", re.IGNORECASE)
 _STRUCTURED = ("content-type", "content-disposition", "content-transfer-encoding")
 
 
@@ -69,7 +72,13 @@ _plain_headers = HeaderRegistry(use_default_map=False)
 
 
 def decoded(words: str) -> str:
-    return str(_plain_headers("Text", words)).strip()
+    return str(_plain_headers("Text", _CHARSET_OF_A_WORD.sub(_as_a_browser_reads_it, words))).strip()
+
+
+def _as_a_browser_reads_it(charset: re.Match[str]) -> str:
+    """Mail that says gb2312 is often GBK, as on the web."""
+    encoding = webencodings.lookup(charset[0])
+    return encoding.codec_info.name if encoding else charset[0]
 
 
 def _header(name: str, value: str) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import getaddresses, parsedate_to_datetime
+from textwrap import indent
 
 from supportdesk.core.lib import bounces, subjects
 from supportdesk.core.lib.addresses import find_email, message_ids
@@ -22,6 +23,8 @@ _OTHER_REPORTS = ("message/feedback-report", "message/disposition-notification")
 _COMPLAINT = re.compile(r"complaint about message|(?:abuse|spam) report", re.IGNORECASE)
 # RFC 2142, and the names that list managers have used since.
 _LIST_MANAGER = re.compile(r"^owner-|-(?:admin|owner|request|bounces)@", re.IGNORECASE)
+# What web sites send their forms from.
+_FORM = re.compile(r"(?:wordpress|website|webforms?|contact-?form|www-data)@|mailer@shopify\.com$", re.IGNORECASE)
 _LIST_HEADERS = ("X-MLServer", "X-Mailman-Version", "X-List-Administrivia")
 
 
@@ -55,10 +58,21 @@ def read_mail(mail: Part, is_ours: IsOurs) -> Incoming:
     elif not writer.email and is_ours(sender.email) and (message.delivery_id or _is_colleagues_reply(mail, is_ours)):
         writer = Identity(email=others[0]) if others else writer
         message = replace(message, author=Author.AGENT, sender=sender.email, cc=others[1:])
+    else:
+        message = _with_forwarded(message, mail)
     if not message_ids(message.email_message_id):
         said = [*mail.raw("From"), *mail.raw("Reply-To"), *mail.raw("Date"), subject, text, *map(repr, message.files)]
         message = replace(message, external_id=f"mail-{fingerprint(ascii(said))[:24]}")
     return Incoming(subject=subject, customer=writer, message=message.cleaned(may_be_empty=True), is_whole_mail=True)
+
+
+def _with_forwarded(message: IncomingMessage, mail: Part) -> IncomingMessage:
+    """A mail that is forwarded as a file is also quoted, with its own files beside it."""
+    for inner in bodies.attached_mails(mail):
+        quoted = f"From: {inner.text_of('From')}\nSubject: {inner.text_of('Subject')}\n\n{bodies.text_of(inner)}"
+        body = f"{message.body}\n\n[An attached mail]\n{indent(quoted, '> ', lambda line: True)}".strip()
+        message = replace(message, body=body, files=[*message.files, *bodies.files_of(inner)])
+    return message
 
 
 def _is_colleagues_reply(mail: Part, is_ours: IsOurs) -> bool:
@@ -108,7 +122,7 @@ def _is_rewritten(mail: Part, sender: Identity, is_ours: IsOurs) -> bool:
 
 
 def _is_person(address: str, is_ours: IsOurs) -> bool:
-    return bool(address) and identifies(Kind.EMAIL, address) and not is_ours(address)
+    return bool(address) and identifies(Kind.EMAIL, address) and not is_ours(address) and not _FORM.match(address)
 
 
 def _copied(mail: Part, others: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 from django.db.models import Q, QuerySet
 
 from approvals.delivery.models import State
-from approvals.delivery.queries import visible_deliveries
+from approvals.delivery.queries import visible_replies
 from approvals.models import Origin
 from approvals.queries import visible_drafts
 from supportdesk.core.tenants.access import Actor
@@ -12,7 +12,7 @@ from tickets.queries import visible_tickets
 
 def progress(actor: Actor) -> dict[str, bool]:
     """Which steps from nothing to a delivered reply have ever been taken."""
-    deliveries = visible_deliveries(actor)
+    deliveries = visible_replies(actor)
     return {
         "token": has_token_for_drafts(actor),
         "ticket": visible_tickets(actor).exists(),

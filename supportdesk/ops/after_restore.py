@@ -13,7 +13,8 @@ from approvals.delivery.models import UNSENT, Delivery, State
 from approvals.delivery.queries import lock_delivery
 from approvals.delivery.transports import transport_of
 from approvals.models import Draft, DraftState, Wait, WaitState
-from approvals.queries import channel_of, maybe_answered
+from approvals.queries import channel_of
+from approvals.warnings import maybe_answered
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names, past_the_triggers
@@ -42,14 +43,14 @@ def finish_restore() -> None:
     if not _is_unfinished():
         return
     [made_at] = connection.cursor().execute(f"SELECT made_at FROM {UNFINISHED}").fetchone()
-    Tenant.objects.update(restored_from=made_at)
+    Tenant.objects.update(restored_from=made_at, restored_at=timezone.now())
     for actor in map(Actor.command_line, Tenant.objects.all()):
         change_settings(actor=actor, values={"paused": True})
         audit.record(Event.RESTORED, actor=actor, target=actor.tenant, unknown=_doubt_deliveries(actor))
         _doubt_tickets(actor)
         _doubt_endings(actor)
     # Mail that came after the backup is read again, and may be of someone who has been erased since.
-    Inbox.objects.update(paused=True, restored_at=timezone.now())
+    Inbox.objects.update(paused=True)
     erase_again(listed())  # A worker finishes them, if `restore` doesn't get to.
     Session.objects.all().delete()
     connection.cursor().execute(f"DELETE FROM procrastinate_workers; DROP TABLE {UNFINISHED}")
@@ -63,9 +64,9 @@ def _doubt_deliveries(actor: Actor) -> int:
         delivery.maybe_sent = True
         delivery.attempt_count = max(1, delivery.attempt_count)
         channel = channel_of(delivery.ticket)
-        if channel and not delivery.wait_id and not delivery.email_message_id:
+        if channel and not (delivery.wait_id or delivery.action) and not delivery.email_message_id:
             delivery.email_message_id = transport_of(channel).message_id(channel, str(pk))  # As it would have had.
-        why = "It was unsent in the backup that was restored, and may have gone out since."
+        why = "It was unfinished in the backup that was restored, and may have gone out since."
         note(actor, delivery, Source.RESTORE, Outcome.UNKNOWN, why)
         mark_unknown(actor, delivery)
     return len(unsettled)

@@ -15,7 +15,7 @@ from django.db import connection
 from django.db.models import Count
 from django.utils import timezone
 
-from approvals.delivery.models import UNSENT, Channel, Delivery
+from approvals.delivery.models import UNSENT, ActionKind, Channel, Delivery
 from approvals.delivery.queries import channels_by_name
 from approvals.delivery.transports import Unreachable, transport_of
 from approvals.delivery.transports.webhook import Webhook
@@ -141,7 +141,9 @@ def _sending(actor: Actor) -> Iterator[Finding]:
     channels = list(channels_by_name(actor.tenant))
     if actor.tenant.paused:
         yield Finding("note", slug, "All sending is paused.", f"Run `supportdesk tenant set {slug} paused=off`.")
-    stranded = actor.scoped(Delivery.objects.filter(state__in=UNSENT, wait=None)).exclude(channel__in=channels)
+    stranded = actor.scoped(Delivery.objects.filter(state__in=UNSENT, wait=None, action="")).exclude(
+        channel__in=channels
+    )
     for name, count in stranded.values_list("channel").annotate(n=Count("*")):
         fix = f"Run `supportdesk channel add {name} URL --tenant {slug}`."
         yield Finding("FAIL", f"{slug}: channel {name}", f"It has no transport, so replies are held: {count}.", fix)
@@ -154,7 +156,7 @@ def _sending(actor: Actor) -> Iterator[Finding]:
 
 
 def _destinations(actor: Actor) -> Iterator[Finding]:
-    for kind, model in (("channel", Channel), ("endpoint", Endpoint)):
+    for kind, model in (("channel", Channel), ("action", ActionKind), ("endpoint", Endpoint)):
         for each in actor.scoped(model._default_manager.order_by("name")):
             about = f"{actor.tenant.slug}: {kind} {each}"
             command = f"supportdesk {kind} {{}} --tenant {actor.tenant.slug}"

@@ -59,7 +59,7 @@ class Desk(Collector):
         queues = {name: (Ticket.objects.filter(status=status), "waiting_since") for status, name in QUEUES.items()}
         for name, (rows, since) in {
             **queues,
-            "outbox": (Delivery.objects.filter(state__in=UNSENT, due_at__lte=now), "due_at"),
+            "outbox": (Delivery.objects.filter(state__in=UNSENT, is_behind=False, due_at__lte=now), "due_at"),
             "events": (OutgoingEvent.objects.filter(state=OutgoingEvent.State.WAITING), "created_at"),
         }.items():
             found = {

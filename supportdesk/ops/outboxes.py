@@ -19,6 +19,7 @@ from django.utils import timezone
 
 from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
 from approvals.delivery.actions.resuming import claim_endings, sweep_endings
+from supportdesk.core.lib.db import is_lock_timeout
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.webhooks.actions import claim_events
 
@@ -32,6 +33,8 @@ class Outboxes:
         self.stopping = threading.Event()
         self.running: list[Job] = []
         self.finished: queue.SimpleQueue[tuple[Job, Any]] = queue.SimpleQueue()
+        # Results whose ticket was locked. They are tried again in turn, and hold up nothing meanwhile.
+        self.put_aside: list[tuple[Job, Any]] = []
         self.last_run: dict[Callable[[], None], float] = {}
         self.outage_since: float | None = None
 
@@ -41,7 +44,9 @@ class Outboxes:
             try:
                 self._turn()
                 self.outage_since = None
-            except (OperationalError, InterfaceError):
+            except (OperationalError, InterfaceError) as error:
+                if is_lock_timeout(error):
+                    continue
                 connection.close()
                 if self._outlasts_patience():
                     return
@@ -58,9 +63,10 @@ class Outboxes:
 
     def _turn(self) -> None:
         self._record_finished()
+        self._every(0.5, self._try_put_aside)
         self._every(settings.LEASE_SECONDS / 4, self._renew)
         if not self.stopping.is_set():
-            busy = Counter(job.lane for job in self.running)
+            busy = Counter(job.lane for job in self.running) - Counter(job.lane for job, _ in self.put_aside)
             self._start(claim_deliveries(now=timezone.now(), busy=busy))
             self._start(claim_endings(now=timezone.now(), busy=busy))
             self._start(claim_events(now=timezone.now(), busy=busy))
@@ -75,6 +81,11 @@ class Outboxes:
     def _renew(self) -> None:
         for job in self.running:
             job.renew()
+
+    def _try_put_aside(self) -> None:
+        """One at a time, since each may wait a moment for its lock."""
+        if self.put_aside:
+            self.finished.put(self.put_aside.pop(0))
 
     def _sweep(self) -> None:
         sweep_deliveries(now=timezone.now())
@@ -103,7 +114,10 @@ class Outboxes:
         try:
             if result is not _CRASHED:
                 job.record(result)
-        except (OperationalError, InterfaceError):
+        except (OperationalError, InterfaceError) as error:
+            if is_lock_timeout(error):
+                self.put_aside.append((job, result))
+                return
             self.finished.put((job, result))
             raise
         except Exception:

@@ -13,6 +13,7 @@ PERSONAL = {
 _REMOTE = "name origin"
 _SECRETS = "encrypted_url encrypted_signing_secret encrypted_header_token"
 _HISTORY = "history_change_reason history_type"
+_ACTION = "sentence schema approver limit_argument"
 _TENANT = "slug name n8n_url second_reviewer domains own_addresses forbidden_phrases"
 
 # Codes, digests, settings, and the names of staff.
@@ -45,7 +46,9 @@ NOT_PERSONAL = {
     "delivery.HistoricalChannel": f"{_REMOTE} from_address signature carries {_HISTORY}",
     "mail.Inbox": f"{_REMOTE} encrypted_url encrypted_oauth channel trouble",
     "mail.HistoricalInbox": f"{_REMOTE} channel {_HISTORY}",
-    "delivery.Delivery": "channel state waiting_for stopped_for route",
+    "delivery.Delivery": "channel action action_key state waiting_for stopped_for route",
+    "delivery.ActionKind": f"{_REMOTE} {_SECRETS} {_ACTION} trouble",
+    "delivery.HistoricalActionKind": f"{_REMOTE} {_ACTION} {_HISTORY}",
     "delivery.Attempt": "source outcome by",
     "conversations.Conversation": "channel",
     "conversations.Source": f"{_REMOTE} encrypted_url kind table metadata_key salt error traits",

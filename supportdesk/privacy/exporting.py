@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from approvals import digests
 from approvals.delivery.models import Delivery
+from approvals.delivery.queries import steps_of
 from approvals.models import Decision, Draft
 from conversations.models import HUSK, Session, Turn
 from conversations.queries import facts_about, visible_sessions
@@ -192,6 +193,7 @@ def _draft(draft: Draft) -> dict[str, Any]:
         "outcome": outcome_of(draft),
         "decisions": [_decision(each) for each in draft.decisions.all()],
         "delivery": delivery and _delivery(delivery),
+        "actionsRun": [_action(step) for _, step in steps_of(draft) if step],
     }
 
 
@@ -219,6 +221,11 @@ def _delivery(delivery: Delivery) -> dict[str, Any]:
         **exported(delivery),
         "attempts": attempts,
     }
+
+
+def _action(step: Delivery) -> dict[str, Any]:
+    about = {"actionId": step.pk, "key": step.action_key, "summary": step.entry["summary"], "state": step.action_state}
+    return about | {"attempts": _delivery(step)["attempts"]}
 
 
 def _turn(turn: Turn) -> dict[str, Any]:

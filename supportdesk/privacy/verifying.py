@@ -28,7 +28,7 @@ from tickets.rules import message_digest
 
 MAX_FAULTS = 20
 DIGEST_LENGTH = 64
-SENT_EVENTS = (Event.DELIVERY_SENT, Event.DELIVERY_HANDED)
+SENT_EVENTS = (Event.DELIVERY_SENT, Event.DELIVERY_HANDED, Event.ACTION_DONE)
 
 
 def verify_trail(*, actor: Actor, kept_seals: Collection[str] = ()) -> list[str]:
@@ -180,7 +180,7 @@ def _as_told(
         erasures = events.filter(event=Event.ERASED, ticket_id__in={row.ticket_id for row in odd})
         erased = set(erasures.values_list("target_type", "target_id"))
         for row in odd:
-            is_empty = not (row.body or row.attachments or row.subject)
+            is_empty = not (row.body or row.attachments or row.subject or getattr(row, "actions", None))
             is_erased = is_empty and not erased.isdisjoint([(kind, str(row.pk)), ("ticket", str(row.ticket_id))])
             if not is_erased and not (kind == "draft" and _lost_only_an_address(events, row)):
                 ticket = Ticket.objects.get(pk=row.ticket_id)
@@ -257,15 +257,20 @@ def _decisions(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
 def _deliveries(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     """A delivery counts as sent if, and only if, the last that the trail says of it is that its text was."""
     deliveries = actor.scoped(Delivery.objects.all())
-    undone = _about(events, "target_id").filter(event__in=[Event.DELIVERY_FAILED, Event.DELIVERY_BOUNCED])
+    undone = _about(events, "target_id").filter(
+        event__in=[Event.DELIVERY_FAILED, Event.DELIVERY_BOUNCED, Event.ACTION_FAILED]
+    )
     sent = _about(events, "pk").filter(~Exists(undone.filter(pk__gt=OuterRef("pk"))), event__in=SENT_EVENTS)
     unproved = deliveries.filter(~Exists(sent.filter(digest=OuterRef("draft__digest"))), state=State.SENT)
-    confirmed = Exists(sent.filter(event=Event.DELIVERY_SENT))
+    done_as = sent.filter(event=Event.ACTION_DONE).annotate(name=KT("data__name"))
+    confirmed = Exists(sent.exclude(event=Event.DELIVERY_HANDED))
     misnamed = deliveries.filter(Q(confirmed, is_only_handed=True) | Q(~confirmed, is_only_handed=False), Exists(sent))
     for pk in {
         *_first(unproved),
         *_first(deliveries.filter(Exists(sent)).exclude(state=State.SENT)),
         *_first(misnamed),
+        *_first(deliveries.filter(Exists(done_as.exclude(name=OuterRef("action"))))),
+        *_first(deliveries.filter(action="").exclude(reply_of=F("draft"))),
     }:
         yield f"The state of delivery {pk}, or the draft that it names, was changed."
     for event in SENT_EVENTS:

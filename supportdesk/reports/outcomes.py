@@ -18,6 +18,7 @@ class Outcome(TextChoices):
     HANDED = "handed", _("Handed to the workflow")
     UNCERTAIN = "uncertain", _("May have been delivered")
     UNDELIVERED = "undelivered", _("Approved, but didn't arrive")
+    NO_REPLY = "no_reply", _("Approved, with no reply")
     WAITING = "waiting", _("Waiting, not sent")
     REJECTED = "rejected", _("Rejected, never sent")
     EDITED = "edited", _("Edited, never sent as it was")
@@ -33,6 +34,7 @@ _BY_DELIVERY = {
 }
 _BY_DRAFT = {
     DraftState.PENDING: Outcome.WAITING,
+    DraftState.APPROVED: Outcome.NO_REPLY,
     DraftState.REJECTED: Outcome.REJECTED,
     DraftState.EDITED: Outcome.EDITED,
     DraftState.SUPERSEDED: Outcome.SUPERSEDED,

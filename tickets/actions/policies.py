@@ -8,6 +8,7 @@ from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
 from supportdesk.core.lib.text import MAX_NAME, canonical_name, require_storable, unix_line_ends
 from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.core.tenants.signals import approvals_may_have_lapsed
 from tickets.models import Policy
 from tickets.queries import policy_label, visible_teams
 
@@ -61,4 +62,5 @@ def revise_policy(
         author=actor.name,
     )
     audit.record(Event.POLICY_REVISED, actor=actor, target=policy, topic=topic, revision=policy.label)
+    approvals_may_have_lapsed.send(Policy, tenant_id=actor.tenant_id)
     return policy

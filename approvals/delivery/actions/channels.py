@@ -6,7 +6,7 @@ from uuid import uuid4
 from django.db import transaction
 
 from approvals.delivery import transports
-from approvals.delivery.actions.health import note_health, try_waiting_replies
+from approvals.delivery.actions.health import give_another_chance, note_health, try_waiting_deliveries
 from approvals.delivery.models import UNSENT, Channel, Delivery
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -58,13 +58,11 @@ def save_channel(
         values.setdefault("carries", [])  # Another receiver must say so for itself.
     values = transport.clean(actor, channel, url, values)
     if not values.get("paused"):
-        channel.down_since = None
-        channel.trouble = ""
-        channel.held_until = None
+        give_another_chance(channel)
     destinations.store(actor, channel, header_token=header_token, values=values)
     if not only_pausing:
         add_own_address(actor, channel.from_address)
-    try_waiting_replies(channel)
+    try_waiting_deliveries(channel)
     event = Event.CHANNEL_CREATED if new else Event.CHANNEL_CHANGED
     audit.record(event, actor=actor, target=channel, origin=channel.origin, paused=channel.paused)
     return secret
@@ -94,7 +92,7 @@ def retire_channel(*, actor: Actor, name: str) -> None:
     actor.require(Permission.CONFIGURE)
     channel = _lock_channel(actor, name)
     audit.record(Event.CHANNEL_RETIRED, actor=actor, target=channel, name=channel.name, origin=channel.origin)
-    unsent = actor.scoped(Delivery.objects.filter(channel__in=channel.names, state__in=UNSENT, wait=None))
+    unsent = actor.scoped(Delivery.objects.filter(channel.has_it, state__in=UNSENT))
     free = unsent.select_for_update(no_key=True, skip_locked=True).values("pk")
     Delivery.objects.filter(pk__in=free).update(needs_person=True)
     sign(channel, by=actor)

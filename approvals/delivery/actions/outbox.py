@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -17,23 +18,24 @@ from approvals.delivery import transports
 from approvals.delivery.actions import outcomes
 from approvals.delivery.actions.health import take_turn_to_try
 from approvals.delivery.actions.resuming import is_being_called
-from approvals.delivery.models import UNSENT, Attempt, Awaiting, Channel, Delivery, State
+from approvals.delivery.models import UNSENT, ActionKind, Attempt, Awaiting, Channel, Delivery, Receiver, State
 from approvals.delivery.queries import (
-    channel_named,
-    channel_with_tenant,
-    deliveries_of,
     due_delivery,
     due_resumes_by_tenant,
+    due_tickets_by_action,
     due_tickets_by_channel,
+    receiver_of,
+    replies_of,
+    steps_of,
 )
 from approvals.delivery.rules import may_repeat, route_of
-from approvals.delivery.transports import resume
+from approvals.delivery.transports import resume, webhook
 from approvals.models import Decision, Draft, Stop, Wait, WaitState
 from approvals.queries import channel_of, decisions_on
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.core.lib.prepared import store
+from supportdesk.core.lib.prepared import fetch_one, store
 from supportdesk.core.lib.work import Job, apart_from_the_rest
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.queries import tenant_now
@@ -42,30 +44,48 @@ from tickets.models import Ticket
 from tickets.queries import latest_messages, lock_if_free, lock_ticket
 
 RESUMES_PER_TENANT = 4
+ACTIONS_AT_ONCE = 4
 MAX_REFERENCES = 20
 SWEEP_BATCH = 200
 # A reply that is still unsent after this is shown to a person.
 STUCK_AFTER = timedelta(minutes=15)
 
 
-def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery:
-    """In the transaction of the approval that completes the draft's approvals."""
+def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery | None:
+    """A step for each action, and last one for the reply, which is returned.
+
+    It runs in the transaction of the approval that completes the draft's approvals.
+    """
     ticket = draft.ticket
     last = approvals[-1]
     hold = ticket.tenant.hold_seconds
+
+    def add_step(step: int, *, goes_by_itself: bool, **fields: Any) -> Delivery:
+        return Delivery.objects.create(
+            tenant_id=ticket.tenant_id,
+            ticket=ticket,
+            draft=draft,
+            decision=last,
+            step=step,
+            is_behind=step > 0,
+            state=State.QUEUED if goes_by_itself and not hold and not step else State.HELD,
+            due_at=last.created_at + timedelta(seconds=hold),
+            expires_at=min(approval.expires_at or last.created_at for approval in approvals),
+            **fields,
+        )
+
+    for step, action in enumerate(draft.actions):
+        add_step(step, goes_by_itself=True, action=action["name"], action_key=action["key"])
+    if not draft.body:
+        return None
     channel = channel_of(ticket)
-    goes_by_itself = draft.wait_id or (channel and not channel.on_request)
-    return Delivery.objects.create(
-        tenant_id=ticket.tenant_id,
-        ticket=ticket,
-        draft=draft,
-        decision=last,
+    return add_step(
+        len(draft.actions),
+        goes_by_itself=bool(draft.wait_id or (channel and not channel.on_request)),
+        reply_of=draft,
         channel=draft.channel,
         wait_id=draft.wait_id,
-        state=State.QUEUED if goes_by_itself and not hold else State.HELD,
-        due_at=last.created_at + timedelta(seconds=hold),
         needs_person=not (channel or draft.wait_id),
-        expires_at=min(approval.expires_at or last.created_at for approval in approvals),
     )
 
 
@@ -73,7 +93,7 @@ def enqueue(draft: Draft, approvals: Sequence[Decision]) -> Delivery:
 def release_delivery(*, actor: Actor, ticket_id: str, ticket_version: int, digest: str) -> tuple[Delivery, bool]:
     """Let an approved reply on an on-request channel go. Returns it, and whether this call released it."""
     ticket = lock_ticket(actor, need=Permission.DELIVER, external_id=ticket_id)
-    delivery = deliveries_of(ticket).filter(draft__ticket_revision=ticket_version, draft__digest=digest).first()
+    delivery = replies_of(ticket).filter(draft__ticket_revision=ticket_version, draft__digest=digest).first()
     if delivery and (delivery.released_at or delivery.attempt_count):
         return delivery, False
     require_version(ticket, ticket_version)
@@ -84,7 +104,7 @@ def release_delivery(*, actor: Actor, ticket_id: str, ticket_version: int, diges
     if stop:
         raise Conflict(stop, str(stop.label))
     delivery.released_at = now
-    if delivery.due_at <= now and channel_of(ticket):
+    if delivery.due_at <= now and channel_of(ticket) and not delivery.is_behind:
         delivery.state = State.QUEUED
     store(delivery)
     audit.record(Event.DELIVERY_RELEASED, actor=actor, target=delivery)
@@ -92,51 +112,59 @@ def release_delivery(*, actor: Actor, ticket_id: str, ticket_version: int, diges
 
 
 def claim_deliveries(*, now: datetime, busy: Mapping[str, int] | None = None) -> Iterator[Job]:
-    """Claim what is due, a few for each channel, so that a slow one holds up only its own replies."""
-    for channel_pk, due in due_tickets_by_channel(now).items():
-        channel = channel_with_tenant(channel_pk)
-        if not channel:
-            continue  # It was retired just now.
-        limit = channel.connections or transports.transport_of(channel).sends_at_once(channel)
-        room = limit - (busy or {}).get(f"channel {channel_pk}", 0)
-        if room > 0 and channel.held_until:
-            room = int(take_turn_to_try(channel, now))
-        jobs = (_claim_or_put_back(channel, ticket_pk, now) for ticket_pk in due)
-        yield from islice(filter(None, jobs), max(room, 0))
+    """Claim what is due, a few for each receiver, so that a slow one holds up only its own."""
+    busy = busy or {}
+    for model, due_tickets in ((ActionKind, due_tickets_by_action), (Channel, due_tickets_by_channel)):
+        for pk, due in due_tickets(now).items():
+            receiver = fetch_one(model, "it.id = %s", pk, joining=["tenant"])
+            if receiver:  # Else it was removed just now.
+                yield from _claim_some(receiver, due, _room_at(receiver, busy, now), now)
     for tenant_pk, due in due_resumes_by_tenant(now, each=4 * RESUMES_PER_TENANT).items():
-        room = RESUMES_PER_TENANT - (busy or {}).get(f"workflows {tenant_pk}", 0)
-        jobs = (_claim_or_put_back(None, ticket_pk, now) for ticket_pk in due)
-        yield from islice(filter(None, jobs), max(room, 0))
+        yield from _claim_some(None, due, RESUMES_PER_TENANT - busy.get(_lane(None, tenant_pk), 0), now)
 
 
-def _claim_or_put_back(channel: Channel | None, ticket_pk: int, now: datetime) -> Job | None:
+def _lane(receiver: Receiver | None, tenant_pk: int) -> str:
+    return f"{receiver._meta.model_name} {receiver.pk}" if receiver else f"workflows {tenant_pk}"
+
+
+def _room_at(receiver: Receiver, busy: Mapping[str, int], now: datetime) -> int:
+    limit = ACTIONS_AT_ONCE
+    if isinstance(receiver, Channel):
+        limit = receiver.connections or transports.transport_of(receiver).sends_at_once(receiver)
+    room = limit - busy.get(_lane(receiver, receiver.tenant_id), 0)
+    return int(take_turn_to_try(receiver, now)) if room > 0 and receiver.held_until else room
+
+
+def _claim_some(receiver: Receiver | None, ticket_pks: list[int], room: int, now: datetime) -> Iterator[Job]:
+    jobs = (_claim_or_put_back(receiver, ticket_pk, now) for ticket_pk in ticket_pks)
+    return islice(filter(None, jobs), max(room, 0))
+
+
+def _claim_or_put_back(receiver: Receiver | None, ticket_pk: int, now: datetime) -> Job | None:
     """A delivery that we fail to handle goes to the back, so that it holds up no other."""
     with apart_from_the_rest():
-        return _claim(channel, ticket_pk, now)
+        return _claim(receiver, ticket_pk, now)
     delivery = Delivery.objects.filter(ticket_id=ticket_pk, state__in=[*UNSENT, State.SENDING], due_at__lte=now)
-    delivery.update(due_at=timezone.now() + STUCK_AFTER, needs_person=True)
+    delivery.filter(is_behind=False).update(due_at=timezone.now() + STUCK_AFTER, needs_person=True)
     return None
 
 
 @transaction.atomic
-def _claim(channel: Channel | None, ticket_pk: int, now: datetime) -> Job | None:
-    """With no channel, the delivery is one for a waiting workflow."""
+def _claim(receiver: Receiver | None, ticket_pk: int, now: datetime) -> Job | None:
+    """With no receiver, the delivery is one for a waiting workflow."""
     ticket = lock_if_free(ticket_pk)
-    delivery = ticket and due_delivery(ticket, channel, now)
+    delivery = ticket and due_delivery(ticket, receiver, now)
     if not ticket or not delivery:
         return None
     ticket.tenant = tenant_now(ticket.tenant_id)
     delivery.ticket = ticket
     actor = Actor.worker(ticket.tenant)
-    stop = _why_stopped(delivery, now)
+    files = read_files(ticket.pk, delivery.draft.attachments)
+    stop = _why_stopped(delivery, now) or _why_not_yet(delivery, files)
     if stop:
         outcomes.stop(actor, delivery, stop)
         return None
-    files = read_files(ticket.pk, delivery.draft.attachments)
-    if [file.entry_on(ticket) for file in files] != delivery.draft.attachments:
-        outcomes.stop(actor, delivery, Stop.DRAFT_CHANGED)
-        return None
-    if delivery.maybe_sent and not may_repeat(delivery, channel, now):
+    if delivery.maybe_sent and not may_repeat(delivery, receiver, now):
         outcomes.mark_unknown(actor, delivery)
         return None
     if delivery.wait and is_being_called(delivery.wait):
@@ -144,28 +172,53 @@ def _claim(channel: Channel | None, ticket_pk: int, now: datetime) -> Job | None
     waits.move(delivery.wait_id, WaitState.CALLING, was=[WaitState.WAITING])
     if not delivery.maybe_sent:
         delivery.claimed_at = now
-        delivery.route = route_of(channel) if channel else ""
-    if channel and not delivery.email_message_id:
-        delivery.email_message_id = transports.transport_of(channel).message_id(channel, str(delivery.pk))
+        delivery.route = route_of(receiver) if receiver else ""
+    if isinstance(receiver, Channel) and not delivery.email_message_id:
+        delivery.email_message_id = transports.transport_of(receiver).message_id(receiver, str(delivery.pk))
     delivery.state = State.SENDING
     delivery.waiting_for = Awaiting.WORKER
     delivery.due_at = _lease(now)
     delivery.attempt_count += 1
     store(delivery)
-    audit.record(Event.DELIVERY_CLAIMED, actor=actor, target=delivery, attempt=delivery.attempt_count)
+    event = Event.ACTION_STARTED if delivery.action else Event.DELIVERY_CLAIMED
+    audit.record(event, actor=actor, target=delivery, attempt=delivery.attempt_count)
     return Job(
-        lane=f"channel {channel.pk}" if channel else f"workflows {ticket.tenant_id}",
-        call=_call(channel, delivery, _reply(delivery, files)),
-        record=partial(outcomes.record_result, actor, channel, delivery),
+        lane=_lane(receiver, ticket.tenant_id),
+        call=_call(receiver, delivery, files),
+        record=partial(outcomes.record_result, actor, receiver, delivery),
         renew=partial(_renew, delivery),
     )
 
 
-def _call(channel: Channel | None, delivery: Delivery, reply: transports.Reply) -> Callable[[], transports.Result]:
-    if channel:
-        return partial(transports.send, channel, reply)
+def _why_not_yet(delivery: Delivery, files: list[NewFile]) -> Stop | None:
+    """What the gate can't see from the draft: its files' bytes, and whether every step before this one is done."""
+    draft = delivery.draft
+    if [file.entry_on(delivery.ticket) for file in files] != draft.attachments:
+        return Stop.DRAFT_CHANGED
+    if draft.actions:
+        before = takewhile(lambda each: each[0]["key"] != delivery.action_key, steps_of(draft))
+        return None if all(step and step.state == State.SENT for _, step in before) else Stop.ACTION_FAILED
+    return None
+
+
+def _call(receiver: Receiver | None, delivery: Delivery, files: list[NewFile]) -> Callable[[], transports.Result]:
+    if isinstance(receiver, Channel):
+        return partial(transports.send, receiver, _reply(delivery, files))
+    if receiver:
+        return partial(webhook.perform, receiver, str(delivery.pk), _action_payload(delivery))
     wait = Wait.objects.get(pk=str(delivery.wait_id))  # Its URL may have passed to another draft until it was claimed.
-    return partial(resume.hand_over, wait, delivery.ticket.tenant, reply, delivery.decision.reviewer_email)
+    reviewer = delivery.decision.reviewer_email
+    return partial(resume.hand_over, wait, delivery.ticket.tenant, _reply(delivery, files), reviewer)
+
+
+def _action_payload(delivery: Delivery) -> dict[str, Any]:
+    return {
+        "actionId": str(delivery.pk),
+        "name": delivery.entry["name"],
+        "arguments": delivery.entry["arguments"],
+        "ticketId": delivery.ticket.external_id,
+        "digest": delivery.draft.digest,
+    }
 
 
 def _why_stopped(delivery: Delivery, now: datetime) -> Stop | None:
@@ -213,14 +266,16 @@ def _references(ticket: Ticket) -> tuple[str, ...]:
 
 def sweep_deliveries(*, now: datetime) -> None:
     """Settle what has waited too long: a dead worker's claim, a missing receipt, an expired approval."""
-    stuck = Delivery.objects.filter(state__in=UNSENT, needs_person=False, created_at__lte=now - STUCK_AFTER)
+    stuck = Delivery.objects.filter(
+        state__in=UNSENT, is_behind=False, needs_person=False, created_at__lte=now - STUCK_AFTER
+    )
     stuck = stuck.filter(Q(due_at__lte=now) | Q(attempt_count__gt=0)).select_for_update(no_key=True, skip_locked=True)
     with transaction.atomic():
         Delivery.objects.filter(pk__in=stuck.values("pk")).update(needs_person=True)
     overdue = Delivery.objects.filter(
         Q(state=State.SENDING, due_at__lte=now, waiting_for__in=[Awaiting.WORKER, Awaiting.RECEIPT])
         | Q(state=State.SENDING, due_at__lte=now - timedelta(minutes=5))  # A repeat that a pause holds up.
-        | Q(state__in=UNSENT, expires_at__lte=now)
+        | Q(state__in=UNSENT, is_behind=False, expires_at__lte=now)
     )
     for ticket_pk in overdue.values_list("ticket_id", flat=True)[:SWEEP_BATCH]:
         with apart_from_the_rest(), transaction.atomic():
@@ -236,9 +291,7 @@ def _give_up_waiting(actor: Actor, delivery: Delivery) -> None:
         outcomes.stop(actor, delivery, Stop.EXPIRED)
     elif delivery.waiting_for == Awaiting.WORKER:
         outcomes.note(actor, delivery, Attempt.Source.TIMEOUT, Attempt.Outcome.UNKNOWN, "The worker stopped mid-send.")
-        outcomes.lose_answer(
-            actor, delivery, None if delivery.wait_id else channel_named(actor.tenant, delivery.channel)
-        )
+        outcomes.lose_answer(actor, delivery, receiver_of(delivery, actor.tenant))
     else:
         if delivery.waiting_for == Awaiting.RECEIPT:
             outcomes.note(actor, delivery, Attempt.Source.TIMEOUT, Attempt.Outcome.UNKNOWN, "No receipt came.")

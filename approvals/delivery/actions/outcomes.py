@@ -9,12 +9,17 @@ from approvals.actions import drafts, waits
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.revisions import cancel_delivery, close, raise_revision
 from approvals.delivery.actions.health import note_health
-from approvals.delivery.models import IN_FLIGHT, Attempt, Awaiting, Channel, Delivery, State
+from approvals.delivery.actions.settling import settle
+from approvals.delivery.actions.steps import mark_done, mark_not_done
+from approvals.delivery.models import IN_FLIGHT, Attempt, Awaiting, Delivery, Receiver, State
 from approvals.delivery.queries import relock_delivery
 from approvals.delivery.rules import may_repeat
 from approvals.delivery.transports import Accepted, NoAnswer, Refused, Result
 from approvals.models import DraftState, Stop, Then, WaitState
-from approvals.queries import goes_where_it_should, has_unseen_message
+from approvals.queries import (
+    goes_where_it_should,
+    has_unseen_message,
+)
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import message_ids
@@ -24,20 +29,13 @@ from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import retry_delay
 from supportdesk.core.tenants.access import Actor, Permission, save
-from supportdesk.core.webhooks.models import Kind
-from tickets.actions.threads import announce, append_message, mark_answered, mark_unanswered
+from tickets.actions.threads import append_message, mark_answered, mark_unanswered
 from tickets.models import Attention, Author, Status
 from tickets.queries import is_in_a_thread
 
 Outcome = Attempt.Outcome
 Source = Attempt.Source
 MAX_DETAIL = 2000
-_NEWS = {
-    State.SENT: (Event.DELIVERY_SENT, Kind.DELIVERY_SENT),
-    State.FAILED: (Event.DELIVERY_FAILED, Kind.DELIVERY_FAILED),
-    State.BOUNCED: (Event.DELIVERY_BOUNCED, Kind.DELIVERY_FAILED),
-    State.UNKNOWN: (Event.DELIVERY_UNKNOWN, Kind.DELIVERY_UNKNOWN),
-}
 
 
 def keep_provider_id(delivery: Delivery, given: str) -> None:
@@ -48,15 +46,15 @@ def keep_provider_id(delivery: Delivery, given: str) -> None:
 
 
 @transaction.atomic
-def record_result(actor: Actor, channel: Channel | None, claimed: Delivery, result: Result) -> None:
-    """Store what the channel said or, with none, the workflow. It is safe to call again after an unclear commit."""
+def record_result(actor: Actor, receiver: Receiver | None, claimed: Delivery, result: Result) -> None:
+    """Store what the receiver said or, with none, the workflow. It is safe to call again after an unclear commit."""
     wait_briefly_for_locks()  # The worker has claims to renew, and comes back.
     try:
         delivery = relock_delivery(actor, claimed, need=Permission.READ_DELIVERIES)
     except NotFound:
         return  # Erased meanwhile, and the provider's answer may name the customer.
-    if channel:
-        note_health(actor, channel, result)
+    if receiver:
+        note_health(actor, receiver, result)
     # A receipt, an echo or the sweep may have come first. Then only proof of sending still changes anything.
     is_awaited = delivery.waiting_for == Awaiting.WORKER and delivery.attempt_count == claimed.attempt_count
     note(actor, delivery, Source.TRANSPORT, _outcome_of(result, delivery), result.detail, is_news=is_awaited)
@@ -66,18 +64,18 @@ def record_result(actor: Actor, channel: Channel | None, claimed: Delivery, resu
             if result.confirmed and delivery.state not in (State.SENT, State.BOUNCED):
                 mark_sent(actor, delivery, is_disputed=delivery.state == State.FAILED)
                 return
-            if not channel and delivery.state in IN_FLIGHT:
+            if not receiver and delivery.state in IN_FLIGHT:
                 mark_sent(actor, delivery, is_only_handed=True)
                 return
-            if channel and is_awaited:
+            if receiver and is_awaited:
                 delivery.waiting_for = Awaiting.RECEIPT
                 delivery.maybe_sent = True
-                delivery.due_at = timezone.now() + timedelta(seconds=channel.receipt_seconds)
+                delivery.due_at = timezone.now() + timedelta(seconds=receiver.receipt_seconds)
             store(delivery)
         case NoAnswer() if is_awaited:
-            lose_answer(actor, delivery, channel)
+            lose_answer(actor, delivery, receiver)
         case Refused() if is_awaited:
-            _refused(actor, delivery, channel, result)
+            _refused(actor, delivery, receiver, result)
 
 
 def _outcome_of(result: Result, delivery: Delivery) -> Outcome:
@@ -99,18 +97,18 @@ def note(actor: Actor, delivery: Delivery, source: str, outcome: str, detail: st
         delivery.detail = detail
 
 
-def _refused(actor: Actor, delivery: Delivery, channel: Channel | None, refusal: Refused) -> None:
+def _refused(actor: Actor, delivery: Delivery, receiver: Receiver | None, refusal: Refused) -> None:
     delay_after = waits.retry_delay if delivery.wait_id else retry_delay
     delay = None if refusal.permanent else delay_after(delivery.attempt_count, refusal.retry_after)
     if refusal.is_about_account and not delivery.maybe_sent:
-        delay = timedelta()  # It waits with its channel, for as long as its approval lasts.
+        delay = timedelta()  # It waits with its receiver, for as long as its approval lasts.
         delivery.needs_person = True
     if refusal.permanent:
         waits.finish(actor, delivery.wait_id, WaitState.GONE, was=[WaitState.CALLING])
     else:
         waits.move(delivery.wait_id, WaitState.WAITING, was=[WaitState.CALLING])
     if delivery.maybe_sent:
-        _repeat_or_give_up(actor, delivery, channel, delay)
+        _repeat_or_give_up(actor, delivery, receiver, delay)
     elif delay is None:
         mark_undelivered(actor, delivery, State.FAILED)
     elif delivery.draft.ticket_revision != delivery.ticket.revision:
@@ -121,13 +119,13 @@ def _refused(actor: Actor, delivery: Delivery, channel: Channel | None, refusal:
         _defer(actor, delivery, delay)
 
 
-def lose_answer(actor: Actor, delivery: Delivery, channel: Channel | None) -> None:
+def lose_answer(actor: Actor, delivery: Delivery, receiver: Receiver | None) -> None:
     delivery.maybe_sent = True
-    _repeat_or_give_up(actor, delivery, channel, retry_delay(delivery.attempt_count))
+    _repeat_or_give_up(actor, delivery, receiver, retry_delay(delivery.attempt_count))
 
 
-def _repeat_or_give_up(actor: Actor, delivery: Delivery, channel: Channel | None, delay: timedelta | None) -> None:
-    if delay is not None and may_repeat(delivery, channel, timezone.now() + delay):
+def _repeat_or_give_up(actor: Actor, delivery: Delivery, receiver: Receiver | None, delay: timedelta | None) -> None:
+    if delay is not None and may_repeat(delivery, receiver, timezone.now() + delay):
         delivery.waiting_for = Awaiting.REPEAT
         _defer(actor, delivery, delay)
     else:
@@ -155,8 +153,8 @@ def stop(actor: Actor, delivery: Delivery, why: Stop) -> None:
         mark_unknown(actor, delivery)
         return
     cancel_delivery(actor, ticket, delivery, why)
-    if draft.ticket_revision == ticket.revision:
-        draft.ticket = ticket
+    draft.ticket = ticket
+    if draft.ticket_revision == ticket.revision and drafts.has_anything_left(draft):
         drafts.copy(actor, draft, why)
     else:
         waits.end(delivery.wait_id)
@@ -174,11 +172,14 @@ def _reopen_unless_drafted(delivery: Delivery) -> None:
 def mark_unknown(actor: Actor, delivery: Delivery) -> None:
     # The workflow's URL is kept, in case a lead finds that nothing arrived.
     waits.move(delivery.wait_id, WaitState.UNANSWERED, was=[WaitState.WAITING, WaitState.CALLING])
-    _settle(actor, delivery, State.UNKNOWN)
+    settle(actor, delivery, State.UNKNOWN)
 
 
 def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False, is_only_handed: bool = False) -> None:
     """The text joins the thread, and answers the messages that its draft saw."""
+    if delivery.action:
+        mark_done(actor, delivery, is_disputed=is_disputed)
+        return
     ticket = delivery.ticket
     draft = delivery.draft
     is_unchanged = draft.ticket_revision == ticket.revision
@@ -187,7 +188,7 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False, is
     delivery.crossed = has_unseen_message(ticket, draft)
     delivery.is_only_handed = is_only_handed
     waits.finish(actor, delivery.wait_id, WaitState.TOLD, was=[WaitState.WAITING, *waits.CALLED])
-    _settle(actor, delivery, State.SENT, is_disputed=is_disputed)
+    settle(actor, delivery, State.SENT, is_disputed=is_disputed)
     if not is_in_a_thread(delivery.pk):
         append_message(
             actor,
@@ -224,6 +225,9 @@ def confirm(actor: Actor, delivery: Delivery) -> None:
 
 def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, tell_n8n: bool = True) -> None:
     """It failed or bounced, so the ticket goes back in front of a person, even if it was closed meanwhile."""
+    if delivery.action:
+        mark_not_done(actor, delivery)
+        return
     ticket = delivery.ticket
     counted_as_sent = delivery.state == State.SENT
     wrote_meanwhile = has_unseen_message(ticket, delivery.draft)
@@ -232,7 +236,7 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, tell_n8n
         mark_unanswered(ticket, delivery.draft.answers)
     delivery.is_only_handed = False
     waits.finish(actor, delivery.wait_id, WaitState.TOLD, was=waits.CALLED)
-    _settle(actor, delivery, state)
+    settle(actor, delivery, state)
     _reopen_unless_drafted(delivery)
     if ticket.status != Status.DRAFTED:
         ticket.status = Status.OPEN
@@ -242,17 +246,3 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, tell_n8n
     if tell_n8n:
         waits.end(delivery.wait_id)
         ask_for_draft(ticket, "delivery_resolved")
-
-
-def _settle(actor: Actor, delivery: Delivery, state: State, *, is_disputed: bool = False) -> None:
-    delivery.state = state
-    delivery.waiting_for = ""
-    delivery.settled_at = timezone.now()
-    delivery.needs_person = is_disputed or state != State.SENT
-    store(delivery)
-    event, kind = _NEWS[state]
-    if delivery.is_only_handed:
-        event = Event.DELIVERY_HANDED
-    audit.record(event, actor=actor, target=delivery, digest=delivery.draft.digest, crossed=delivery.crossed)
-    handed = {"onlyHanded": True} if delivery.is_only_handed else {}
-    announce(kind, delivery.ticket, deliveryId=str(delivery.pk), draftId=str(delivery.draft_id), state=state, **handed)

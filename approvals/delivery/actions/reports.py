@@ -19,12 +19,13 @@ from approvals.delivery.actions.outcomes import (
 )
 from approvals.delivery.matching import delivery_reported, is_about
 from approvals.delivery.models import UNRESOLVED, Delivery, State
-from approvals.delivery.queries import deliveries_of, lock_delivery
+from approvals.delivery.queries import lock_delivery, replies_of, was_followed_by_a_reply
 from approvals.models import Draft, Stop, WaitState
+from approvals.queries import pending_draft
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.bounces import Report, Says
-from supportdesk.core.lib.errors import Conflict, Invalid
+from supportdesk.core.lib.errors import Conflict, Invalid, NotFound
 from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
@@ -35,9 +36,17 @@ RECENT_DELIVERIES = 20
 
 @transaction.atomic
 def record_receipt(
-    *, actor: Actor, delivery_id: UUID | str, outcome: str, provider_id: str = "", detail: str = ""
+    *,
+    actor: Actor,
+    delivery_id: UUID | str,
+    outcome: str,
+    provider_id: str = "",
+    detail: str = "",
+    is_for_action: bool = False,
 ) -> Delivery:
     delivery = lock_delivery(actor, delivery_id, need=Permission.DELIVER)
+    if bool(delivery.action) != is_for_action:
+        raise NotFound("action" if is_for_action else "delivery")
     if not delivery.attempt_count:
         raise Conflict("not_attempted", f"This delivery is {delivery.state} and was never handed over.")
     keep_provider_id(delivery, provider_id)
@@ -107,7 +116,7 @@ def holds_our_text(ticket: Ticket, *, body: str, sent_at: datetime) -> bool:
 
 def absorb_report(actor: Actor, ticket: Ticket, report: Report) -> None:
     """A mail system wrote to this ticket. If it says that a reply of ours failed, that has bounced."""
-    delivery = delivery_reported(ticket.deliveries.all(), report)
+    delivery = delivery_reported(replies_of(ticket), report)
     if not delivery or report.says != Says.FAILED:
         return
     delivery.ticket = ticket
@@ -120,7 +129,7 @@ def absorb_report(actor: Actor, ticket: Ticket, report: Report) -> None:
 
 
 def _attempted(ticket: Ticket) -> list[Delivery]:
-    return list(deliveries_of(ticket).filter(attempt_count__gt=0).order_by("-created_at")[:RECENT_DELIVERIES])
+    return list(replies_of(ticket).filter(attempt_count__gt=0).order_by("-created_at")[:RECENT_DELIVERIES])
 
 
 @transaction.atomic
@@ -129,12 +138,14 @@ def resolve_delivery(
 ) -> Draft | None:
     """A lead has looked at the provider. With `again`, a reply that didn't arrive goes back for review."""
     delivery = lock_delivery(actor, delivery_id, need=Permission.RESOLVE)
-    if not delivery.can_be_resolved:
+    if not (delivery.can_be_resolved or (arrived and delivery.failed_by_a_persons_word)):
         raise Conflict("already_resolved", f"This delivery is {delivery.state}, and needs no resolving.")
     if not finding.strip():
         raise Invalid("Say in the note what you found, and where.")
     outcome = Outcome.SENT if arrived else Outcome.FAILED
-    note(actor, delivery, Source.PERSON, outcome, finding)
+    # A note that only confirms a failure leaves its reason standing.
+    is_news = arrived or delivery.state not in (State.FAILED, State.BOUNCED)
+    note(actor, delivery, Source.PERSON, outcome, finding, is_news=is_news)
     audit.record(Event.DELIVERY_REPORTED, actor=actor, target=delivery, source=Source.PERSON, outcome=outcome)
     if arrived and delivery.state != State.SENT:
         mark_sent(actor, delivery)
@@ -146,6 +157,8 @@ def resolve_delivery(
             waits.end(delivery.wait_id)
     delivery.needs_person = False
     store(delivery)
+    if delivery.action:
+        return None if arrived else pending_draft(delivery.ticket)
     if again and not arrived:
         return _send_again(actor, delivery)
     if not arrived:
@@ -169,6 +182,10 @@ def _send_again(actor: Actor, delivery: Delivery) -> Draft:
     if ticket.status != Status.OPEN:
         raise Conflict(
             "moved_on", f"The ticket has moved on: it is {ticket.status}. Look at it before you write again."
+        )
+    if was_followed_by_a_reply(delivery):
+        raise Conflict(
+            "moved_on", "Another reply has gone out since this one. Look at the ticket before you write again."
         )
     draft.ticket = ticket
     return drafts.copy(actor, draft, Stop.SEND_AGAIN)

@@ -19,7 +19,7 @@ from approvals.actions.revisions import cancel_delivery
 from approvals.delivery.queries import due_waits_by_tenant
 from approvals.delivery.transports import Accepted, NoAnswer, Refused, Result, resume
 from approvals.models import DraftState, Stop, Wait, WaitState
-from approvals.queries import live_draft, open_waits_under, unresolved_delivery
+from approvals.queries import live_draft, open_waits_under, unsent_delivery
 from supportdesk.core.lib.db import lock_names, wait_briefly_for_locks
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.lib.work import Job
@@ -97,7 +97,7 @@ def stop_waiting(*, actor: Actor, resume_url: str) -> Ticket | None:
         return None
     draft = live_draft(ticket)
     if draft and draft.wait_id == wait.pk:
-        delivery = unresolved_delivery(ticket)
+        delivery = unsent_delivery(ticket)
         if delivery and delivery.draft_id == draft.pk:
             cancel_delivery(actor, ticket, delivery, Stop.WORKFLOW_GONE)
         draft.ticket = ticket

@@ -131,6 +131,12 @@ def _refusal(session: Session, error: Exception) -> Refused:
     match error:
         case LoginRefused():
             return Refused(str(error), permanent=False, is_about_account=True)
+        case smtplib.SMTPResponseException(smtp_code=-1):
+            return Refused(
+                "What answers there is no SMTP server. Check the host and the port.",
+                permanent=False,
+                is_unreachable=True,
+            )
         case smtplib.SMTPResponseException():
             return _refused_with((error.smtp_code, error.smtp_error))
         case Unsuitable():

@@ -65,7 +65,7 @@ class Session(smtplib.SMTP):
                 if self.channel.encrypted_oauth
                 else "the user and the password"
             )
-            raise LoginRefused(f"The server refused the login: {said(answer)}. Check {what}.")
+            raise LoginRefused(f"The server refused the login: {said(answer).rstrip('.')}. Check {what}.")
         _expect(answer, 235)
 
     def _authenticate(self, mechanism: str, *responses: str) -> Answer:

@@ -17,9 +17,7 @@ NOT_NOW = {404, 408, 425, 429, 503}
 # 303 points to the result of work done, and 409 is what a deduplicating receiver says while the first request runs.
 # With these, as with the other 5xx (n8n's answer when a workflow fails half-way), the reply may have gone out.
 UNCLEAR = {303, 409}
-_CHECK_TOKEN = (
-    "Check that the channel's header token, or the login in its URL, is the one that the Webhook node expects."
-)
+_CHECK_TOKEN = "Check that the header token, or the login in its URL, is the one that the Webhook node expects."
 ADVICE = {
     401: _CHECK_TOKEN,
     403: _CHECK_TOKEN,
@@ -36,7 +34,7 @@ class Webhook(Transport):
     signs = True
 
     def send(self, channel: Channel, reply: Reply) -> Result:
-        return _post(channel, reply)
+        return _post(channel, reply.delivery_id, payload_of(reply, channel.carries))
 
     def probe(self, channel: Destination) -> str:
         try:
@@ -77,16 +75,21 @@ def payload_of(reply: Reply, carries: list[str]) -> dict[str, Any]:
     return payload
 
 
-def _post(channel: Channel, reply: Reply) -> Result:
+def perform(receiver: Destination, action_id: str, payload: dict[str, Any]) -> Result:
+    """An action is posted as a reply is, but its receiver says `done`."""
+    return _post(receiver, action_id, payload, success="done")
+
+
+def _post(receiver: Destination, message_id: str, payload: dict[str, Any], *, success: str = "sent") -> Result:
     try:
-        return result_of(post_signed(channel, reply.delivery_id, payload_of(reply, channel.carries)))
+        return result_of(post_signed(receiver, message_id, payload), success=success)
     except http.NotSent as error:
         return Refused(str(error), permanent=error.lasting, is_unreachable=True)
     except http.NotAnswered as error:
         return NoAnswer(str(error))
 
 
-def result_of(answer: http.Answer) -> Result:
+def result_of(answer: http.Answer, *, success: str = "sent") -> Result:
     if n8n.is_starting(answer):
         return Refused(n8n.STARTING, permanent=False)
     said = answer.fields
@@ -95,7 +98,7 @@ def result_of(answer: http.Answer) -> Result:
         outcome = str(said.get("outcome")).strip().lower()
         if outcome in ("failed", "bounced"):
             return Refused(detail, permanent=True)
-        return Accepted(detail, str(said.get("providerId") or ""), confirmed=outcome == "sent")
+        return Accepted(detail, str(said.get("providerId") or ""), confirmed=outcome == success)
     detail = f"{detail.removesuffix('.')}. {ADVICE[answer.status]}" if answer.status in ADVICE else detail
     if answer.status in (401, 403):
         return Refused(detail, permanent=False, is_about_account=True)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pgtrigger
 from django.core.exceptions import ValidationError
 from django.db import connection, models, transaction
+from psycopg.errors import LockNotAvailable
 
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.prepared import run
@@ -44,7 +45,11 @@ def lock_names(*names: str) -> None:
 
 def wait_briefly_for_locks() -> None:
     """For the rest of this transaction."""
-    run("SELECT set_config('lock_timeout', '2s', true)")
+    run("SELECT set_config('lock_timeout', '100ms', true)")
+
+
+def is_lock_timeout(error: Exception) -> bool:
+    return isinstance(error.__cause__, LockNotAvailable)
 
 
 def capped_count(rows: models.QuerySet, cap: int = COUNT_CAP) -> int:

@@ -67,6 +67,8 @@ class _Writer:
             element.target = (found[1] or found[0]) if found else ""
         elif tag == "img" and attributes.get("alt", "").strip():
             self.data(f" [image: {attributes['alt'].strip()}] ")
+        elif tag == "img" and _is_meant_to_be_seen(attributes):
+            self.data(" [image] ")
         elif tag in ("li", "td", "th"):
             self._begin_child(tag, attributes)
 
@@ -149,6 +151,12 @@ class _Writer:
         return re.sub(r"\n{3,}", "\n\n", "\n".join(with_words)).strip()
 
 
+def _is_meant_to_be_seen(image: dict[str, str]) -> bool:
+    """One in the mail itself, or a wide one. Other remote images are mostly spacers and trackers."""
+    is_wide = re.match(r"[1-9]\d\d", image.get("width", ""))
+    return bool(is_wide) or image.get("src", "").lower().startswith(("cid:", "data:"))
+
+
 def _gap_around(tag: str, attributes: dict[str, str]) -> int:
     if tag in _LINES or attributes.get("class", "").startswith("Mso"):  # Outlook makes each line a paragraph.
         return 1 if tag in _LINES | _PARAGRAPHS else 0
@@ -157,7 +165,7 @@ def _gap_around(tag: str, attributes: dict[str, str]) -> int:
 
 def html_to_text(markup: str) -> str:
     """What is too long, or too tangled to read in a moment, is cut and marked."""
-    markup = storable(_EMBEDDED_FILE.sub("", markup))
+    markup = storable(_EMBEDDED_FILE.sub("data:", markup))
     writer = _Writer()
     parser = etree.HTMLParser(target=writer, huge_tree=True, no_network=True, encoding="utf-8")
     parser.feed(b"<html>")

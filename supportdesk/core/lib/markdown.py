@@ -8,9 +8,21 @@ from typing import Any
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 LINK_SCHEMES = ("https://", "http://", "mailto:", "tel:")
+_STAR_INSIDE = re.compile(r"[A-Za-z0-9]\*[A-Za-z0-9]")
+
+
+def _keep_star_inside_a_word(state: StateInline, silent: bool) -> bool:
+    """As emphasis, 30*20*10 cm would read 302010 cm."""
+    if not state.pos or not _STAR_INSIDE.match(state.src, state.pos - 1):
+        return False
+    if not silent:
+        state.pending += "*"
+    state.pos += 1
+    return True
 
 
 class _Markdown(MarkdownIt):
@@ -20,6 +32,7 @@ class _Markdown(MarkdownIt):
         # In a mail, an indented line is no code, and dashes under a line begin a signature and make no heading.
         # Entities and link definitions could spell what neither the reviewer nor the checks would read.
         self.disable(["image", "code", "lheading", "entity", "reference"])
+        self.inline.ruler.before("emphasis", "times", _keep_star_inside_a_word)
 
     def validateLink(self, url: str) -> bool:
         return url.lower().startswith(LINK_SCHEMES)

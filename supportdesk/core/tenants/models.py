@@ -154,8 +154,10 @@ class Tenant(models.Model):
     )
     # When the last backup that was restored had been made.
     restored_from = models.DateTimeField(null=True)
+    # When that backup was restored.
+    restored_at = models.DateTimeField(null=True)
 
-    history = change_history(without=["restored_from"])
+    history = change_history(without=["restored_from", "restored_at"])
 
     class Meta:
         verbose_name = _("tenant")

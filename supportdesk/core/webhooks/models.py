@@ -66,6 +66,9 @@ class Kind(models.TextChoices):
     DELIVERY_SENT = "delivery.sent", _("Delivery sent")
     DELIVERY_FAILED = "delivery.failed", _("Delivery failed or bounced")
     DELIVERY_UNKNOWN = "delivery.unknown", _("Delivery unknown")
+    ACTION_DONE = "action.done", _("Action done")
+    ACTION_FAILED = "action.failed", _("Action failed")
+    ACTION_UNKNOWN = "action.unknown", _("Action unknown")
 
 
 class Endpoint(Destination):

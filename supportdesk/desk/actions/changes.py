@@ -10,7 +10,7 @@ from approvals.actions import waits
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.drafts import require_as_shown, require_version
 from approvals.actions.revisions import close, forget_failures, raise_revision
-from approvals.queries import feedback_for, needs_reply, waiting_workflow
+from approvals.queries import feedback_for, has_begun_actions, needs_reply, waiting_workflow
 from approvals.rules import clean_note
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -54,6 +54,8 @@ def apply_details(actor: Actor, ticket: Ticket, details: dict[str, Any]) -> list
     if changed:
         audit.record(Event.TICKET_CHANGED, actor=actor, target=ticket, fields=changed, customer=ticket.customer_id)
     outdating = [field for field in changed if field not in LABELS]
+    if "context" in outdating and has_begun_actions(ticket):
+        outdating.remove("context")  # The action itself may have changed the order's status.
     if changed and not outdating:
         save(ticket, by=actor)
     return outdating

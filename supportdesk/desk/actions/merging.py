@@ -124,11 +124,11 @@ def _customer_of(actor: Actor, addresses: Sequence[Address], name: str, *, legal
 def _leave_what_reached(old: Customer, tickets: Sequence[Ticket], keys: Collection[str]) -> None:
     """A reply that went to an address which only the first customer has was told to them, whomever it was meant for."""
     theirs = list(old.addresses.filter(key__in=keys).values_list("value", flat=True))
-    handed_over = Draft.objects.filter(ticket__in=tickets, owner=None, delivery__attempt_count__gt=0)
-    for draft in handed_over.select_related("delivery"):
+    handed_over = Draft.objects.filter(ticket__in=tickets, owner=None, steps__attempt_count__gt=0).distinct()
+    for draft in handed_over:
         if is_named_by(draft.recipient, theirs):
             Draft.objects.filter(pk=draft.pk).update(owner=old)
-            Message.objects.filter(delivery_id=draft.delivery.pk).update(owner=old)
+            Message.objects.filter(delivery_id__in=draft.steps.values("pk")).update(owner=old)
 
 
 @transaction.atomic

@@ -1,6 +1,7 @@
 """Adding a message from outside to a locked ticket's thread: telling a repeat, an echo and a bounce from news."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from django.utils import timezone
 
@@ -15,6 +16,8 @@ from tickets.files import store_files
 from tickets.identity import Identity, sender_key_of
 from tickets.models import Author, Message, Ticket
 from tickets.rules import MAX_SUBJECT
+
+UNDATED_DOUBTED_FOR = timedelta(days=1)
 
 
 def with_sender(
@@ -122,11 +125,20 @@ def _has_later_reply(ticket: Ticket, message: Message) -> bool:
     return ticket.messages.filter(author=Author.AGENT, sent_at__gt=message.sent_at).exists()
 
 
+def _may_predate_restore(ticket: Ticket, incoming: Incoming) -> bool:
+    """Then it may have been answered since the backup, and now come again. One with no time may for a day."""
+    restored_at = ticket.tenant.restored_at
+    if not restored_at or not incoming.message:
+        return False
+    return (incoming.message.sent_at or timezone.now() - UNDATED_DOUBTED_FOR) < restored_at
+
+
 def update_unanswered(ticket: Ticket, message: Message, incoming: Incoming) -> None:
     """A customer's message awaits an answer, and a colleague's gives one to those before it."""
     if message.author == Author.CUSTOMER:
         if not (incoming.is_import and _has_later_reply(ticket, message)):
             await_answer(ticket, message)
+            ticket.maybe_answered = ticket.maybe_answered or _may_predate_restore(ticket, incoming)
         return
     if ticket.draft_count and holds_our_text(ticket, body=message.body, sent_at=message.sent_at):
         return  # It may be no more than our own reply, which answers only what its draft saw.

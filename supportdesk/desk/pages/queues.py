@@ -10,8 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlencode
 
-from approvals.delivery.models import Delivery
-from approvals.delivery.queries import channel_choices, channel_named, explain, is_held_up
+from approvals.delivery.queries import channel_choices, channel_named, current_step, explain, is_held_up
 from approvals.models import Draft, DraftState
 from approvals.queries import visible_drafts
 from supportdesk.core.admin.pages import AdminRequest
@@ -109,7 +108,7 @@ def just_decided(request: AdminRequest) -> dict[str, Any] | None:
         draft = one(visible_drafts(actor).select_related("ticket"), pk=request.GET["after"])
     except (KeyError, NotFound):
         return None
-    delivery = Delivery.objects.filter(draft=draft).first()
+    delivery = current_step(draft)
     if not delivery:
         return {"draft": draft, "is_first_approval": draft.state == DraftState.PENDING and draft.decisions.exists()}
     channel = channel_named(actor.tenant, delivery.channel)

@@ -12,7 +12,7 @@ from approvals import gate
 from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval
 from approvals.actions.drafts import keep_text
 from approvals.delivery.models import Delivery, State
-from approvals.delivery.queries import explain
+from approvals.delivery.queries import actions_begun_on, explain
 from approvals.delivery.transports.resume import why_unreachable
 from approvals.edits import Edits
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
@@ -31,6 +31,7 @@ from supportdesk.desk.news import news_for
 from supportdesk.desk.pages.queues import just_decided, open_next
 from supportdesk.desk.pages.redrafting import ask_for_new_draft
 from supportdesk.desk.pages.review_form import as_typed, choices_for, edits_in, with_uploads
+from supportdesk.desk.presentation import visible
 from supportdesk.desk.queries import last_event, other_senders, thread_of
 from supportdesk.desk.queues import overdue_before
 from tickets.identity import Identity, is_named_by
@@ -90,7 +91,7 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
         case "note":
             add_note(actor=actor, ticket_pk=draft.ticket_id, body=posted.get("teamNote", ""))
             return None if edits.changes_to(draft) else redirect(draft)
-        case "resume":
+        case "resume" | "add_action":
             return None
     raise Invalid("Choose Approve or Reject.")
 
@@ -129,6 +130,7 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
     news = news_for(draft, after_event=None, policy_seen=_seen(request).policy_id if refusal else None)
     decisions = decisions_on(draft)
     is_open = draft.state == DraftState.PENDING and not news.stop
+    as_it_stands = as_typed(draft, typed)
     context = {
         "draft": draft,
         "ticket": ticket,
@@ -143,6 +145,9 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
         if actor.tenant.facts
         else [],
         "decisions": decisions,
+        "begun": [each for each in actions_begun_on([ticket]) if each.draft_id != draft.pk]
+        if ticket.draft_count > 1
+        else [],
         "is_open": is_open,
         "is_editable": Permission.WRITE in actor.permissions,
         "is_overdue": ticket.is_overdue(overdue_before(actor.tenant, now)),
@@ -151,9 +156,9 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
         "usual_then": Then.CLOSE if draft.follows_up == Status.CLOSED else Then.WAIT,
         "decided": just_decided(request),
         "section": "review",
-        **as_typed(draft, typed),
+        **as_it_stands,
         **choices_for(draft, typed),
-        **(_obstacles(request, draft) if is_open else _delivery(draft)),
+        **(_obstacles(request, as_it_stands["reply"]) if is_open else _delivery(draft)),
     }
     return render(request, "desk/review.html", context, status=refusal.status if refusal else 200)
 
@@ -175,14 +180,18 @@ def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
     ticket = draft.ticket
     now = timezone.now()
     needs_two = gate.approvals_needed(ticket, draft) > 1
+    channel = channel_of(ticket)
     main = Identity.of(ticket.customer)
     is_mailed = not draft.addresses or (draft.wait_id and "@" in draft.recipient)
     is_unusual = is_mailed and main.email and not is_named_by(draft.recipient, [main.email])
     return {
         "workflow_trouble": draft.wait and why_unreachable(draft.wait, ticket.tenant),
-        "has_no_way_out": not draft.wait_id and not channel_of(ticket),
+        "has_no_way_out": draft.body and not draft.wait_id and not channel,
+        "is_channel_held": draft.body and not draft.wait_id and channel and channel.held_until,
         "in_flight": reply_in_flight(ticket),
         "needs_two": needs_two,
+        "needs_lead": gate.lacks_lead(ticket, draft, []),
+        "action_trouble": gate.why_actions_cannot_run(draft),
         "first_approval": next(iter(gate.standing_approvals(ticket, draft, now)), None) if needs_two else None,
         "awaits_me": gate.awaits(ticket, draft, request.actor.id, now),
         "edits_need_another": ticket.tenant.second_reviewer == SecondReviewer.AUTHORED,
@@ -196,15 +205,16 @@ def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
 
 
 def _last_failure(draft: Draft) -> Delivery | None:
-    failed = draft.ticket.deliveries.filter(state__in=[State.FAILED, State.BOUNCED])
+    failed = draft.ticket.deliveries.filter(action="", state__in=[State.FAILED, State.BOUNCED])
     return failed.filter(draft__answers__overlap=draft.answers).order_by("created_at").last()
 
 
 def _delivery(draft: Draft) -> dict[str, Any]:
-    delivery = Delivery.objects.filter(draft=draft).first()
+    delivery = Delivery.objects.filter(draft=draft).order_by("step").last()
     if not delivery:
         return {}
-    return {"delivery": delivery, "explanation": explain(delivery, draft.ticket.tenant, channel_of(draft.ticket))}
+    channel = None if delivery.action else channel_of(draft.ticket)
+    return {"delivery": delivery, "explanation": explain(delivery, draft.ticket.tenant, channel)}
 
 
 def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
@@ -232,4 +242,5 @@ def check(request: AdminRequest, pk: UUID) -> HttpResponse:
     draft = _draft(request, pk)
     context = as_typed(draft, request.POST) | {"is_open": True}
     parts = ("marks", "warnings", "preview", "addressing")
-    return JsonResponse({part: render_to_string(f"desk/review/{part}.html", context, request) for part in parts})
+    rendered = {part: render_to_string(f"desk/review/{part}.html", context, request) for part in parts}
+    return JsonResponse(rendered | {"summaries": {key: visible(text) for key, text in context["summaries"].items()}})

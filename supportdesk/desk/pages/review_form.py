@@ -9,13 +9,15 @@ from django.http import QueryDict
 from approvals.actions.decisions import warning_key
 from approvals.actions.drafts import upload_files
 from approvals.edits import MAX_FILE_BYTES, Edits, require_room_for
-from approvals.models import Draft, Extra, Format
-from approvals.queries import carried_for, dropped_extras, recipients_for, setting_of, warnings_for
+from approvals.models import Draft, DraftState, Extra, Format
+from approvals.queries import carried_for, dropped_extras, recipients_for
+from approvals.warnings import refresh_warnings, setting_of, warnings_for
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.markdown import to_html
 from supportdesk.core.lib.text import storable, unix_line_ends
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS
+from supportdesk.desk.pages.action_cards import actions_in, add_card, cards_for
 from tickets.files import NewFile, entries_for
 
 
@@ -23,6 +25,8 @@ def with_uploads(request: AdminRequest, draft: Draft) -> QueryDict:
     """What was posted, once its files are stored. If the page is shown again, it carries them by their ids."""
     uploads = request.FILES.getlist("attach")
     posted = request.POST.copy()
+    if posted.get("do") == "add_action":
+        add_card(posted)
     if uploads:
         require_room_for([each.size or 0 for each in uploads])
         files = [NewFile.clean(each.name or "", each.content_type or "", each.read()) for each in uploads]
@@ -41,6 +45,7 @@ def edits_in(posted: QueryDict, draft: Draft) -> Edits:
         cc=cc,
         format=posted.get("format", draft.format),
         attachments=files,
+        actions=actions_in(posted, draft),
     )
 
 
@@ -59,7 +64,7 @@ def as_typed(draft: Draft, posted: QueryDict) -> dict[str, Any]:
         changes = edits.changes_to(draft)
     except Invalid as error:
         mistake = error
-        changes = replace(edits, cc=None, format=None).changes_to(draft)
+        changes = replace(edits, cc=None, format=None, actions=None).changes_to(draft)
     reply = copy(draft)
     vars(reply).update(changes)
     text = reply.body
@@ -67,6 +72,8 @@ def as_typed(draft: Draft, posted: QueryDict) -> dict[str, Any]:
         reply.body = text[: 2 * MAX_DRAFT_CHARS]
         reply.html = to_html(reply.body) if reply.format == Format.MARKDOWN else ""
         reply.warnings = warnings_for(reply, setting_of(draft.ticket))
+    elif draft.state == DraftState.PENDING:
+        refresh_warnings(reply)
     if "recipient" in changes:
         reply.addresses = {}
     return {
@@ -76,6 +83,7 @@ def as_typed(draft: Draft, posted: QueryDict) -> dict[str, Any]:
         "mistake": mistake,
         "warnings": reply.warnings,
         "serious_keys": " ".join(warning_key(each, text) for each in reply.warnings if each["serious"]),
+        "summaries": {each["key"]: each["summary"] for each in reply.actions},
         "dropped": dropped_extras(reply, draft.ticket),
     }
 
@@ -95,4 +103,5 @@ def choices_for(draft: Draft, posted: QueryDict) -> dict[str, Any]:
         "formats": Format.choices,
         "typed_cc": storable(posted.get("cc", ", ".join(draft.cc))),
         "added_cc": posted.getlist("addCc"),
+        **cards_for(draft, posted),
     }

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.actions.drafts import write_reply
 from approvals.delivery.queries import channel_choices, explain
-from approvals.queries import channel_of, current_envelope, unresolved_delivery
+from approvals.queries import channel_of, current_envelope, unresolved_deliveries
 from supportdesk.core.admin.changes import resume
 from supportdesk.core.admin.filters import choice_filter, text_filter
 from supportdesk.core.admin.links import Menu
@@ -184,7 +184,8 @@ def _show(
         if "priority" in typed:
             resume(triage, typed)
     before = ticket.messages.filter(pk=whole_number(request.GET["before"])).first() if "before" in request.GET else None
-    unresolved = unresolved_delivery(ticket)
+    steps = unresolved_deliveries(ticket)
+    unresolved = next(iter(steps), None)
     ticket.tenant = request.actor.tenant
     page = Paginator(range(ticket.draft_count, 0, -1), PAGE_SIZE).get_page(request.GET.get("p"))
     context = {
@@ -195,8 +196,10 @@ def _show(
         "versions": versions_of(ticket, list(page)),
         "recipient": current_envelope(ticket).recipient,
         "unresolved": unresolved,
+        "has_unsent": any(each.is_unsent for each in steps),
         "failed": ticket.deliveries.order_by("created_at").last() if ticket.attention in UNDELIVERED else None,
-        "explanation": unresolved and explain(unresolved, request.actor.tenant, channel_of(ticket)),
+        "explanation": unresolved
+        and explain(unresolved, request.actor.tenant, None if unresolved.action else channel_of(ticket)),
         "earlier": earlier_tickets(request.actor, ticket, 10),
         "triage": triage,
         "typed": typed,

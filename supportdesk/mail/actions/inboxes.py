@@ -16,7 +16,7 @@ from supportdesk.core.mailing.servers import Server, with_login_encoded
 from supportdesk.core.tenants.access import Actor, Permission, one, save, sign
 from supportdesk.core.tenants.actions.tenants import add_own_address, team_named
 from supportdesk.core.webhooks import destinations
-from supportdesk.mail.imap import opened
+from supportdesk.mail.imap import Trouble, opened
 from supportdesk.mail.models import Inbox
 
 
@@ -76,11 +76,14 @@ def try_inbox(*, actor: Actor, name: str) -> int:
     """Log in, and return how many mails the folder has. Raises `Trouble`. If it works, it is read at once."""
     actor.require(Permission.CONFIGURE)
     inbox = one(actor.scoped(Inbox.objects.all()), name=name.strip().lower())
-    with opened(inbox, timeout=PROBE_TIMEOUT) as mailbox:
-        Inbox.objects.filter(pk=inbox.pk).exclude(down_since=None).update(
-            down_since=None, trouble="", due_at=timezone.now()
-        )
-        return mailbox.count
+    if_down = Inbox.objects.filter(pk=inbox.pk).exclude(down_since=None)
+    try:
+        with opened(inbox, timeout=PROBE_TIMEOUT) as mailbox:
+            if_down.update(down_since=None, trouble="", due_at=timezone.now())
+            return mailbox.count
+    except Trouble as trouble:
+        if_down.update(trouble=str(trouble))
+        raise
 
 
 @transaction.atomic

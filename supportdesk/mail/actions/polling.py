@@ -18,12 +18,10 @@ from supportdesk.core.lib.body_limits import LARGE, MB
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission
-from supportdesk.desk.actions.intake import Intake
 from supportdesk.desk.incoming import Incoming
 from supportdesk.mail.actions.receiving import as_it_came, take_mail, understand
-from supportdesk.mail.imap import Listed, Mailbox, Trouble, opened
+from supportdesk.mail.imap import Mailbox, Trouble, opened
 from supportdesk.mail.models import Inbox
-from tickets.models import Ticket
 
 logger = logging.getLogger(__name__)
 POLL_EVERY = timedelta(seconds=10)
@@ -114,7 +112,7 @@ def _read(inbox: Inbox, mailbox: Mailbox) -> bool:
                 backlog = [each for each in inbox.backlog if each != uid]
                 _move_on(inbox, last_uid=max(uid, inbox.last_uid), backlog=backlog, taken=inbox.taken + is_there)
                 if is_there:
-                    _store(inbox, listed[uid], file, may_be_history=was_in_backlog and bool(inbox.read_at))
+                    _store(inbox, file, may_be_history=was_in_backlog and bool(inbox.read_at))
     if withheld:
         raise withheld
     return len(waiting) <= MAILS_IN_A_TURN
@@ -130,7 +128,7 @@ def _find_our_place(inbox: Inbox, mailbox: Mailbox) -> None:
     _move_on(inbox, uid_validity=mailbox.uid_validity, last_uid=last_uid, backlog=backlog)
 
 
-def _store(inbox: Inbox, listed: Listed, file: IO[bytes], *, may_be_history: bool) -> None:
+def _store(inbox: Inbox, file: IO[bytes], *, may_be_history: bool) -> None:
     """Only the loss of the database stops the inbox. A mail that can't be taken in is kept as a file."""
     is_ours = inbox.tenant.is_own_address
     try:
@@ -138,23 +136,20 @@ def _store(inbox: Inbox, listed: Listed, file: IO[bytes], *, may_be_history: boo
         # A move to another server may stamp years of mail as new. None of that is drafted for.
         sent_at = mail.message and mail.message.sent_at
         is_history = bool(may_be_history and sent_at and sent_at < inbox.begins_at - FIRST_LOOK_BACK)
-        intake = _take(inbox, replace(mail, is_import=is_history))
+        _take(inbox, replace(mail, is_import=is_history))
     except (OperationalError, InterfaceError):
         raise
     except Exception as error:
         logger.warning("A mail is kept as it came: %s", type(error).__name__)
-        intake = _take(inbox, as_it_came(file, is_ours))
-    if intake and intake.added and inbox.restored_at and listed.arrived_at < inbox.restored_at:
-        Ticket.objects.filter(pk=intake.ticket.pk).update(maybe_answered=True)
+        _take(inbox, as_it_came(file, is_ours))
 
 
-def _take(inbox: Inbox, mail: Incoming) -> Intake | None:
-    """None for a mail that has been erased."""
+def _take(inbox: Inbox, mail: Incoming) -> None:
+    """A mail that has been erased is passed over."""
     actor = Actor(inbox.tenant, "worker", f"inbox {inbox.name}", frozenset({Permission.PROPOSE}))
     team = inbox.team.name if inbox.team else ""
     try:
-        return take_mail(actor=actor, mail=replace(mail, cause="inbox"), channel=inbox.channel, team=team)
+        take_mail(actor=actor, mail=replace(mail, cause="inbox"), channel=inbox.channel, team=team)
     except Refusal as refusal:
-        if refusal.code == "erased":
-            return None
-        raise
+        if refusal.code != "erased":
+            raise

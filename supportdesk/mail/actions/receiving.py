@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import transaction
 
 from approvals.delivery.matching import deliveries_named
-from approvals.delivery.queries import visible_deliveries
+from approvals.delivery.queries import visible_replies
 from supportdesk.core.lib.errors import Conflict, Refusal
 from supportdesk.core.tenants.access import Actor, save
 from supportdesk.desk.actions.intake import Intake, take_in
@@ -97,5 +97,5 @@ def _with_echo(actor: Actor, mail: Incoming) -> Incoming:
     message = mail.message
     if not message or message.author != Author.CUSTOMER or mail.customer.email or not message.email_message_id:
         return mail
-    is_ours = deliveries_named(visible_deliveries(actor), [message.email_message_id])
+    is_ours = deliveries_named(visible_replies(actor), [message.email_message_id])
     return replace(mail, message=replace(message, author=Author.AGENT)) if is_ours else mail

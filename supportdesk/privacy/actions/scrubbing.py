@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.revisions import close, raise_revision
 from approvals.erasure import scrub_address, scrub_drafts
-from approvals.models import Draft
+from approvals.models import ERASED, Draft
 from approvals.queries import live_draft
 from conversations.erasure import forget_facts_and_keys
 from supportdesk.core.audit import actions as audit
@@ -63,7 +63,7 @@ def _erase_their_part(actor: Actor, subject: Subject, ticket_pk: int) -> int:
     ticket = lockable(Ticket.objects.filter(pk=ticket_pk)).first()
     if not ticket:
         return 0
-    drafts = list(ticket.drafts.filter(owner=subject.customer_id).exclude(body=""))
+    drafts = list(ticket.drafts.filter(owner=subject.customer_id).exclude(ERASED))
     messages = list(ticket.messages.filter(owner=subject.customer_id, is_erased=False))
     if ticket.customer.legal_hold:
         return len(drafts) + len(messages)
@@ -91,7 +91,7 @@ def _stop_waiting_for(actor: Actor, ticket: Ticket, message_pks: list[int]) -> N
 
 def _destroy_unused_salt(ticket: Ticket) -> None:
     """Without the salt, no digest can be guessed at. While a text is left, it is needed to prove that text."""
-    if not ticket.messages.filter(is_erased=False).exists() and not ticket.drafts.exclude(body="").exists():
+    if not ticket.messages.filter(is_erased=False).exists() and not ticket.drafts.exclude(ERASED).exists():
         Ticket.objects.filter(pk=ticket.pk).update(salt="")
 
 

@@ -100,7 +100,7 @@ def _scores(tickets: list) -> Iterator[tuple[Score, tuple, bool]]:
             yield (
                 Score(draft=proposal, ticket_id=ticket, final=lineage[-1], values=values),
                 _kind(proposal),
-                not proposal.body,
+                proposal.is_erased,
             )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from approvals.models import Verdict
+from approvals.models import ERASED, Verdict
 from approvals.queries import visible_drafts
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -28,7 +28,7 @@ def exported_examples(actor: Actor, scores: QuerySet[Score]) -> Iterator[dict[st
 def _examples(actor: Actor, scores: QuerySet[Score]) -> Iterator[dict[str, Any]]:
     """Each with the thread as it stood when the draft was proposed. Erased ones are left out."""
     for batch in in_batches(scores, 200):
-        drafts = visible_drafts(actor).exclude(body="").select_related("ticket", "policy").prefetch_related("decisions")
+        drafts = visible_drafts(actor).exclude(ERASED).select_related("ticket", "policy").prefetch_related("decisions")
         by_pk = drafts.in_bulk([pk for each in batch for pk in (each.pk, each.final_id)])
         threads: dict[int, list[Message]] = defaultdict(list)
         said = Message.objects.filter(ticket__in={each.ticket_id for each in batch}).exclude(author=Author.NOTE)

@@ -1,5 +1,6 @@
 """What became of one proposal, as numbers that can be summed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -23,6 +24,7 @@ MEASURES = (
     ),
     *("edit_permille", "warned", "decided", "decision_seconds", "first_replies", "first_reply_seconds"),
     *("failed", "unknown", "costed", "nano_cost", "tokens_only", "prompt_tokens", "completion_tokens"),
+    *("actions_approved", "actions_changed", "actions_removed"),
 )
 
 
@@ -39,6 +41,9 @@ def lineage_of(proposal: Draft, versions: Sequence[Draft]) -> list[Draft]:
 
 
 def _delivery_state(draft: Draft) -> str | None:
+    """That of its reply or, with none, of its last action."""
+    if draft.actions and not draft.body:
+        return draft.steps.order_by("step").values_list("state", flat=True).last()
     return draft.delivery.state if hasattr(draft, "delivery") else None
 
 
@@ -54,15 +59,15 @@ def _is_settled(draft: Draft) -> bool:
 def score(lineage: Sequence[Draft], first_reply: tuple[Draft, datetime] | None) -> list[int]:
     """`first_reply` is the ticket's first reply, if it was ours, and when the customer had asked."""
     proposal = lineage[0]
-    final = lineage[-1]
     states = set(map(_delivery_state, lineage))
     found = {
         "proposals": 1,
         "warned": int(bool(proposal.warnings)),
         "failed": int(bool(states & {State.FAILED, State.BOUNCED})),
         "unknown": int(State.UNKNOWN in states),
-        **_verdict(proposal, final),
+        **_verdict(lineage),
         **_cost(proposal),
+        **_actions(lineage),
     }
     decided = [decision.created_at for draft in lineage for decision in draft.decisions.all()]
     if decided:
@@ -77,11 +82,35 @@ def _seconds(start: datetime, end: datetime) -> int:
     return max(0, round((end - start).total_seconds()))
 
 
-def _verdict(proposal: Draft, final: Draft) -> dict[str, int]:
+def _actions(lineage: Sequence[Draft]) -> Counter[str]:
+    """Each proposed action counts by the last approved version that had it. One that is done is in no later version."""
+    proposed = lineage[0].actions
+    approved = [each for each in lineage if _delivery_state(each)] if proposed else []
+    counts: Counter[str] = Counter()
+    for action in proposed if approved else []:
+        kept = [each for draft in approved for each in draft.actions if each["key"] == action["key"]]
+        if not kept:
+            counts["actions_removed"] += 1
+        else:
+            counts["actions_approved" if kept[-1]["arguments"] == action["arguments"] else "actions_changed"] += 1
+    return counts
+
+
+def _has_other_actions(lineage: Sequence[Draft]) -> bool:
+    counts = _actions(lineage)
+    keys = {each["key"] for each in lineage[0].actions}
+    is_added_to = any(each["key"] not in keys for each in lineage[-1].actions)
+    return is_added_to or bool(counts["actions_changed"] or counts["actions_removed"])
+
+
+def _verdict(lineage: Sequence[Draft]) -> dict[str, int]:
     """An approval counts even if the customer then wrote and stopped the send: the draft was good."""
+    proposal = lineage[0]
+    final = lineage[-1]
     if _delivery_state(final):
         is_readdressed = final.usual_recipient or final.is_subject_chosen
-        if not is_readdressed and all(getattr(final, field) == getattr(proposal, field) for field in WORDING):
+        is_reworded = any(getattr(final, field) != getattr(proposal, field) for field in WORDING)
+        if not (is_readdressed or is_reworded or _has_other_actions(lineage)):
             return {"unedited": 1}
         return {
             "edited": 1,

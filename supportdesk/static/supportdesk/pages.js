@@ -35,17 +35,32 @@ async function submitInPlace(form, button) {
 }
 
 // Typed text is kept in the tab until the server has taken it: a submit, followed by a page that reports no trouble.
+// Fields marked `data-kept` are kept along with their form's text.
+function forgetTyped(key) {
+  for (const each of Object.keys(sessionStorage)) {
+    if (each === key || each.startsWith(`${key} / `)) sessionStorage.removeItem(each);
+  }
+}
+
+function keepTyped(field, key) {
+  const property = field.type === "checkbox" ? "checked" : "value";
+  if (key in sessionStorage) field[property] = JSON.parse(sessionStorage.getItem(key));
+  field.addEventListener("input", () => sessionStorage.setItem(key, JSON.stringify(field[property])));
+}
+
 onEachPage(() => {
-  if ("settled" in document.body.dataset) sessionStorage.removeItem(sessionStorage.getItem("submitted"));
+  if ("settled" in document.body.dataset) forgetTyped(sessionStorage.getItem("submitted"));
   sessionStorage.removeItem("submitted");
   for (const area of document.querySelectorAll("textarea[data-keep]:not([readonly])")) {
-    const key = area.dataset.keep;
-    area.value = sessionStorage.getItem(key) ?? area.value;
-    area.addEventListener("input", () => sessionStorage.setItem(key, area.value));
+    const key = `typed ${area.dataset.keep}`;
+    keepTyped(area, key);
+    for (const field of area.form.querySelectorAll("[data-kept] :is(input:not([type=hidden]), select, textarea)")) {
+      keepTyped(field, `${key} / ${field.name} ${field.type === "checkbox" ? field.value : ""}`);
+    }
     area.form.addEventListener("submit", (event) => {
       if (["approve", "reject", "keep", "reply"].includes(event.submitter?.value)) sessionStorage.setItem("submitted", key);
     });
-    area.form.querySelector("[data-discard]")?.addEventListener("click", () => sessionStorage.removeItem(key));
+    area.form.querySelector("[data-discard]")?.addEventListener("click", () => forgetTyped(key));
   }
 });
 

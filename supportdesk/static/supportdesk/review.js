@@ -5,7 +5,7 @@ const WATCH_EVERY = 2000;
 const IDLE_AFTER = 120000;
 // After a decision, the next draft can't be decided until it has been on screen this long.
 const READING_PAUSE = 700;
-const REPLY_FIELDS = ["body", "recipient", "cc", "addCc", "subject", "format", "uploaded", "removeFile"];
+const REPLY_FIELD = /^(body|recipient|cc|addCc|subject|format|uploaded|removeFile|newAction|removeAction|argument-.*)$/s;
 
 const button = (value) => document.querySelector(`button[value=${value}]`);
 const tickBox = () => document.querySelector("[name=acknowledge]");
@@ -35,6 +35,21 @@ class Guard {
   }
 }
 
+// The actions, files and preview that haven't yet been on screen, clear of the bar of buttons. Approving first shows them.
+function watchUnseen(form, signal) {
+  const unseen = new Set(form.querySelectorAll("[data-must-be-seen]"));
+  const onScreen = (entries) => {
+    for (const entry of entries) {
+      const fillsScreen = entry.intersectionRect.height > innerHeight / 2;
+      if (entry.intersectionRatio > 0.95 || fillsScreen) unseen.delete(entry.target);
+    }
+  };
+  const observer = new IntersectionObserver(onScreen, { rootMargin: "0px 0px -70px", threshold: [0.1, 0.3, 0.6, 0.96] });
+  for (const card of unseen) observer.observe(card);
+  signal.addEventListener("abort", () => observer.disconnect());
+  return unseen;
+}
+
 function setUpDecisions(form, guard, signal) {
   const rejecting = document.getElementById("rejecting");
   form.noValidate = true;
@@ -43,10 +58,17 @@ function setUpDecisions(form, guard, signal) {
   const hammered = (event) => guard.reasons.has("unread") && /^([aco]|enter)$/i.test(event.key) && guard.pause();
   document.addEventListener("keydown", hammered, { capture: true, signal });
 
+  const stillUnseen = watchUnseen(form, signal);
   button("approve")?.addEventListener("click", (event) => {
     const tick = tickBox();
+    const [unseen] = stillUnseen;
     if (event.detail > 1) event.preventDefault();
-    else if (tick && !tick.checked) {
+    else if (unseen) {
+      event.preventDefault();
+      unseen.scrollIntoView({ block: "center" });
+      stillUnseen.delete(unseen);
+      guard.pause();
+    } else if (tick && !tick.checked) {
       event.preventDefault();
       tick.setCustomValidity(tick.labels[0].dataset.needed);
       tick.reportValidity();
@@ -146,7 +168,7 @@ function setUpKeys(form, signal) {
 function setUpChecks(form) {
   const body = form.elements.body;
   const marks = form.querySelector(".marks");
-  const typed = () => new URLSearchParams([...new FormData(form)].filter(([name]) => REPLY_FIELDS.includes(name)));
+  const typed = () => new URLSearchParams([...new FormData(form)].filter(([name]) => REPLY_FIELD.test(name)));
   let timer;
 
   async function check() {
@@ -157,6 +179,10 @@ function setUpChecks(form) {
     const hadFocus = document.activeElement === tickBox();
     marks.innerHTML = answer.marks;
     for (const part of ["warnings", "preview", "addressing"]) document.getElementById(part).innerHTML = answer[part];
+    for (const [key, summary] of Object.entries(answer.summaries)) {
+      const card = form.querySelector(`[data-action="${key}"] [data-summary]`);
+      if (card) card.innerHTML = summary;
+    }
     if (tickBox()) tickBox().checked = seriousKeys().every((key) => ticked.includes(key));
     if (hadFocus) tickBox()?.focus();
   }
@@ -169,33 +195,48 @@ function setUpChecks(form) {
     timer = setTimeout(check, 250);
   }
 
-  // A browser that reloads the page may put back what was typed.
-  const isChanged = (field) =>
-    field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
-  form.addEventListener("input", (event) => REPLY_FIELDS.includes(event.target.name) && edited());
-  if ([...form.querySelectorAll(".draft :is(textarea, input)")].some(isChanged)) edited();
+  // What was typed may have been put back after a reload.
+  const isChanged = (field) => {
+    if (field.type === "checkbox") return field.checked !== field.defaultChecked;
+    return field.options ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;
+  };
+  form.addEventListener("input", (event) => REPLY_FIELD.test(event.target.name) && edited());
+  if ([...form.elements].some((field) => REPLY_FIELD.test(field.name) && isChanged(field))) edited();
 }
 
-// Files that have been chosen are named, since they go with the approval.
-function setUpFiles(input) {
-  const remove = document.getElementById("unchoose");
+// Files that have been chosen add up, and each is named. One that is too large stops the approval until it is removed.
+function setUpFiles(input, guard) {
+  let files = [];
 
-  function show() {
-    const isTooLarge = [...input.files].reduce((sum, file) => sum + file.size, 0) > Number(input.dataset.limit);
-    if (isTooLarge) input.value = "";
-    const names = [...input.files].map((file) => file.name).join(", ");
-    document.getElementById("chosen").textContent = isTooLarge ? input.dataset.tooLarge : names;
-    document.getElementById("chosen").classList.toggle("flag", isTooLarge);
-    remove.hidden = !names;
-    if (names) document.getElementById("edited").hidden = false;
+  function rowFor(file, isTooLarge) {
+    const row = document.createElement("span");
+    const remove = document.createElement("button");
+    row.textContent = isTooLarge ? `${file.name} ${input.dataset.tooLarge} ` : `${file.name} `;
+    row.classList.toggle("flag", isTooLarge);
+    Object.assign(remove, { type: "button", className: "small", textContent: input.dataset.remove });
+    remove.addEventListener("click", () => choose(files.filter((each) => each !== file)));
+    row.append(remove);
+    return row;
   }
 
-  input.addEventListener("change", show);
-  remove.addEventListener("click", () => {
-    input.value = "";
-    show();
-  });
-  show();
+  function choose(chosen) {
+    files = chosen;
+    const fitting = new DataTransfer();
+    let room = Number(input.dataset.limit);
+    const rows = files.map((file) => {
+      const fits = file.size <= room;
+      if (fits) fitting.items.add(file);
+      if (fits) room -= file.size;
+      return rowFor(file, !fits);
+    });
+    input.files = fitting.files;
+    document.getElementById("chosen").replaceChildren(...rows);
+    guard.set("too large", fitting.files.length < files.length);
+    if (files.length) document.getElementById("edited").hidden = false;
+  }
+
+  input.addEventListener("change", () => choose([...new Set([...files, ...input.files])]));
+  choose([...input.files]);
 }
 
 // News of the ticket. Asking also keeps the claim, for as long as the reviewer is at work.
@@ -233,6 +274,6 @@ onEachPage((signal) => {
   setUpQuickSubmit(form, guard, signal);
   setUpKeys(form, signal);
   setUpChecks(form);
-  if (form.elements.attach) setUpFiles(form.elements.attach);
+  if (form.elements.attach) setUpFiles(form.elements.attach, guard);
   if (form.dataset.watch) setUpWatch(form, guard, signal);
 });

@@ -23,6 +23,7 @@ from supportdesk.core.tenants.actions.accounts import (
 )
 from supportdesk.core.tenants.actions.tenants import create_tenant, require_operator, team_ids
 from supportdesk.core.tenants.models import Membership, Role, Tenant, User
+from supportdesk.core.tenants.signals import approvals_may_have_lapsed
 
 _SETUP = "supportdesk.setup"
 
@@ -106,6 +107,7 @@ def remove_member(*, actor: Actor, email: str) -> None:
     audit.record(Event.MEMBER_REMOVED, actor=actor, target=membership, user=membership.user_id)
     sign(membership, by=actor)
     membership.delete()
+    approvals_may_have_lapsed.send(Membership, tenant_id=actor.tenant_id)
 
 
 def _access_member(actor: Actor, email: str) -> Membership:
@@ -124,6 +126,8 @@ def join(actor: Actor, user: User, role: str, limits: list[int]) -> Membership:
     membership.team_ids = limits
     save(membership, by=actor)
     audit.record(event, actor=actor, target=membership, user=user.pk, role=role, teams=limits)
+    if event == Event.MEMBER_CHANGED:
+        approvals_may_have_lapsed.send(Membership, tenant_id=actor.tenant_id)
     return membership
 
 

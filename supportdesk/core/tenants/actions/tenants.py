@@ -19,6 +19,7 @@ from supportdesk.core.lib.text import canonical_name, one_line
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import Membership, Role, Team, Tenant, User
 from supportdesk.core.tenants.queries import team_called
+from supportdesk.core.tenants.signals import approvals_may_have_lapsed
 
 RETENTION = ("retention_days", "transcript_retention_days", "legal_hold")
 SETTINGS = (
@@ -97,6 +98,8 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
     if changed:
         save(tenant, by=actor)
         audit.record(Event.TENANT_CHANGED, actor=actor, target=tenant, **changed)
+    if "second_reviewer" in changed:
+        approvals_may_have_lapsed.send(Tenant, tenant_id=tenant.pk)
     return tenant
 
 

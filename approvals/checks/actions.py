@@ -1,0 +1,166 @@
+"""Checks of a draft's actions against its ticket and its text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from approvals.checks import figures
+from approvals.checks.promises import SENTENCE
+from approvals.checks.registry import Context, Finding, shorten
+from supportdesk.core.lib.detectors import Span
+
+Action = dict[str, Any]
+# A schema doesn't say what an argument means, so its name must.
+_MONEY = re.compile(r"amount|total|price|sum\b|value|credit|fee|refund|cents|betrag|importe|montant", re.IGNORECASE)
+_RECORD = re.compile(
+    r"order|invoice|reference|number|booking|bestell|pedido|commande|(?:\b|_)id\b|(?-i:Id\b)", re.IGNORECASE
+)
+_CENTS = re.compile(r"cents|minor", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
+# The words of an action that can make each kind of promise true.
+_BACKS = {
+    "Promises a refund.": re.compile(r"refund|reimburs|repay|erstatt|reembols|rembours|rimbors|terugbet"),
+    "Promises a credit.": re.compile(r"credit|voucher|coupon|gift|gutsch"),
+    "Promises compensation.": re.compile(r"compensat|discount|waive|free|goodwill|rabatt"),
+}
+
+
+class Figures(NamedTuple):
+    """What an action's arguments say in digits. An amount's value is spelled as in `figures`."""
+
+    amounts: list[Span]
+    references: list[str]
+
+
+def figures_of(action: Action) -> Figures:
+    arguments = list(_flattened(action["arguments"]))
+    currency = next(filter(None, (figures.SYMBOLS.get(str(value).lower()) for _, value in arguments)), "")
+    found = Figures([], [])
+    for name, value in arguments:
+        is_record = _RECORD.search(name) and not _MONEY.search(name)
+        if _PLAIN_NUMBER.fullmatch(str(value)) and not is_record and (_MONEY.search(name) or type(value) is float):
+            amount = abs(Decimal(str(value))) / (100 if _CENTS.search(name) else 1)
+            found.amounts.append(Span(0, 0, f"{_spelled(amount)} {currency}".strip()))
+        elif figures.DIGITS.search(str(value)) and (is_record or figures.REFERENCE_SHAPE.match(str(value))):
+            found.references.append(str(value))
+    return found
+
+
+def _flattened(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for inner, each in value.items():
+            yield from _flattened(each, inner)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _flattened(each, name)
+    else:
+        yield name, value
+
+
+def _spelled(amount: Decimal) -> str:
+    whole, _, cents = f"{amount:f}".partition(".")
+    return f"{whole.lstrip('0')}.{cents.rstrip('0')}"
+
+
+def _number(amount: Span) -> Decimal:
+    return Decimal(f"0{amount.value.split()[0]}0")
+
+
+def _is_same_amount(one: Span, other: Span) -> bool:
+    currencies = {each.value.partition(" ")[2] for each in (one, other)} - {""}
+    return _number(one) == _number(other) and len(currencies) <= 1
+
+
+def _is_named_in(reference: str, text: str) -> bool:
+    return not figures.unknown_references([Span(0, 0, figures.digits_of(reference))], text)
+
+
+def _shown(amount: Span) -> str:
+    number = _number(amount).normalize()
+    return f"{number:.2f}" if number == round(number, 2) else f"{number:f}"
+
+
+def doubts_about(actions: Sequence[Action], text: str, context: Context) -> Iterator[Finding]:
+    known = "\n".join([context.thread, context.records, context.sources])
+    stated_amounts = list(figures.find_amounts(text))
+    states_references = any(figures.find_references(text))
+    for action in actions:
+        amounts, references = figures_of(action)
+        unknown = [
+            *map(_shown, figures.unknown_amounts(amounts, known) if amounts else []),
+            *(each for each in references if not _is_named_in(each, known)),
+        ]
+        for figure in unknown[:3]:
+            detail = f"{shorten(figure)}, in {action['name']}, isn't in the thread, the context or the sources."
+            yield Finding("unknown_argument", "An action has an unknown figure.", detail, True, 0, 0)
+        differing = [
+            *(_shown(each) for each in amounts if stated_amounts and not _is_stated(each, stated_amounts, actions)),
+            *(each for each in references if states_references and not _is_named_in(each, text)),
+        ]
+        for figure in differing[:3]:
+            detail = f"{action['name'].capitalize()} has {shorten(figure)}, and the text has something else."
+            yield Finding("argument_differs", "An action differs from the text.", detail, True, 0, 0)
+
+
+def _total(actions: Sequence[Action]) -> Decimal:
+    return sum((_number(each) for action in actions for each in figures_of(action).amounts), Decimal())
+
+
+def _is_stated(amount: Span, stated: list[Span], actions: Sequence[Action]) -> bool:
+    """A text may give only the sum of several."""
+    is_one_of_several = _total(actions) != _number(amount)
+    return any(
+        _is_same_amount(amount, each) or (is_one_of_several and _number(each) == _total(actions)) for each in stated
+    )
+
+
+def repeats_among(actions: Sequence[Action], standing: Sequence[Action]) -> Iterator[Finding]:
+    """`standing` are the customer's others that are done, or may yet be."""
+    for number, action in enumerate(actions):
+        if _essence(action) in map(_essence, standing):
+            detail = f"“{shorten(action['summary'])}” is done or under way for this customer already."
+        elif _essence(action) in map(_essence, actions[:number]):
+            detail = f"“{shorten(action['summary'])}” is in this draft twice."
+        else:
+            continue
+        yield Finding("repeated_action", "An action would be done twice.", detail, True, 0, 0)
+
+
+def _essence(action: Action) -> tuple[object, ...]:
+    """Two refunds of one amount on one order are the same, whatever reason each gives."""
+    amounts, references = figures_of(action)
+    if amounts or references:
+        return action["name"], sorted(map(_number, amounts)), sorted(map(figures.digits_of, references))
+    return action["name"], sorted((name, str(value).casefold()) for name, value in _flattened(action["arguments"]))
+
+
+def unbacked(findings: list[Finding], text: str, actions: Sequence[Action]) -> list[Finding]:
+    """Without the promises and figures of the text that these actions make true."""
+    return [each for each in findings if not (actions and _is_backed(each, text, actions))]
+
+
+def _is_backed(finding: Finding, text: str, actions: Sequence[Action]) -> bool:
+    if finding.code in ("unknown_amount", "unknown_reference"):
+        return _has_only_figures_of(actions, text[finding.start : finding.end])
+    words = _BACKS.get(finding.title) if finding.code == "promise" else None
+    backing = [each for each in actions if words and words.search(f"{each['name']} {_sentence_of(each)}")]
+    sentence = next((each[0] for each in SENTENCE.finditer(text) if each.end() > finding.start), text)
+    return bool(backing) and _has_only_figures_of(backing, sentence)
+
+
+def _sentence_of(action: Action) -> str:
+    """The admin's words. Those of the arguments are the model's."""
+    summary = action["summary"]
+    for _, value in _flattened(action["arguments"]):
+        summary = summary.replace(str(value), "")
+    return summary.partition("(")[0].lower()
+
+
+def _has_only_figures_of(actions: Sequence[Action], words: str) -> bool:
+    amounts = [each for action in actions for each in figures_of(action).amounts]
+    references = {figures.digits_of(each) for action in actions for each in figures_of(action).references}
+    return all(
+        any(_is_same_amount(stated, each) for each in amounts) or _number(stated) == _total(actions)
+        for stated in figures.find_amounts(words)
+    ) and all(each.value in references for each in figures.find_references(words))

@@ -1,0 +1,127 @@
+"""A draft's warnings: what the checks make of its text and its actions, and what we know of its ticket."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from approvals.checks import Context, Finding, run_checks
+from approvals.checks.actions import doubts_about, repeats_among, unbacked
+from approvals.checks.envelope import hidden_links, unknown_cc
+from approvals.delivery.models import UNRESOLVED, Channel, Delivery, State
+from approvals.delivery.queries import actions_begun_on
+from approvals.models import Draft, Format
+from approvals.queries import channel_pick
+from supportdesk.core.lib.prepared import fetch_each
+from supportdesk.core.tenants.models import Tenant
+from tickets.details import as_text, is_link
+from tickets.models import Author, Policy, Ticket
+from tickets.queries import policy_pick, thread_addresses
+
+CHECKED_MESSAGES = 50
+CHECKED_CHARS = 10_000
+
+
+def maybe_answered(tenant: Tenant) -> Finding:
+    made = f"{tenant.restored_from:%d %b %Y, %H:%M} UTC"
+    detail = f"The desk was restored from a backup of {made}. Look for a reply since then in the sent mail or helpdesk."
+    return Finding("maybe_answered", "This may have been answered.", detail, serious=True, start=0, end=0)
+
+
+class Setting(NamedTuple):
+    """What a reply on a ticket is written under and checked against."""
+
+    policy: Policy | None
+    channel: Channel | None
+    thread: list[str]
+
+
+def setting_of(ticket: Ticket) -> Setting:
+    thread = f"""ARRAY(
+        SELECT subject || E'\\n' || left(body, {CHECKED_CHARS}) FROM tickets_message WHERE ticket_id = %s
+        ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
+    )"""
+    return Setting(*fetch_each([policy_pick(ticket), channel_pick(ticket)], thread, ticket.pk))
+
+
+def _context_of(draft: Draft, setting: Setting) -> Context:
+    ticket = draft.ticket
+    policy, channel, thread = setting
+    known = as_text(ticket.context)
+    return Context(
+        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread]),
+        policy=policy.instruction if policy else "",
+        sources="\n".join(text for source in draft.sources for text in source.values()),
+        records="\n".join([*known, *known.values(), *ticket.tags, ticket.external_url]),
+        record_links="\n".join(filter(is_link, known.values())),
+        signature=channel.signature if channel else "",
+        customer_email=ticket.from_email or ticket.customer.email,
+        customer_phone=ticket.from_phone or ticket.customer.phone,
+        domains=tuple(ticket.tenant.domains),
+        forbidden_phrases=tuple(ticket.tenant.forbidden_phrases),
+    )
+
+
+def warnings_for(draft: Draft, setting: Setting) -> list[dict[str, Any]]:
+    context = _context_of(draft, setting)
+    of_text = run_checks(draft.body, context)
+    has_claims = any(each.code == "promise" for each in of_text)
+    begun = actions_begun_on([draft.ticket]) if has_claims and draft.version > 1 else []
+    done = [each.entry for each in begun if each.state == State.SENT]
+    findings = [
+        *_about_the_ticket(draft),
+        *(unknown_cc(draft.cc, thread_addresses(draft.ticket)) if draft.cc else []),
+        *(hidden_links(draft.body, context) if draft.format == Format.MARKDOWN else []),
+        *(_about_actions(draft, context) if draft.actions else []),
+        *unbacked(of_text, draft.body, [*draft.actions, *done]),
+    ]
+    return list(map(asdict, findings))
+
+
+def refresh_warnings(draft: Draft) -> None:
+    """In memory. The same action may have been approved on another ticket since this draft was stored."""
+    if draft.actions:
+        draft.warnings = warnings_for(draft, setting_of(draft.ticket))
+
+
+def _about_the_ticket(draft: Draft) -> Iterator[Finding]:
+    ticket = draft.ticket
+    if ticket.maybe_answered:
+        yield maybe_answered(ticket.tenant)
+    if draft.previous and draft.body and _was_answered_since(draft.previous, ticket):
+        detail = "A reply has gone out since this text was written. The customer would get a second one."
+        yield Finding("already_answered", "This has been answered.", detail, True, 0, 0)
+
+
+def _was_answered_since(previous: Draft, ticket: Ticket) -> bool:
+    if any(each["code"] == "already_answered" for each in previous.warnings):
+        return True
+    if not ticket.replied_at or ticket.replied_at < previous.created_at:
+        return False
+    # A reply that didn't arrive has left its messages unanswered again.
+    return not set(previous.answers) <= set(ticket.unanswered) if previous.answers else ticket.is_answered
+
+
+def _about_actions(draft: Draft, context: Context) -> Iterator[Finding]:
+    ticket = draft.ticket
+    yield from doubts_about(draft.actions, draft.body, context)
+    same_kind = Delivery.objects.filter(
+        ticket__customer_id=ticket.customer_id,
+        action__in=[each["name"] for each in draft.actions],
+        state__in=[*UNRESOLVED, State.SENT],
+    )
+    others = same_kind.exclude(draft_id=draft.pk).select_related("draft").order_by("-created_at")[:200]
+    # Its own steps that haven't begun are cancelled when this version is made.
+    standing = [each.entry for each in others if not (each.ticket_id == ticket.pk and each.is_unsent)]
+    yield from repeats_among(draft.actions, list(filter(None, standing)))
+    if _is_from_before_restore(ticket):
+        detail = (
+            "The desk was restored from a backup after the customer wrote. Look at what was done since that backup."
+        )
+        yield Finding("maybe_done", "An action may have been done already.", detail, True, 0, 0)
+
+
+def _is_from_before_restore(ticket: Ticket) -> bool:
+    restored_at = ticket.tenant.restored_at
+    if not restored_at:
+        return ticket.maybe_answered
+    return ticket.maybe_answered or ticket.messages.filter(author=Author.CUSTOMER, sent_at__lt=restored_at).exists()

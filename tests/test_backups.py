@@ -12,7 +12,8 @@ from approvals.delivery.models import Channel
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.vault import Unreadable
 from supportdesk.ops.after_restore import UNFINISHED
-from tests.support.cast import command, everything_stored, work
+from tests.support.actions import CANCEL, refund
+from tests.support.cast import command, everything_stored, later, work
 from tests.support.installation import PASSWORD, Installation, until
 from tests.test_login import code_of, is_in, log_in, with_app
 from tests.torture.client import Client
@@ -159,3 +160,35 @@ def test_a_restore_that_was_cut_short_is_finished_by_the_next_command(acme, sett
     acme.says("Hello?")
     acme.receipt("sent")
     assert [each["code"] for each in acme.propose()["warnings"]] == ["maybe_answered"]
+
+
+def restored():
+    connection.cursor().execute(f"CREATE TABLE {UNFINISHED} AS SELECT now() - interval '1 day' AS made_at")
+    command("erasures list")
+    command("tenant set acme paused=off")
+
+
+def test_after_a_restore_unfinished_actions_are_unknown_and_none_runs_by_itself(acme, shop, smtp):
+    proposal = shop.approved(refund(), CANCEL)
+    restored()
+    first, second = acme.outcome(proposal)["final"]["actions"]
+    assert (first["state"], second["state"], acme.delivery()["state"]) == ("unknown",) * 3
+    for action, outcome in ((second, "failed"), (first, "done")):
+        assert acme.api.post(f"/actions/{action['actionId']}/receipt", {"outcome": outcome}).status_code == 200
+        work()
+    acme.receipt("failed")
+    work()
+    assert (shop.calls, smtp.mails) == ([], [])
+    [left] = acme.outcome(proposal)["final"]["actions"]
+    assert left["name"] == "cancel"
+    assert (
+        "may have been done already"
+        in acme.person("lead", "later").open(acme.ticket().drafts.latest("version").url).text
+    )
+
+
+@pytest.mark.parametrize(("hours", "is_doubted"), [(-2, True), (None, True), (1, False)])
+def test_a_ticket_that_the_backup_never_had_may_have_been_answered(acme, hours, is_doubted):
+    restored()
+    proposal = acme.drafted(message={"sentAt": hours and later(hours=hours).isoformat()})
+    assert [each["code"] for each in proposal["warnings"]] == ["maybe_answered"] * is_doubted

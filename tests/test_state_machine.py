@@ -1,4 +1,4 @@
-"""Any order of messages, proposals, decisions, sends and receipts keeps the three promises."""
+"""Any order of messages, proposals, actions, decisions, sends and receipts keeps the three promises."""
 
 from collections import Counter
 from itertools import count
@@ -15,19 +15,23 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from approvals.catalogue.actions import save_action_kind
 from approvals.delivery.actions.outbox import claim_deliveries, sweep_deliveries
 from approvals.delivery.models import UNRESOLVED
 from approvals.queries import live_draft, needing_reply, needs_reply, waiting_workflow
 from supportdesk.desk import queues
+from tests.support.actions import DONE
 from tests.support.cast import later
 from tests.support.receivers import DROP
 from tickets.models import Ticket
 
 ANSWERS = [(200, {"outcome": "sent"}, {}), (200, {}, {}), (503, {}, {}), (400, {}, {}), DROP]
+ACTION_COUNTS = st.sampled_from([0, 0, 1, 2])
 
 
 def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, hook):
     acme.channel("chat", hook.url)
+    save_action_kind(actor=acme.operator, name="act", new=True, url=hook.url)
     acme.set(n8n_url=hook.url)
     lead, numbers, reached = acme.lead, count(), Counter()
 
@@ -39,15 +43,18 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             # What we know from outside: the pages opened, the approvals that were accepted, the claims under way.
             self.pages, self.approvals, self.jobs, self.cleared = [], set(), [], {}
             self.asked, self.seen_by = set(), {}
+            # The actions that somebody has said weren't done, truly or not, and those that somebody has said were.
+            self.denied, self.affirmed, self.action_ids = set(), set(), set()
 
         def teardown(self):
             reached.update(acme.ticket().deliveries.values_list("state", flat=True))
+            reached.update(f"action {each.state}" for each in acme.ticket().deliveries.exclude(action=""))
             transaction.savepoint_rollback(self.savepoint)
 
-        @initialize(waits=st.booleans())
-        def begin(self, waits):
+        @initialize(waits=st.booleans(), actions=ACTION_COUNTS)
+        def begin(self, waits, actions):
             self.message("customer")
-            self.propose(0, waits)
+            self.propose(0, waits, actions)
 
         @rule(author=st.sampled_from(["customer", "customer", "note", "auto", "agent"]))
         def message(self, author):
@@ -55,12 +62,16 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             acme.says(text, channel="chat", message={"author": author})
             self.asked = {"customer": self.asked | {text}, "agent": set()}.get(author, self.asked)
 
-        @rule(behind=st.sampled_from([0, 0, 0, 1]), waits=st.booleans())
-        def propose(self, behind, waits):
+        @rule(behind=st.sampled_from([0, 0, 0, 1]), waits=st.booleans(), actions=ACTION_COUNTS)
+        def propose(self, behind, waits, actions):
             number = next(numbers)
             url = f"{hook.url}/webhook-waiting/{number}" if waits else None
             version = acme.ticket().revision - behind
-            if acme.try_proposing(f"Draft {number}.", ticketVersion=version, resumeUrl=url).status_code == 201:
+            asked = [{"name": "act", "arguments": {"mark": f"{number} {each}"}} for each in range(actions)]
+            if (
+                acme.try_proposing(f"Draft {number}.", ticketVersion=version, resumeUrl=url, actions=asked).status_code
+                == 201
+            ):
                 self.look()
 
         @rule()
@@ -76,7 +87,7 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
         def approve(self, old, edited, claim, then):
             page = self.pages[0 if old else -1]
             text = f"Edit {next(numbers)}." if edited else page.fields["body"]
-            if page.approve(body=text, then=then).status == 200:
+            if page.approve(body=text, then=then, acknowledge="on").status == 200:
                 self.approvals.add((text, int(page.fields["ticketVersion"]) + edited))
             if claim:
                 self.claim()
@@ -106,24 +117,41 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
                 self.jobs.append(job)
                 delivery = acme.ticket().deliveries.get(state="sending")
                 self.cleared[str(delivery.pk)] = acme.ticket().revision
-                self.seen_by[str(delivery.pk)] = set(self.asked)
+                self.seen_by[str(delivery.pk)] = set() if delivery.action else set(self.asked)
+                if delivery.action:
+                    self.action_ids.add(str(delivery.pk))
+                else:
+                    self.check_that_its_actions_are_done(delivery.draft)
+
+        def check_that_its_actions_are_done(self, draft):
+            arrived = {each["actionId"] for each in self.got("actionId")}
+            for step in draft.steps.exclude(action=""):
+                assert step.state == "sent"
+                assert str(step.pk) in arrived | self.affirmed
+
+        def got(self, kind):
+            return [each.json for each in hook.requests if kind in each.json]
 
         @precondition(lambda self: self.jobs)
         @rule(answer=st.sampled_from(ANSWERS), survives=st.sampled_from([True, True, False]))
         def send(self, answer, survives):
-            hook.answers, job = [answer], self.jobs.pop(0)
+            job = self.jobs.pop(0)
+            hook.answers = [DONE if answer == ANSWERS[0] and job.lane.startswith("action") else answer]
             result = job.call()
             if answer in ANSWERS[2:4]:
                 hook.requests.pop()  # It refused.
             if survives:
                 job.record(result)
 
-        @rule(answer=st.sampled_from(ANSWERS), interrupted=st.booleans(), waits=st.booleans())
-        def a_whole_round(self, answer, interrupted, waits):
+        @rule(answer=st.sampled_from(ANSWERS), interrupted=st.booleans(), waits=st.booleans(), actions=ACTION_COUNTS)
+        def a_whole_round(self, answer, interrupted, waits, actions):
             """Single steps at random seldom get as far as a send."""
             self.message("customer")
-            self.propose(0, waits)
+            self.propose(0, waits, actions)
             self.approve(old=False, edited=False, claim=True, then="wait")
+            if actions and self.jobs:
+                self.send(ANSWERS[0], survives=True)
+                self.claim()
             if interrupted:
                 self.message("customer")
             if self.jobs:
@@ -136,23 +164,41 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
         @precondition(lambda self: self.cleared)
         @rule(outcome=st.sampled_from(["sent", "failed", "bounced"]), which=st.sampled_from([0, -1]))
         def receipt(self, outcome, which):
-            acme.receipt(outcome, {"deliveryId": list(self.cleared)[which]})
+            pk = list(self.cleared)[which]
+            (self.affirmed if outcome == "sent" else self.denied).add(pk)
+            if pk in self.action_ids:
+                acme.api.post(f"/actions/{pk}/receipt", {"outcome": "done" if outcome == "sent" else "failed"})
+            else:
+                acme.receipt(outcome, {"deliveryId": pk})
 
         @precondition(lambda self: self.cleared)
         @rule(finding=st.sampled_from(["arrived", "lost", "again"]))
         def resolve(self, finding):
+            (self.affirmed if finding == "arrived" else self.denied).add(list(self.cleared)[-1])
             lead.post(f"/admin/deliveries/{list(self.cleared)[-1]}/", finding=finding, note="Looked")
             self.look()
 
         @invariant()
         def what_arrived_was_approved_at_the_revision_of_its_claim(self):
-            for got in (request.json for request in hook.requests):
+            for got in self.got("deliveryId"):
                 assert (got["body"], self.cleared[got["deliveryId"]]) in self.approvals
 
         @invariant()
         def each_approval_arrived_at_most_once(self):
-            got = [(each.json["body"], self.cleared[each.json["deliveryId"]]) for each in hook.requests]
+            got = [(each["body"], self.cleared[each["deliveryId"]]) for each in self.got("deliveryId")]
             assert len(got) == len(set(got))
+
+        @invariant()
+        def an_action_ran_under_an_approval_and_again_only_on_somebodys_word(self):
+            ran = self.got("actionId")
+            assert {self.cleared[each["actionId"]] for each in ran} <= {revision for _, revision in self.approvals}
+            marks = [each["arguments"]["mark"] for each in ran if each["actionId"] not in self.denied]
+            assert len(marks) == len(set(marks))
+
+        @invariant()
+        def what_is_unresolved_has_one_step_whose_turn_it_is(self):
+            unresolved = acme.ticket().deliveries.filter(state__in=UNRESOLVED)
+            assert unresolved.filter(is_behind=False).count() == int(unresolved.exists())
 
         @invariant()
         def an_unanswered_ticket_is_in_a_queue(self):
@@ -175,4 +221,4 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             assert Ticket.objects.filter(needing_reply()).exists() == needs_reply(acme.ticket())
 
     run_state_machine_as_test(OneTicket, settings=settings(max_examples=25, stateful_step_count=25))
-    assert {"sent", "cancelled", "failed"} <= set(reached)
+    assert {"sent", "cancelled", "failed", "action sent", "action failed"} <= set(reached)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.torture import report, rig
 from tests.torture.script import Plot, Reply, Standing
-from tests.torture.verdict import arrival_of, violations
+from tests.torture.verdict import actions_of, arrival_of, violations, violations_by_actions
 
 
 def test_a_short_run_breaks_no_promise(tmp_path):
@@ -13,6 +13,7 @@ def test_a_short_run_breaks_no_promise(tmp_path):
     assert result.kills["worker"] == 3
     assert result.kills["postgresql"] == 1
     assert "sent" in result.states.values()
+    assert "done" in result.action_states.values()
 
 
 @pytest.mark.parametrize(
@@ -36,4 +37,24 @@ def test_a_short_run_breaks_no_promise(tmp_path):
 def test_the_verdict(standing, state, texts, broken):
     reply = Reply("T-1", "smtp", "Hi", Plot.APPROVE, standing=standing)
     found = violations([reply], [arrival_of(reply)._replace(text=text) for text in texts], {"T-1": state})
+    assert [promise for promise, wronged in found.items() if wronged] == broken
+
+
+@pytest.mark.parametrize(
+    ("may_act", "order", "state", "broken"),
+    [
+        (True, ["action", "reply"], "done", []),
+        (True, ["action", "action", "reply"], "done", ["An action ran twice"]),
+        (False, ["action", "reply"], "done", ["An action ran unapproved or stopped"]),
+        (True, ["reply", "action"], "done", ["A step came before an earlier action"]),
+        (True, ["reply"], "done", ["A step came before an earlier action", "An action is done, but didn't run"]),
+        (True, ["action"], "failed", ["An action failed, but ran"]),
+    ],
+)
+def test_the_verdict_on_actions(may_act, order, state, broken):
+    reply = Reply("T-1", "smtp", "Hi", Plot.APPROVE, actions=("act",), may_act=may_act)
+    steps = {"action": actions_of(reply)[0], "reply": arrival_of(reply)}
+    times = {steps[name]: order.index(name) for name in order}
+    ran = [steps["action"]] * order.count("action")
+    found = violations_by_actions([reply], ran, times, {}, {steps["action"]: state})
     assert [promise for promise, wronged in found.items() if wronged] == broken

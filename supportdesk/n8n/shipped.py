@@ -50,6 +50,7 @@ FROM_SCRATCH = (
     Shipped("draft-agent", _("Draft with Message an Agent"), _("The same, for n8n’s Agents resource.")),
     Shipped("redraft", _("Draft again"), _("For mail from an inbox, and after a rejection.")),
     Shipped("deliver", _("Deliver"), _("Sends approved replies through Zendesk, Gmail, WhatsApp or any other node.")),
+    Shipped("action", _("Do an action"), _("Carries out an approved refund, or any other action.")),
     Shipped("facts", _("Remember facts"), _("With facts on, notes what is worth keeping when a ticket closes.")),
 )
 WORKFLOWS = (*ONE_STEP, *FROM_SCRATCH)

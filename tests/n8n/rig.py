@@ -15,7 +15,7 @@ from tests.n8n.web import Web
 from tests.support.cast import PASSWORD, Page
 from tests.support.dovecot import Dovecot
 from tests.support.installation import Installation, until
-from tests.support.receivers import MailServer, text_of
+from tests.support.receivers import MailServer, WebServer, text_of
 
 POLICY = "Ask for the order reference, and never promise a refund."
 # Quick retries, and no request for a draft is repeated unless a test makes it due.
@@ -27,13 +27,14 @@ class Rig:
     def __init__(self, stack, folder):
         self.model, self.smtp = map(stack.enter_context, (Model(), MailServer()))
         self.imap = stack.enter_context(Dovecot())
+        self.shop = stack.enter_context(WebServer())
         self.inbox = self.imap.new_mailbox()
         self.desk = stack.enter_context(Installation(folder, **TIMING))
         self.desk.serve()
         database_port = urlsplit(self.desk.database_url).port
         self.spare_port = free_port()
         ports = [self.model.port, self.smtp.controller.port, self.desk.port, database_port]
-        self.n8n = stack.enter_context(N8n(folder, may_reach=[*ports, self.spare_port]))
+        self.n8n = stack.enter_context(N8n(folder, may_reach=[*ports, self.shop.server.server_port, self.spare_port]))
         self.model_credential = self.n8n.add_credential("OpenAI account", "openAiApi", apiKey="x", url=self.model.url)
         mail = {"host": "127.0.0.1", "port": self.smtp.controller.port, "secure": False}
         self.n8n.add_credential("SMTP account", "smtp", **mail)

@@ -3,6 +3,7 @@
 import socket
 import struct
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
@@ -58,7 +59,7 @@ class Receiver:
 
     def __init__(self, channel, seed):
         self.channel, self.deck = channel, Deck(f"{seed} {channel}", CONNECT_FAULTS | self.steps)
-        self.arrivals, self.played = [], []
+        self.arrivals, self.played, self.times = [], [], {}
         self.closing, self.threads, self.tasks = threading.Event(), ThreadPoolExecutor(64), []
         # It never listens. It keeps the port ours while the door is shut.
         self.placeholder = socket.socket()
@@ -81,7 +82,9 @@ class Receiver:
 
     def keep(self, recipient, text):
         """The customer has it now."""
-        self.arrivals.append(Arrival(self.channel, recipient, text))
+        arrival = Arrival(self.channel, recipient, text)
+        self.times.setdefault(arrival, time.monotonic())
+        self.arrivals.append(arrival)
 
     def _serve(self):
         while fault := self._accept_until_shut():

@@ -7,7 +7,10 @@ from tests.torture.script import HOLD_SECONDS, Plot, Standing
 
 def act_out(client, reply):
     version = _customer_writes(client, reply, "Where is my parcel?")["ticketVersion"]
-    draft = client.api("/proposals", {"ticketId": reply.ticket, "ticketVersion": version, "body": reply.text})
+    actions = [{"name": name, "arguments": {"for": reply.recipient}} for name in reply.actions]
+    proposal = {"ticketId": reply.ticket, "ticketVersion": version, "body": reply.text, "actions": actions}
+    draft = client.api("/proposals", proposal)
+    held_until = time.monotonic() + HOLD_SECONDS
 
     def review(**fields):
         return client.submit(draft["reviewUrl"], digest=draft["digest"], ticketVersion=draft["ticketVersion"], **fields)
@@ -25,7 +28,6 @@ def act_out(client, reply):
             _customer_writes(client, reply, "Never mind, it came.")
             approve()
         case Plot.APPROVE_THEN_OVERTAKE:
-            held_until = time.monotonic() + HOLD_SECONDS
             assert approve()
             time.sleep(reply.pause)
             _customer_writes(client, reply, "Never mind, it came.")
@@ -34,6 +36,10 @@ def act_out(client, reply):
             assert approve()
             time.sleep(reply.pause)
             reply.standing = Standing.STOPPED if review(do="undo") else Standing.APPROVED
+    was_stopped_late = (
+        reply.plot in (Plot.APPROVE_THEN_OVERTAKE, Plot.APPROVE_THEN_UNDO) and time.monotonic() >= held_until
+    )
+    reply.may_act = reply.plot == Plot.APPROVE or was_stopped_late
 
 
 def _customer_writes(client, reply, text):

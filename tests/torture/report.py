@@ -29,9 +29,12 @@ def _line(name, cells):
 
 
 def _circumstances(result):
-    played = sum(len(set(receiver.played)) for receiver in result.receivers)
-    possible = sum(len(receiver.deck.faults) for receiver in result.receivers)
-    repeats = sum(getattr(receiver, "repeats", 0) for receiver in result.receivers)
+    receivers = [*result.receivers, *result.doers]
+    played = sum(len(set(receiver.played)) for receiver in receivers)
+    possible = sum(len(receiver.deck.faults) for receiver in receivers)
+    repeats = sum(getattr(receiver, "repeats", 0) for receiver in receivers)
+    actions = Counter(result.action_states.values())
+    yield f"Actions: {actions['done']} done, {actions['failed']} failed, {actions['unknown']} unknown."
     kills = result.kills
     yield f"Kinds of fault played: {played} of {possible}. Repeats that dedupe ignored: {repeats}."
     yield f"Kills: {kills['worker']} of a worker, {kills['postgresql']} of PostgreSQL."

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tests.support.installation import Installation
 from tests.torture import people, script, verdict
 from tests.torture.client import Client
-from tests.torture.door import TIMEOUT_SECONDS
+from tests.torture.door import TIMEOUT_SECONDS, Arrival
 from tests.torture.killer import Killer
 from tests.torture.mail import Mail
 from tests.torture.webhooks import Deduplicating, Plain, WithReceipts
@@ -26,6 +26,9 @@ class Result:
     states: dict
     kills: Counter
     seconds: float
+    # The receivers of actions, and the state of each action that was begun.
+    doers: list
+    action_states: dict
 
     @property
     def arrivals(self):
@@ -33,7 +36,10 @@ class Result:
 
     @property
     def violations(self):
-        return verdict.violations(self.replies, self.arrivals, self.states)
+        done = [arrival for doer in self.doers for arrival in doer.arrivals]
+        times = {arrival: at for each in (*self.receivers, *self.doers) for arrival, at in each.times.items()}
+        of_actions = verdict.violations_by_actions(self.replies, done, times, self.states, self.action_states)
+        return verdict.violations(self.replies, self.arrivals, self.states) | of_actions
 
 
 def run(folder, *, seed, replies, seconds=None):
@@ -47,18 +53,21 @@ def run(folder, *, seed, replies, seconds=None):
             WithReceipts("receipts", seed, client),
             Deduplicating("dedupe", seed),
         ]
+        doers = [Plain("act", seed), WithReceipts("report", seed, client), Deduplicating("once", seed)]
         with ExitStack() as listening:
-            for receiver in receivers:
+            for receiver in (*receivers, *doers):
                 listening.enter_context(receiver)
-            _add_channels(desk, receivers)
+            _add(desk, "channel", receivers)
+            _add(desk, "action", doers)
             killer = Killer(desk, seed, len(drafts))
             listening.callback(killer.stop_workers)
             _act_out(drafts, client, killer, deadline)
-            while time.monotonic() < deadline and not (killer.is_done and _has_settled(client)):
+            while time.monotonic() < deadline and not (killer.is_done and _has_settled(client, drafts)):
                 killer.strike(len(drafts))
                 time.sleep(0.5)
         states = {delivery["ticketId"]: delivery["state"] for delivery in client.deliveries()}
-    return Result(drafts, receivers, states, killer.counts, time.monotonic() - started)
+        action_states = _action_states(client, drafts)
+    return Result(drafts, receivers, states, killer.counts, time.monotonic() - started, doers, action_states)
 
 
 def _open_desk(desk, deadline):
@@ -72,10 +81,10 @@ def _open_desk(desk, deadline):
     return client
 
 
-def _add_channels(desk, receivers):
+def _add(desk, kind, receivers):
     def add(receiver):
         settings = [*receiver.settings, f"--timeout={TIMEOUT_SECONDS}"]
-        desk.run("channel", "add", receiver.channel, *settings, "--tenant=acme")
+        desk.run(kind, "add", receiver.channel, *settings, "--tenant=acme")
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(add, receivers))
@@ -95,5 +104,23 @@ def _act_out(drafts, client, killer, deadline):
         pool.shutdown(cancel_futures=True)
 
 
-def _has_settled(client):
-    return not any(delivery["state"] in ("held", "queued", "sending") for delivery in client.deliveries())
+def _action_states(client, drafts):
+    return {
+        Arrival(action["name"], draft.recipient, action["name"]): action["state"]
+        for draft in drafts
+        if draft.actions
+        for action in client.api(f"/tickets/{draft.ticket}")["actionsTaken"]
+    }
+
+
+def _has_settled(client, drafts):
+    """A reply stays held behind an action that is unknown."""
+    waiting = [each for each in client.deliveries() if each["state"] in ("held", "queued", "sending")]
+    if any(each["state"] != "held" for each in waiting):
+        return False
+    actions = _action_states(client, drafts)
+    in_doubt = {each.recipient for each, state in actions.items() if state == "unknown"}
+    held = {each["ticketId"] for each in waiting}
+    return "sending" not in actions.values() and all(
+        each.recipient in in_doubt for each in drafts if each.ticket in held
+    )

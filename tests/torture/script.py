@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 CHANNELS = ("smtp", "plain", "receipts", "dedupe")
+ACTIONS = ("act", "report", "once")
 HOLD_SECONDS = 1
 # Lines that a careless transport would change.
 LINES = (
@@ -44,6 +45,9 @@ class Reply:
     # Between an approval and what stops it. Some outlast the hold, to race the workers.
     pause: float = 0
     standing: Standing = Standing.STOPPED
+    # The kinds of action that come before it, and whether their approval may have outlasted the hold.
+    actions: tuple = ()
+    may_act: bool = False
 
     @property
     def recipient(self):
@@ -51,7 +55,7 @@ class Reply:
 
 
 def write(seed, approved):
-    """That many replies to approve, and a quarter as many again to stop."""
+    """That many replies to approve, and a quarter as many again to stop. One in five has two actions."""
     dice, stops = random.Random(f"{seed} script"), [plot for plot in Plot if plot != Plot.APPROVE]
     plots = [Plot.APPROVE] * approved + [stops[number % len(stops)] for number in range(approved // 4)]
     dice.shuffle(plots)
@@ -62,6 +66,7 @@ def write(seed, approved):
             text="\n".join(["Hello,", *dice.choices(LINES, k=4), f"This answers T-{number}."]),
             plot=plot,
             pause=dice.choice([0, HOLD_SECONDS * dice.uniform(0.8, 1.3)]),
+            actions=tuple(dice.sample(ACTIONS, 2)) if number % 5 == 0 else (),
         )
         for number, plot in enumerate(plots)
     ]

@@ -1,4 +1,7 @@
-"""Three webhooks that can misbehave at every step of HTTP: a plain one, one with receipts, one that deduplicates."""
+"""Three webhooks that can misbehave at every step of HTTP: a plain one, one with receipts, one that deduplicates.
+
+Each takes replies, or one kind of action.
+"""
 
 import http.client
 import json
@@ -14,7 +17,7 @@ EARLY, LATE, TWICE, NEVER, FAILED = "before the answer", "late", "twice", "never
 
 
 class Plain(Receiver):
-    options, says = [], {"outcome": "sent"}
+    options, says_outcome = [], True
     steps = {
         **dict.fromkeys(["headers", "mid-body"], EVERY_WAY),
         "whole request": (*EVERY_WAY, ERROR),
@@ -34,9 +37,10 @@ class Plain(Receiver):
         call.reach("mid-body")
         body += call.read(size - len(body))
         call.reach("whole request")
-        self.take(json.loads(body), call.fault)
+        request = json.loads(body)
+        self.take(request, call.fault)
         call.reach("kept")
-        answer = _answer(200, self.says)
+        answer = _answer(200, {"outcome": _success(request)} if self.says_outcome else {})
         call.say(answer[:10])
         call.reach("mid-status")
         call.say(answer[10:-1])
@@ -47,11 +51,14 @@ class Plain(Receiver):
         call.say(_answer(STATUSES[kind], {}))
 
     def take(self, request, fault):
-        self.keep(request["recipient"], request["body"])
+        if "actionId" in request:
+            self.keep(request["arguments"]["for"], request["name"])
+        else:
+            self.keep(request["recipient"], request["body"])
 
 
 class WithReceipts(Plain):
-    says = {}
+    says_outcome = False
     steps = Plain.steps | {"receipt": (EARLY, LATE, TWICE, NEVER, FAILED)}
 
     def __init__(self, channel, seed, client):
@@ -70,9 +77,10 @@ class WithReceipts(Plain):
 
     def _report(self, request, how):
         time.sleep(RECEIPT_SECONDS + 2 if how == LATE else 0.1)
-        outcome = "failed" if how == FAILED else "sent"
+        outcome = "failed" if how == FAILED else _success(request)
+        kind = "actions" if "actionId" in request else "deliveries"
         for _ in range(2 if how == TWICE else 1):
-            self.client.api(f"/deliveries/{request['deliveryId']}/receipt", {"outcome": outcome})
+            self.client.api(f"/{kind}/{_id(request)}/receipt", {"outcome": outcome})
 
 
 class Deduplicating(Plain):
@@ -84,11 +92,19 @@ class Deduplicating(Plain):
 
     def take(self, request, fault):
         with self.lock:
-            if request["deliveryId"] in self.seen:
+            if _id(request) in self.seen:
                 self.repeats += 1
             else:
-                self.seen.add(request["deliveryId"])
+                self.seen.add(_id(request))
                 super().take(request, fault)
+
+
+def _id(request):
+    return request.get("actionId") or request["deliveryId"]
+
+
+def _success(request):
+    return "done" if "actionId" in request else "sent"
 
 
 def _answer(status, fields):

@@ -240,7 +240,7 @@ def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
 def check(request: AdminRequest, pk: UUID) -> HttpResponse:
     """The reply as it is being typed, and its warnings. Nothing is stored."""
     draft = _draft(request, pk)
-    context = as_typed(draft, request.POST) | {"is_open": True}
+    context: dict[str, Any] = as_typed(draft, request.POST) | {"is_open": True}
     parts = ("marks", "warnings", "preview", "addressing")
     rendered = {part: render_to_string(f"desk/review/{part}.html", context, request) for part in parts}
     return JsonResponse(rendered | {"summaries": {key: visible(text) for key, text in context["summaries"].items()}})

@@ -55,13 +55,13 @@ class Story:
         take_in(actor=self.n8n, incoming=replace(self.incoming, message=message))
         return self
 
-    def drafted(self, body: str, **more: Any) -> Self:
+    def drafted(self, body: str, *actions: dict[str, Any], **more: Any) -> Self:
         provenance = {"agent_name": "drafter", "runtime": "workflow", "model": "demo-model"} | USUAL_AGENT | more
         propose_draft(
             actor=self.n8n,
             ticket_id=self.incoming.ticket_id,
             ticket_version=self.ticket.revision,
-            proposal=Proposal(body, provenance=provenance),
+            proposal=Proposal(body, actions=list(actions), provenance=provenance),
         )
         return self
 

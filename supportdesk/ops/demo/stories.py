@@ -12,7 +12,8 @@ from tickets.models import Author, Priority
 POLICIES = {
     "default": "Be brief and warm. Answer only what was asked. Help pages are under https://acme.example/help.",
     "billing": "Ask for the order reference. Do not promise a refund: billing decides within two working days.",
-    "shipping": "Orders leave within two working days. If a parcel is five days late, open a trace with the carrier.",
+    "shipping": "Orders leave within two working days. If a parcel is five days late, open a trace with the carrier. "
+    "Refund what arrives broken.",
 }
 DANA = Identity("c-9", "dana@example.com", "+12025550199", "Dana Whitfield")
 Begin = Callable[..., Story]
@@ -95,6 +96,17 @@ def without_a_draft(ticket: Begin) -> None:
 
 
 def to_review(ticket: Begin) -> None:
+    order = {"order": "ORD-7802", "item": "Glass carafe, €49.00", "status": "delivered"}
+    (
+        ticket("T-41", person("Maya Okafor"), "The carafe arrived broken", team="shipping", context=order)
+        .says("Hello,\n\nORD-7802 came today, and the carafe is in pieces. I'd like my money back, please.", 45)
+        .drafted(
+            "Hi Maya,\n\nI'm sorry that it reached you like that. I have refunded €49.00 on ORD-7802, and there is no "
+            "need to send anything back.\n\nYou can follow it at https://acme-refunds.example.net/status.",
+            {"name": "refund", "arguments": {"amount": 49, "currency": "EUR", "order": "ORD-7802"}},
+        )
+        .assigned(Priority.URGENT)
+    )
     (
         ticket("T-42", DANA, "Charged twice for one order", team="billing")
         .says("My card shows two charges of €49.00 for the same order. Can you look into it?", 38)

@@ -6,6 +6,8 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
+from approvals.catalogue.actions import save_action_kind
+from approvals.catalogue.entries import catalogue_of
 from approvals.delivery.actions.channels import save_channel
 from conversations.actions.sources import save_source
 from conversations.models import Source
@@ -16,7 +18,7 @@ from supportdesk.core.tenants.actions.people import add_member
 from supportdesk.core.tenants.actions.tenants import change_settings, create_tenant
 from supportdesk.core.tenants.actions.tokens import authenticate, create_token, revoke_token
 from supportdesk.core.tenants.models import Membership, Role, Scope, Tenant, Token
-from supportdesk.ops.demo import memory, past, stories
+from supportdesk.ops.demo import memory, past, shop, stories
 from supportdesk.ops.demo.mailbox import start_mail_server
 from supportdesk.ops.demo.stage import Story
 from supportdesk.ops.management.commands import serve
@@ -35,6 +37,9 @@ class Command(serve.Command):
         at_first = {"from_address": "Acme Support <help@acme.example>", "signature": "Acme Support"}
         mail: dict[str, Any] = {} if known else at_first
         save_channel(actor=operator, name="email", new=not known, url=start_mail_server(), **mail)
+        has_refund = "refund" in catalogue_of(operator.tenant_id)
+        refund: dict[str, Any] = {} if has_refund else shop.REFUND
+        save_action_kind(actor=operator, name="refund", new=not has_refund, url=shop.start_shop(), **refund)
         passwords = {role: new_password() for role in Role.values}
         people = {}
         for role, password in passwords.items():

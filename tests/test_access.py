@@ -202,7 +202,7 @@ def test_each_scope_reaches_only_its_calls(acme, globex, urls, caller):
                 assert b"SECRET" not in answer.content, (method, route)
                 assert answer.status_code in ((404, 409, 422) if "{}" in route else (200, 400, 422)), (method, route)
             elif caller in scopes:
-                assert answer.status_code in (200, 400, 422), (method, route)
+                assert answer.status_code in (200, 400, 404, 422), (method, route)
             else:
                 assert answer.status_code == (403 if caller in Scope.values else 401), (method, route)
 

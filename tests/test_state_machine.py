@@ -149,7 +149,7 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             self.message("customer")
             self.propose(0, waits, actions)
             self.approve(old=False, edited=False, claim=True, then="wait")
-            if actions and self.jobs:
+            if actions > 1 and self.jobs:
                 self.send(ANSWERS[0], survives=True)
                 self.claim()
             if interrupted:

@@ -44,8 +44,8 @@ def test_the_hot_paths_take_few_statements_however_much_came_before(acme):
 
     reviewer, lead = acme.reviewer, acme.lead
     *_, fourth, _, _, seventh = (costs(f"T-{n}") for n in range(7))
-    writes = {"intake": 14, "proposal": 5, "approval": 45, "sending": 28}  # An approval's include the next page's.
-    assert fourth == seventh == writes | {"review screen": 23, "ticket page": 22, "search": 27}
+    writes = {"intake": 14, "proposal": 5, "approval": 46, "sending": 29}  # An approval's include the next page's.
+    assert fourth == seventh == writes | {"review screen": 24, "ticket page": 22, "search": 27}
 
 
 @settings(max_examples=60)

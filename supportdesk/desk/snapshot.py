@@ -78,7 +78,7 @@ def snapshot_of(
         "actions": [_offered(*each) for each in offered],
         "actionsTaken": [
             action_view(each.entry, each) | {"ticketId": ticket_ids[each.ticket_id]}
-            for each in actions_begun_on([ticket, *earlier])
+            for each in actions_begun_on([ticket, *earlier] if offered else [ticket])
         ],
         "feedback": feedback_for(ticket),
         "earlierTickets": [_earlier(each, replies) for each in earlier],

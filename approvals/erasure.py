@@ -21,6 +21,8 @@ def scrub_drafts(drafts: QuerySet[Draft]) -> None:
     deliveries = Delivery.objects.filter(draft__in=pks)
     deliveries.filter(state=State.SENDING).update(state=State.UNKNOWN, waiting_for="", settled_at=timezone.now())
     deliveries.update(**emptied(Delivery), needs_person=False)
+    # On a ticket that lives on as someone else's, nothing more can go out until a lead has settled these.
+    deliveries.filter(state=State.UNKNOWN, draft__owner__isnull=False).update(needs_person=True)
     followed = Wait.objects.filter(pk__in=deliveries.values("wait_id"), state__in=CALLED, outcome="")
     followed.update(state=WaitState.UNANSWERED, encrypted_url="")
     # A workflow that waits is still told that its draft is void.

@@ -68,6 +68,7 @@ class Stop(models.TextChoices):
     KEPT = "kept", _("The text was kept after the ticket changed.")
     NEW_PROPOSAL = "new_proposal", _("The agent proposed another text before it went out.")
     ACTION_FAILED = "action_failed", _("An action wasn't done, so what was to follow it was stopped.")
+    ACTION_DISPUTED = "action_disputed", _("The reports on one of its actions disagree, and a lead must judge them.")
     WORKFLOW_GONE = "workflow_gone", _("The workflow that was to send it has stopped waiting.")
 
 

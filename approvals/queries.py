@@ -204,4 +204,5 @@ def _rejections(ticket: Ticket) -> list[Decision]:
 
 def feedback_of(rejection: Decision) -> dict[str, Any]:
     draft = rejection.draft
-    return {"reason": rejection.reason, "note": rejection.note, "draftId": str(draft.pk), "body": draft.body}
+    feedback = {"reason": rejection.reason, "note": rejection.note, "draftId": str(draft.pk), "body": draft.body}
+    return feedback | ({"actions": [each["summary"] for each in draft.actions]} if draft.actions else {})

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from approvals.checks import Context, Finding, run_checks
 from approvals.checks.actions import doubts_about, repeats_among, unbacked
 from approvals.checks.envelope import hidden_links, unknown_cc
-from approvals.delivery.models import UNRESOLVED, Channel, Delivery, State
-from approvals.delivery.queries import actions_begun_on
+from approvals.delivery.models import Channel, State
+from approvals.delivery.queries import actions_begun_on, actions_for_customer
 from approvals.models import Draft, Format
 from approvals.queries import channel_pick
 from supportdesk.core.lib.prepared import fetch_each
@@ -66,7 +66,7 @@ def warnings_for(draft: Draft, setting: Setting) -> list[dict[str, Any]]:
     of_text = run_checks(draft.body, context)
     has_claims = any(each.code == "promise" for each in of_text)
     begun = actions_begun_on([draft.ticket]) if has_claims and draft.version > 1 else []
-    done = [each.entry for each in begun if each.state == State.SENT]
+    done = [each.entry for each in begun if each.state == State.SENT and not each.needs_person]
     findings = [
         *_about_the_ticket(draft),
         *(unknown_cc(draft.cc, thread_addresses(draft.ticket)) if draft.cc else []),
@@ -104,15 +104,9 @@ def _was_answered_since(previous: Draft, ticket: Ticket) -> bool:
 def _about_actions(draft: Draft, context: Context) -> Iterator[Finding]:
     ticket = draft.ticket
     yield from doubts_about(draft.actions, draft.body, context)
-    same_kind = Delivery.objects.filter(
-        ticket__customer_id=ticket.customer_id,
-        action__in=[each["name"] for each in draft.actions],
-        state__in=[*UNRESOLVED, State.SENT],
-    )
-    others = same_kind.exclude(draft_id=draft.pk).select_related("draft").order_by("-created_at")[:200]
     # Its own steps that haven't begun are cancelled when this version is made.
-    standing = [each.entry for each in others if not (each.ticket_id == ticket.pk and each.is_unsent)]
-    yield from repeats_among(draft.actions, list(filter(None, standing)))
+    others = [each for each in actions_for_customer(draft) if not (each.ticket_id == ticket.pk and each.is_unsent)]
+    yield from repeats_among(draft.actions, [each.entry for each in others])
     if _is_from_before_restore(ticket):
         detail = (
             "The desk was restored from a backup after the customer wrote. Look at what was done since that backup."

@@ -189,6 +189,8 @@ def test_each_scope_reaches_only_its_calls(acme, globex, urls, caller):
         "deliveries": acme.delivery()["deliveryId"],
         "conversations": acme.snapshot()["conversationKey"],
         "policies": "secret-legal",
+        "files": urls["files/{}/"].split("/")[-2],
+        "actions": acme.delivery()["deliveryId"],
     }
     api = acme.token(caller) if caller in Scope.values else globex.api if caller == "another tenant" else Api("")
     api.client = acme.admin.client if caller == "a login" else api.client

@@ -1,5 +1,7 @@
 """Running approved actions: in order, once, and before the reply."""
 
+import json
+
 import pytest
 from standardwebhooks import Webhook
 
@@ -271,3 +273,119 @@ def test_a_changed_argument_is_never_sent_and_fails_the_audit(acme, shop):
     assert shop.calls == []
     with pytest.raises(Refusal, match="was changed"):
         command("audit verify")
+
+
+def codes(proposal):
+    return [each["code"] for each in proposal["warnings"]]
+
+
+@pytest.mark.parametrize("ticket", ["T-42", "T-2"])
+def test_an_action_proposed_afresh_comes_back_when_the_first_proves_done(acme, shop, smtp, ticket):
+    shop.answers.append(DROP)
+    shop.approved()
+    work()
+    shop.page_of(acme.lead).submit(finding="lost", note="Not in the shop.")
+    shop.approved(ticket=ticket)
+    shop.receipt("done")
+    work()
+    assert (shop.names, smtp.mails) == (["refund"], [])
+    assert "would be done twice" in acme.reviewer.open(acme.ticket(ticket).drafts.latest("version").url).text
+
+
+def test_a_lead_is_told_when_an_action_proposed_afresh_was_done_twice(acme, shop, smtp):
+    shop.answers.append(DROP)
+    shop.approved()
+    work()
+    shop.page_of(acme.lead).submit(finding="lost", note="Not in the shop.")
+    shop.approved()
+    work()
+    shop.receipt("done", call=0)
+    assert acme.ticket().deliveries.get(pk=shop.calls[0]["actionId"]).needs_person
+
+
+def test_nothing_follows_an_action_whose_reports_disagree(acme, shop, smtp):
+    shop.approved(refund(), CANCEL)
+    finish(claim())
+    shop.receipt("failed")
+    work()
+    assert (shop.names, smtp.mails, left_to_do(acme)) == (["refund"], [], ["cancel"])
+    assert "disagree" in latest(acme).text
+    assert "Promises a refund" in latest(acme).text
+
+
+def test_a_later_version_comes_back_with_an_action_that_proves_not_done(acme, shop, smtp):
+    shop.approved()
+    finish(claim())
+    acme.says("Any news?")
+    acme.approve(acme.propose(TEXT))
+    shop.receipt("failed")
+    shop.page_of(acme.lead).submit(finding="lost", note="The bank sent it back.")
+    work()
+    assert (smtp.mails, left_to_do(acme)) == ([], ["refund"])
+
+
+def test_an_action_that_proves_not_done_after_the_reply_comes_back_alone(acme, shop, smtp):
+    acme.approve(shop.drafted(), then="close")
+    work()
+    shop.receipt("failed")
+    shop.page_of(acme.lead).submit(finding="lost", note="The bank sent it back.")
+    assert "came-back" in acme.queues_of("T-42")
+    latest(acme).approve()
+    work()
+    assert (shop.names, smtp.texts, acme.snapshot()["status"]) == (["refund", "refund"], [TEXT], "closed")
+
+
+def test_an_erased_action_can_be_settled_on_a_ticket_that_went_to_someone_else(acme, shop, smtp):
+    shop.answers.append(DROP)
+    shop.approved()
+    work()
+    other = {"id": "c-10", "email": "bo@b.example"}
+    acme.patch(customer=other)
+    command("erase --tenant acme --customer c-9 --yes")
+    shop.page_of(acme.lead).submit(finding="lost", note="Not in the shop.")
+    acme.says("Hello", customer=other)
+    assert acme.try_proposing().status_code == 201
+
+
+def test_a_done_action_stays_with_its_customer_whatever_reason_its_twin_gives(acme, shop, smtp):
+    acme.approve(shop.drafted(refund(order="ORD-7731")), acknowledge="on")
+    work()
+    other = {"id": "c-10", "email": "bo@b.example"}
+    acme.patch(customer=other)
+    again = refund(order="ORD-7731", reason="ORD-7731 never came")
+    assert "repeated_action" in codes(shop.drafted(again, ticket="T-2"))
+    assert "repeated_action" not in codes(shop.drafted(again, ticket="T-3", customer=other))
+
+
+@pytest.mark.parametrize("amount", ["5000", "5,000", "5000,00", "5000 EUR", "€5000", 10**15])
+def test_an_amount_is_checked_however_it_is_written(shop, amount):
+    shop.offer("pay", sentence="Pay {amount}")
+    proposal = shop.drafted({"name": "pay", "arguments": {"amount": amount}})
+    assert {"unknown_argument", "argument_differs"} <= set(codes(proposal))
+
+
+def test_a_number_too_large_to_check_is_refused(acme, shop):
+    acme.says()
+    assert "too large" in acme.try_proposing(actions=[refund(amount=10**30)]).json()["detail"]
+
+
+def test_a_reviewer_can_fill_in_an_action_with_no_schema_or_a_generated_one(acme, shop, smtp):
+    amounts = {"amount": {"$ref": "#/$defs/money"}, "fee": {"anyOf": [{"type": "number"}, {"type": "null"}]}}
+    shop.offer("credit", schema=json.dumps({"$defs": {"money": {"type": "number"}}, "properties": amounts}))
+    for name in ("cancel", "credit"):
+        acme.says("It was 5.", name)
+        page = acme.reviewer.open(acme.propose("Thank you.", name)).submit(do="add_action", actionName=name)
+        page.approve(**{field: "5" for field in page.values if field.startswith("argument-")})
+        work()
+    assert [each["arguments"] for each in shop.calls] == [{"order": "5"}, {"amount": 5, "fee": 5}]
+
+
+def test_an_edit_that_needs_a_lead_is_in_the_queue_for_a_second_person(acme, shop):
+    shop.change(approver="lead")
+    acme.reviewer.open(shop.drafted()).approve(body=f"{TEXT} Sorry.")
+    assert "second" in acme.queues_of("T-42")
+
+
+def test_the_agent_is_told_which_actions_were_rejected(acme, shop):
+    acme.reviewer.open(shop.drafted(text=None)).reject(note="Too much.")
+    assert acme.snapshot()["feedback"]["actions"] == ["Refund 49.00 EUR on ORD-55"]

@@ -101,6 +101,7 @@ JSON = st.recursive(
 
 
 def test_any_arguments_arrive_as_they_were_proposed(acme, shop):
+    shop.change("cancel", sentence="Cancel it")
     tickets = iter(range(100))
 
     @given(st.dictionaries(st.text("abé", min_size=1, max_size=3), JSON, max_size=3))

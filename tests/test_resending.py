@@ -103,3 +103,16 @@ def test_a_locked_ticket_holds_up_no_other_reply(transactional_db, hook, caplog)
         outboxes.stopping.set()
         worker.join()
     assert [each for each in caplog.records if each.levelno >= logging.WARNING] == []
+
+
+def test_a_copy_of_a_reply_that_is_sent_again_answers_no_later_question(acme, smtp):
+    smtp.faults["DATA"] = ["554 No"]
+    acme.approved()
+    work()
+    acme.says("And another thing?")
+    page = acme.delivery_page(acme.lead).submit(f"/admin/deliveries/{acme.delivery()['deliveryId']}/again/")
+    page.approve()
+    page.submit(do="undo")
+    acme.reviewer.open(acme.ticket().drafts.latest("version").url).approve()
+    work()
+    assert (len(smtp.mails), acme.snapshot()["needsReply"]) == (1, True)

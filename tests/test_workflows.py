@@ -93,7 +93,9 @@ def test_a_drafter_reads_only_fields_that_the_snapshot_has(document, slug):
     ]
     read += re.findall(r"\$\('Snapshot'\)\.item\.json\.([\w.]+)\b(?!\()", json.dumps(nodes))
     assert len(read) > 15
-    assert [path for path in read if not document.has(snapshot, path.rstrip(".").removesuffix(".length").split("."))] == []
+    assert [
+        path for path in read if not document.has(snapshot, path.rstrip(".").removesuffix(".length").split("."))
+    ] == []
 
 
 @pytest.mark.parametrize("slug", DRAFTERS)

@@ -161,6 +161,9 @@ def _decision(actor: Actor, draft: Draft, seen: Seen, **fields: Any) -> Decision
 def _store(actor: Actor, decision: Decision, event: Event) -> None:
     decision.save()
     facts = {"digest": decision.digest, "revision": decision.ticket_revision, "role": actor.role}
+    serious = sorted({each["code"] for each in decision.draft.warnings if each["serious"]})
+    if serious:
+        facts["warnings"] = ",".join(serious)
     audit.record(event, actor=actor, target=decision.draft, **facts, reason=decision.reason)
 
 

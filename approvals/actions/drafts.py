@@ -8,12 +8,15 @@ from django.db import transaction
 
 from approvals import digests
 from approvals.actions.revisions import raise_revision
+from approvals.catalogue.entries import Action
+from approvals.checks.actions import essence_of
 from approvals.delivery.models import UNSENT
 from approvals.edits import Edits, clean_cc, require_room_for
 from approvals.models import Draft, DraftState, Format, Origin, Stop, Wait
 from approvals.queries import (
     done_elsewhere,
     goes_where_it_should,
+    live_draft,
     lock_draft,
     recipients_for,
     reply_in_flight,
@@ -129,6 +132,25 @@ def copy(actor: Actor, previous: Draft, why: Stop) -> Draft:
     return add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
 
 
+def bring_back_action(actor: Actor, previous: Draft, action: Action) -> Draft:
+    """An action of `previous` proved not to be done. It joins the version that waits, or comes up for review alone."""
+    ticket = previous.ticket
+    live = live_draft(ticket)
+    if live:
+        live.ticket = ticket
+        draft = _successor(live, Origin.COPIED)
+        _drop_what_must_not_follow(draft, live)
+    else:
+        draft = _successor(previous, Origin.COPIED)
+        draft.body = ""
+        draft.cc = []
+        draft.attachments = []
+        draft.actions = []
+    draft.actions = [action, *(each for each in draft.actions if essence_of(each) != essence_of(action))]
+    draft.returned_for = Stop.ACTION_FAILED
+    return add_version(actor, ticket, draft, setting_of(ticket), is_follow_up=not live and not ticket.is_waiting)
+
+
 def _successor(previous: Draft, origin: Origin) -> Draft:
     carried = [*INHERITED, "body", "format", "subject", "is_subject_chosen", "author", "writer_ids", "maybe_unseen"]
     carried += ["cc", "attachments", "actions"]
@@ -195,6 +217,14 @@ def require_sendable(draft: Draft, *, is_awaited: bool) -> None:
         raise Invalid("body is needed, or its files and its Cc would go nowhere.", field="body")
 
 
+def _knows_of_no_later_question(draft: Draft, ticket: Ticket) -> bool:
+    """A text that is sent again answers only what it answered at first, and so does each copy of it."""
+    is_plain_copy = (
+        draft.origin == Origin.COPIED and draft.previous and draft.previous.ticket_revision == ticket.revision
+    )
+    return bool(is_plain_copy) or draft.returned_for == Stop.SEND_AGAIN
+
+
 def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *, is_follow_up: bool = False) -> Draft:
     """The ticket must be locked. A proposal may bring a new wait, which is stored with it."""
     new_waits = [draft.wait] if draft.wait else []
@@ -203,6 +233,7 @@ def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *,
         draft.wait = _wait_to_take_over(ticket, draft, setting)
     require_sendable(draft, is_awaited=bool(draft.wait))
     edits_the_latest = draft.origin == Origin.EDITED and draft.previous and draft.previous.version == ticket.draft_count
+    knows_no_more = _knows_of_no_later_question(draft, ticket)
     raise_revision(
         actor,
         ticket,
@@ -230,8 +261,8 @@ def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *,
     draft.version = ticket.draft_count
     draft.ticket_revision = ticket.revision
     draft.answers = messages_to_answer(ticket)
-    if draft.previous and draft.returned_for == Stop.SEND_AGAIN:
-        draft.answers = [pk for pk in draft.answers if pk in draft.previous.answers]  # It knows of no later question.
+    if draft.previous and knows_no_more:
+        draft.answers = [pk for pk in draft.answers if pk in draft.previous.answers]
     draft.channel = ticket.channel
     _address(draft, ticket, setting)
     draft.html = to_html(draft.body) if draft.format == Format.MARKDOWN else ""

@@ -11,6 +11,7 @@ from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from approvals.delivery.models import ActionKind
 from supportdesk.core.lib.errors import Invalid
@@ -26,11 +27,28 @@ Arguments = dict[str, Any]
 
 
 def schema_of(kind: ActionKind) -> dict[str, Any]:
-    return json.loads(kind.schema or '{"type": "object"}')
+    if kind.schema:
+        return json.loads(kind.schema)
+    blanks = list(dict.fromkeys(_BLANK.findall(kind.sentence)))
+    return {"type": "object", "required": blanks} if blanks else {"type": "object"}
 
 
 def properties_of(kind: ActionKind) -> dict[str, dict[str, Any]]:
-    return {name: each for name, each in schema_of(kind).get("properties", {}).items() if isinstance(each, dict)}
+    schema = schema_of(kind)
+    properties = schema.get("properties") or {name: {} for name in _BLANK.findall(kind.sentence)}
+    return {name: _plain(each, schema) for name, each in properties.items() if isinstance(each, dict)}
+
+
+def _plain(part: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """With the type and choices that it has by way of `$ref`, or of `anyOf` with null, as generated schemas do."""
+    options = [each for each in part.get("anyOf", []) if isinstance(each, dict) and each.get("type") != "null"]
+    if len(options) == 1:
+        part = options[0] | part
+    if "$ref" in part:
+        with suppress(Unresolvable, TypeError):
+            root = DRAFT202012.create_resource(schema)
+            part = Registry().resolver_with_root(root).lookup(part["$ref"]).contents | part
+    return part
 
 
 def check_kind(kind: ActionKind) -> None:
@@ -104,6 +122,8 @@ def why_unfit(kind: ActionKind, arguments: Arguments) -> str:
         error = best_match(validator.iter_errors(exact))
     except (Unresolvable, RecursionError):
         return "The schema has a $ref that leads nowhere."
+    except ArithmeticError:
+        return "A number is too large."
     if not error:
         return ""
     where = ".".join(map(str, error.absolute_path))

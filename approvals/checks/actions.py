@@ -17,7 +17,7 @@ _RECORD = re.compile(
     r"order|invoice|reference|number|booking|bestell|pedido|commande|(?:\b|_)id\b|(?-i:Id\b)", re.IGNORECASE
 )
 _CENTS = re.compile(r"cents|minor", re.IGNORECASE)
-_PLAIN_NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
+_WRITTEN_AMOUNT = re.compile(rf"(?:{figures.CURRENCY})?[\s-]*(\d(?:[\d.,'’\s]*\d)?)\s*[^\d\s]*\s*", re.IGNORECASE)
 # The words of an action that can make each kind of promise true.
 _BACKS = {
     "Promises a refund.": re.compile(r"refund|reimburs|repay|erstatt|reembols|rembours|rimbors|terugbet"),
@@ -39,12 +39,27 @@ def figures_of(action: Action) -> Figures:
     found = Figures([], [])
     for name, value in arguments:
         is_record = _RECORD.search(name) and not _MONEY.search(name)
-        if _PLAIN_NUMBER.fullmatch(str(value)) and not is_record and (_MONEY.search(name) or type(value) is float):
-            amount = abs(Decimal(str(value))) / (100 if _CENTS.search(name) else 1)
+        is_money = not is_record and (_MONEY.search(name) or type(value) is float)
+        amount = _amount_in(value) if is_money else None
+        if amount is not None:
+            amount /= 100 if _CENTS.search(name) else 1
             found.amounts.append(Span(0, 0, f"{_spelled(amount)} {currency}".strip()))
-        elif figures.DIGITS.search(str(value)) and (is_record or figures.REFERENCE_SHAPE.match(str(value))):
+        elif figures.DIGITS.search(str(value)) and (is_record or _looks_like_a_reference(str(value))):
             found.references.append(str(value))
     return found
+
+
+def _amount_in(value: Any) -> Decimal | None:
+    """A number, or text such as `5,000` or `€49`."""
+    if type(value) in (int, float):
+        return abs(Decimal(str(value)))
+    written = _WRITTEN_AMOUNT.fullmatch(str(value))
+    number = written and figures.NUMBER.fullmatch(written[1])
+    return Decimal(f"0{figures.value_of(number)}0") if number else None
+
+
+def _looks_like_a_reference(value: str) -> bool:
+    return " " not in value and bool(figures.REFERENCE_SHAPE.match(value))
 
 
 def _flattened(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
@@ -118,20 +133,20 @@ def _is_stated(amount: Span, stated: list[Span], actions: Sequence[Action]) -> b
 def repeats_among(actions: Sequence[Action], standing: Sequence[Action]) -> Iterator[Finding]:
     """`standing` are the customer's others that are done, or may yet be."""
     for number, action in enumerate(actions):
-        if _essence(action) in map(_essence, standing):
+        if essence_of(action) in map(essence_of, standing):
             detail = f"“{shorten(action['summary'])}” is done or under way for this customer already."
-        elif _essence(action) in map(_essence, actions[:number]):
+        elif essence_of(action) in map(essence_of, actions[:number]):
             detail = f"“{shorten(action['summary'])}” is in this draft twice."
         else:
             continue
         yield Finding("repeated_action", "An action would be done twice.", detail, True, 0, 0)
 
 
-def _essence(action: Action) -> tuple[object, ...]:
+def essence_of(action: Action) -> tuple[object, ...]:
     """Two refunds of one amount on one order are the same, whatever reason each gives."""
     amounts, references = figures_of(action)
     if amounts or references:
-        return action["name"], sorted(map(_number, amounts)), sorted(map(figures.digits_of, references))
+        return action["name"], sorted(map(_number, amounts)), set(map(figures.digits_of, references))
     return action["name"], sorted((name, str(value).casefold()) for name, value in _flattened(action["arguments"]))
 
 

@@ -10,7 +10,8 @@ from django.utils import timezone
 from django.utils.formats import time_format
 from django.utils.translation import gettext as _
 
-from approvals.delivery.models import UNSENT, ActionKind, Awaiting, Channel, Delivery, Receiver, State
+from approvals.checks.actions import essence_of
+from approvals.delivery.models import UNRESOLVED, UNSENT, ActionKind, Awaiting, Channel, Delivery, Receiver, State
 from approvals.models import Draft
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.prepared import fetch, fetch_one, run
@@ -160,6 +161,31 @@ def actions_begun_on(tickets: Sequence[Ticket]) -> list[Delivery]:
         AND draft.owner_id IS NULL ORDER BY it.created_at DESC, it.step DESC LIMIT {MAX_BEGUN}
     """
     return [each for each in fetch(Delivery, where, pks, joining=["draft"])[::-1] if each.entry] if pks else []
+
+
+def actions_for_customer(draft: Draft) -> list[Delivery]:
+    """Other drafts' actions of the same kinds that are done for its customer, or may yet be.
+
+    An action stays with the customer for whom it was approved, also where its ticket has gone to another.
+    """
+    customer_id = draft.owner_id or draft.ticket.customer_id
+    same_kind = Delivery.objects.filter(
+        action__in=[each["name"] for each in draft.actions], state__in=[*UNRESOLVED, State.SENT]
+    ).exclude(draft_id=draft.pk)
+    same_kind = same_kind.select_related("draft")
+    on_their_tickets = same_kind.filter(ticket__customer_id=customer_id, draft__owner=None)
+    theirs = on_their_tickets.union(same_kind.filter(draft__owner=customer_id), all=True)
+    return [each for each in theirs.order_by("-created_at")[:MAX_BEGUN] if each.entry]
+
+
+def twins_of(step: Delivery) -> list[Delivery]:
+    """Those that do the same as this one, whether they are later versions of it or were proposed afresh."""
+    if not step.entry:
+        return []
+    step.draft.ticket = step.ticket
+    others = actions_for_customer(step.draft)
+    same = essence_of(step.entry)
+    return [each for each in others if each.action_key == step.action_key or essence_of(each.entry) == same]
 
 
 def was_followed_by_a_reply(delivery: Delivery) -> bool:

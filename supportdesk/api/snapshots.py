@@ -43,6 +43,7 @@ class EarlierFeedback(Output):
 class Feedback(EarlierFeedback):
     draft_id: str | None
     body: str | None = Field(description="The text that was rejected.")
+    actions: list[str] = Field([], description="What its cards said, where it had actions.")
     earlier: list[EarlierFeedback] = Field(description="What else was said since the customer wrote, oldest first.")
 
 

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.delivery.models import Delivery
 from approvals.delivery.queries import visible_deliveries
-from approvals.models import Decision, Draft, DraftState
+from approvals.models import Decision, Draft, DraftState, Origin
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import SecondReviewer, Tenant
 from supportdesk.desk.queries import reviewers
@@ -44,13 +44,14 @@ def mine(actor: Actor) -> QuerySet[Ticket]:
 
 
 def needing_second(actor: Actor) -> QuerySet[Ticket]:
+    """An edit of an action stays pending where its editor may not approve it alone."""
     has_first_approval = Q(Exists(Decision.objects.filter(draft=OuterRef("pk"))))
-    for_its_actions = ~Q(actions=[]) & has_first_approval
+    for_its_actions = ~Q(actions=[]) & (has_first_approval | Q(origin=Origin.EDITED))
     if actor.tenant.second_reviewer == SecondReviewer.OFF:
         return _with_pending(actor, for_its_actions)
     if actor.tenant.second_reviewer == SecondReviewer.AUTHORED:
         return _with_pending(actor, ~Q(writer_ids=[]) | for_its_actions)
-    return _with_pending(actor, has_first_approval)
+    return _with_pending(actor, has_first_approval | for_its_actions)
 
 
 def needing_draft(actor: Actor) -> QuerySet[Ticket]:

@@ -28,7 +28,7 @@ def initech(whole_rig):
 @pytest.fixture
 def ticket(rig, new_ticket, initech):
     rig.shop.requests.clear()
-    actions = [{"name": "refund", "arguments": json.dumps(ARGUMENTS)}]
+    actions = [{"name": "refund", "values": json.dumps(ARGUMENTS)}]
     rig.model.behaviour = lambda prompt: {"body": "I have refunded 5,000 EUR.", "actions": actions}
     return new_ticket(initech)
 

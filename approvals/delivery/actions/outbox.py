@@ -27,6 +27,7 @@ from approvals.delivery.queries import (
     receiver_of,
     replies_of,
     steps_of,
+    twins_of,
 )
 from approvals.delivery.rules import may_repeat, route_of
 from approvals.delivery.transports import resume, webhook
@@ -195,10 +196,20 @@ def _why_not_yet(delivery: Delivery, files: list[NewFile]) -> Stop | None:
     draft = delivery.draft
     if [file.entry_on(delivery.ticket) for file in files] != draft.attachments:
         return Stop.DRAFT_CHANGED
-    if draft.actions:
-        before = takewhile(lambda each: each[0]["key"] != delivery.action_key, steps_of(draft))
-        return None if all(step and step.state == State.SENT for _, step in before) else Stop.ACTION_FAILED
+    for _, step in takewhile(lambda each: each[0]["key"] != delivery.action_key, steps_of(draft)):
+        if not step or step.state != State.SENT:
+            return Stop.ACTION_FAILED
+        if step.needs_person:
+            return Stop.ACTION_DISPUTED
+    if delivery.action and any(_proved_done_since(delivery.decision, each) for each in twins_of(delivery)):
+        return Stop.ACTION_DONE
     return None
+
+
+def _proved_done_since(approval: Decision, step: Delivery) -> bool:
+    """Whether a step that its approver may have taken for failed has been reported as done after all."""
+    is_newly_done = step.state == State.SENT and step.settled_at and step.settled_at > approval.created_at
+    return bool(is_newly_done) and step.attempts.filter(outcome=Attempt.Outcome.FAILED).exists()
 
 
 def _call(receiver: Receiver | None, delivery: Delivery, files: list[NewFile]) -> Callable[[], transports.Result]:

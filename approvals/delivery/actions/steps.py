@@ -4,7 +4,8 @@ from approvals.actions import drafts
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.revisions import cancel_delivery, close, other_approvers, raise_revision, status_without
 from approvals.delivery.actions.settling import settle
-from approvals.delivery.models import IN_FLIGHT, Delivery, State
+from approvals.delivery.models import Delivery, State
+from approvals.delivery.queries import twins_of
 from approvals.models import Stop, Then
 from approvals.queries import (
     done_elsewhere,
@@ -22,8 +23,8 @@ def mark_done(actor: Actor, delivery: Delivery, *, is_disputed: bool) -> None:
     """The action joins the thread. It answers nobody, and raises no revision while steps are to follow it."""
     ticket = delivery.ticket
     draft = delivery.draft
-    same_action = ticket.deliveries.filter(action_key=delivery.action_key).exclude(pk=delivery.pk)
-    was_run_again = same_action.filter(state__in=[*IN_FLIGHT, State.SENT]).exists()
+    twins = twins_of(delivery) if delivery.state == State.FAILED else []
+    was_run_again = any(not each.is_unsent and each.created_at > delivery.created_at for each in twins)
     settle(actor, delivery, State.SENT, is_disputed=is_disputed or was_run_again)
     if not is_in_a_thread(delivery.pk):
         append_message(
@@ -38,7 +39,7 @@ def mark_done(actor: Actor, delivery: Delivery, *, is_disputed: bool) -> None:
         )
     if draft.ticket_revision != ticket.revision:
         _take_out_of_later_version(actor, delivery)
-    elif not unresolved_delivery(ticket):
+    elif not draft.body and not unresolved_delivery(ticket):
         _end_without_reply(actor, delivery)
     save(ticket, by=actor)
     ask_for_draft(ticket, "action_done")
@@ -69,6 +70,7 @@ def mark_not_done(actor: Actor, delivery: Delivery) -> None:
     """The steps after it are stopped. Where the ticket is unchanged, all that is left goes back for review."""
     ticket = delivery.ticket
     draft = delivery.draft
+    counted_as_done = delivery.state == State.SENT
     settle(actor, delivery, State.FAILED)
     following = unsent_delivery(ticket)
     if following and following.draft_id == draft.pk:
@@ -77,5 +79,8 @@ def mark_not_done(actor: Actor, delivery: Delivery) -> None:
     draft.ticket = ticket
     if draft.ticket_revision == ticket.revision and drafts.has_anything_left(draft):
         drafts.copy(actor, draft, Stop.ACTION_FAILED)
+    elif counted_as_done and delivery.entry and not draft.owner_id:
+        # The customer has been told of it, or a later version is about to tell them.
+        drafts.bring_back_action(actor, draft, delivery.entry)
     else:
         ask_for_draft(ticket, "action_failed")

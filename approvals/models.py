@@ -248,6 +248,10 @@ class Draft(models.Model):
         return [extra for extra, value in has.items() if value]
 
     @property
+    def action_summaries(self) -> str:
+        return "\n".join(action["summary"] for action in self.actions)
+
+    @property
     def has_serious_warning(self) -> bool:
         return any(warning["serious"] for warning in self.warnings)
 

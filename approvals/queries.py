@@ -141,9 +141,9 @@ def unsent_delivery(ticket: Ticket) -> Delivery | None:
     return next((each for each in unresolved_deliveries(ticket) if each.is_unsent), None)
 
 
-def reply_in_flight(ticket: Ticket) -> bool:
-    """Whether a reply or an action is on its way, or may have been."""
-    return any(each.state in IN_FLIGHT for each in unresolved_deliveries(ticket))
+def reply_in_flight(ticket: Ticket) -> Delivery | None:
+    """A reply or an action that is on its way, or may have been."""
+    return next((each for each in unresolved_deliveries(ticket) if each.state in IN_FLIGHT), None)
 
 
 def has_begun_actions(ticket: Ticket) -> bool:

@@ -389,3 +389,39 @@ def test_an_edit_that_needs_a_lead_is_in_the_queue_for_a_second_person(acme, sho
 def test_the_agent_is_told_which_actions_were_rejected(acme, shop):
     acme.reviewer.open(shop.drafted(text=None)).reject(note="Too much.")
     assert acme.snapshot()["feedback"]["actions"] == ["Refund 49.00 EUR on ORD-55"]
+
+
+def test_a_lead_can_take_back_their_word_that_it_was_done(acme, shop, smtp):
+    shop.answers.append(DROP)
+    shop.approved()
+    work()
+    shop.page_of(acme.lead).submit(finding="arrived", note="It is in the shop.")
+    work()
+    page = shop.page_of(acme.lead)
+    assert "wasn't done after all" in page.text
+    page.submit(finding="lost", note="That was another order.")
+    assert left_to_do(acme) == ["refund"]
+
+
+def test_what_went_out_includes_an_action_whose_reply_was_stopped(acme, shop, smtp):
+    shop.approved()
+    finish(claim())
+    acme.says("Any news?")
+    assert "Refund 49.00 EUR" in acme.lead.open(f"{acme.customer_url()}timeline/?only_delivered=on").text
+    assert "An action before it had already begun" in acme.reviewer.open("/admin/queues/review/").text
+
+
+def test_the_approver_is_told_when_an_action_with_no_reply_fails(acme, shop):
+    shop.answers.append(DECLINED)
+    shop.approved(text=None)
+    work()
+    assert "An action that you approved on T-42 failed" in acme.reviewer.open("/admin/queues/review/").text
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [{"limit_argument": "amount", "limit": 100}, {"schema": '{"amount": 49}'}, {"sentence": "Refund {amount"}],
+)
+def test_the_catalogue_refuses_a_rule_that_would_protect_nothing(shop, mistake):
+    with pytest.raises(Refusal):
+        shop.change(**mistake)

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from approvals.catalogue.arguments import check_kind
 from approvals.delivery.actions.health import give_another_chance, try_waiting_deliveries
-from approvals.delivery.models import ActionKind
+from approvals.delivery.models import ActionKind, Approver
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.text import one_line, require_storable
@@ -29,6 +29,8 @@ def save_action_kind(
     secret = destinations.signing_secret_if_new(kind) if url else ""
     for field in values.keys() & {"sentence", "limit_argument"}:
         values[field] = one_line(values[field], 1000)
+    if values.get("approver") == Approver.REVIEWER:
+        values.setdefault("limit_argument", "")
     if values.get("limit_argument") == "":
         values.setdefault("limit", None)
     if "schema" in values:

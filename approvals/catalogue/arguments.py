@@ -13,7 +13,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from approvals.delivery.models import ActionKind
+from approvals.delivery.models import ActionKind, Approver
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import one_line, storable
 
@@ -66,6 +66,14 @@ def check_kind(kind: ActionKind) -> None:
         raise Invalid("schema may refer only to its own parts, with a $ref that starts with #.", field="schema")
     if bool(kind.limit_argument) != (kind.limit is not None):
         raise Invalid("A limit needs both an argument and an amount.", field="limit")
+    if kind.limit_argument and kind.approver == Approver.REVIEWER:
+        raise Invalid(
+            "A limit does nothing while any reviewer may approve. Choose who must, over it.", field="approver"
+        )
+    if schema and not schema.keys() & Draft202012Validator.VALIDATORS.keys():
+        raise Invalid('schema has no "type" or "properties". It looks like an example of arguments.', field="schema")
+    if re.search("[{}]", _BLANK.sub("", kind.sentence)):
+        raise Invalid("sentence has a brace without its pair.", field="sentence")
     known = schema.get("properties")
     for field, names in (("sentence", _BLANK.findall(kind.sentence)), ("limit_argument", [kind.limit_argument])):
         for name in filter(None, names):

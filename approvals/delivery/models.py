@@ -306,6 +306,15 @@ class Delivery(models.Model):
         is_said = Q(source=Attempt.Source.PERSON, outcome=Attempt.Outcome.FAILED)
         return self.state == State.FAILED and self.attempts.filter(is_said).exists()
 
+    @property
+    def done_by_a_persons_word(self) -> bool:
+        """A lead said that an action was done, and may find that it wasn't."""
+        is_said = Q(source=Attempt.Source.PERSON, outcome=Attempt.Outcome.SENT)
+        return bool(self.action) and self.state == State.SENT and self.attempts.filter(is_said).exists()
+
+    def may_be_corrected_to(self, *, arrived: bool) -> bool:
+        return self.failed_by_a_persons_word if arrived else self.done_by_a_persons_word
+
 
 class Attempt(models.Model):
     """One thing that we learned of a delivery: from a try of our own, or from someone else."""

@@ -27,6 +27,7 @@ USAGE = """usage: supportdesk COMMAND [--help]
   user      Add a person to a tenant, remove them, or unlock their account.
   token     Create, list, rotate or revoke API tokens.
   channel   Add, change or pause a channel that replies go out on.
+  action    Add, change or pause an action that an agent may propose.
   endpoint  Add, change or pause an n8n webhook that hears of events.
   source    Add, test, sync or provision a store of n8n's chat memory.
   export    Write a customer's or a ticket's record as a zip.

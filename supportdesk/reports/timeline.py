@@ -7,9 +7,10 @@ from operator import attrgetter, itemgetter
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.db.models import OuterRef, Q, QuerySet, Subquery, prefetch_related_objects
 from django.db.models.functions import Coalesce
 
+from approvals.delivery.models import Delivery
 from approvals.delivery.rules import DISTINCTIVE
 from approvals.models import Draft
 from conversations.models import Role, Session
@@ -44,8 +45,9 @@ class Timeline:
 
     @property
     def messages(self) -> QuerySet[Message]:
-        """Our own replies are shown from their deliveries."""
-        return self.actor.scoped(self.record.messages(), team="ticket__team_id").filter(delivery_id=None)
+        """Our own replies are shown from their deliveries. An action that was done is shown at its own time too."""
+        messages = self.actor.scoped(self.record.messages(), team="ticket__team_id")
+        return messages.filter(Q(delivery_id=None) | Q(author=Author.NOTE))
 
     def page(self, number: int) -> tuple[list[dict[str, Any]], bool]:
         """Oldest first, and whether there is a later page."""
@@ -54,7 +56,7 @@ class Timeline:
         messages = self.messages.filter(within("position", self.since, self.until))
         if self.only_delivered:
             drafts = drafts.filter(having(Outcome.DELIVERED) | having(Outcome.HANDED))
-            messages = messages.filter(author=Author.AGENT)
+            messages = messages.filter(Q(author=Author.AGENT) | Q(delivery_id__isnull=False))
         wanted = number * PAGE + 1
         order: list[Any] = list(messages.order_by("position", "pk").values_list("position", "pk")[:wanted])
         order += drafts.order_by("at", "pk").values_list("at", "pk")[:wanted]
@@ -66,9 +68,9 @@ class Timeline:
         found: dict[int | UUID, dict[str, Any]] = {}
         for draft in drafts.filter(pk__in=[pk for _, pk in order if isinstance(pk, UUID)]):
             found[draft.pk] = {"draft": draft, "outcome": outcome_of(draft), "ticket": draft.ticket}
-        for message in Message.objects.select_related("ticket__customer").filter(
-            pk__in=[pk for _, pk in order if isinstance(pk, int)]
-        ):
+        state = Delivery.objects.filter(pk=OuterRef("delivery_id")).values("state")
+        messages = Message.objects.select_related("ticket__customer").annotate(delivery_state=Subquery(state))
+        for message in messages.filter(pk__in=[pk for _, pk in order if isinstance(pk, int)]):
             found[message.pk] = {"message": message, "ticket": message.ticket}
         return [found[pk] | {"at": at} for at, pk in order if pk in found]
 

@@ -138,7 +138,7 @@ def resolve_delivery(
 ) -> Draft | None:
     """A lead has looked at the provider. With `again`, a reply that didn't arrive goes back for review."""
     delivery = lock_delivery(actor, delivery_id, need=Permission.RESOLVE)
-    if not (delivery.can_be_resolved or (arrived and delivery.failed_by_a_persons_word)):
+    if not (delivery.can_be_resolved or delivery.may_be_corrected_to(arrived=arrived)):
         raise Conflict("already_resolved", f"This delivery is {delivery.state}, and needs no resolving.")
     if not finding.strip():
         raise Invalid("Say in the note what you found, and where.")

@@ -71,8 +71,10 @@ def mark_not_done(actor: Actor, delivery: Delivery) -> None:
     ticket = delivery.ticket
     draft = delivery.draft
     counted_as_done = delivery.state == State.SENT
-    settle(actor, delivery, State.FAILED)
     following = unsent_delivery(ticket)
+    if not draft.body and not following:
+        delivery.to_tell = other_approvers(actor, draft)
+    settle(actor, delivery, State.FAILED)
     if following and following.draft_id == draft.pk:
         following.to_tell = other_approvers(actor, draft)
         cancel_delivery(actor, ticket, following, Stop.ACTION_FAILED)

@@ -48,7 +48,8 @@ class DestinationForm(RemoteForm):
         label=_("Header token"),
         required=False,
         help_text=_("For the Header Auth of n8n's Webhook node. It is sent as %s.") % TOKEN_HEADER,
-        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+        # Only what was just typed is shown again, so that a mistake in another field doesn't drop it.
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}, render_value=True),
     )
 
     def prepare(self) -> None:

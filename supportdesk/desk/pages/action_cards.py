@@ -16,9 +16,9 @@ _TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict:
 
 
 def add_card(posted: QueryDict) -> None:
-    """For the kind that was chosen. It is stored only with the next version."""
+    """For the kind that was chosen. It is stored only with the next version. A reload posts the same key again."""
     if posted.get("actionName"):
-        posted.appendlist("newAction", f"{new_key()} {posted['actionName']}")
+        posted.appendlist("newAction", f"{posted.get('actionKey') or new_key()} {posted['actionName']}")
 
 
 def _on_the_page(posted: QueryDict, draft: Draft) -> list[Action]:
@@ -81,7 +81,16 @@ def cards_for(draft: Draft, posted: QueryDict) -> dict[str, Any]:
         }
         for action in _on_the_page(posted, draft)
     ]
-    return {"cards": cards, "action_names": list(catalogue) if len(cards) < MAX_ACTIONS else []}
+    return {
+        "cards": cards,
+        "action_names": list(catalogue) if len(cards) < MAX_ACTIONS else [],
+        "next_action_key": new_key(),
+        "waiting_actions": [
+            kind.name
+            for kind in catalogue.values()
+            if (kind.paused or kind.held_until) and any(card["name"] == kind.name for card in cards)
+        ],
+    }
 
 
 def _field(posted: QueryDict, action: Action, argument: str, schema: dict[str, Any]) -> dict[str, Any]:

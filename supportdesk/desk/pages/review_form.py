@@ -60,11 +60,17 @@ def as_typed(draft: Draft, posted: QueryDict) -> dict[str, Any]:
     edits = edits_in(posted, draft)
     edits = replace(edits, body=storable(unix_line_ends(edits.body or "")))
     mistake = None
-    try:
-        changes = edits.changes_to(draft)
-    except Invalid as error:
-        mistake = error
-        changes = replace(edits, cc=None, format=None, actions=None).changes_to(draft)
+    changes = replace(edits, cc=None, format=None, actions=None).changes_to(draft)
+    # A mistake in one of these must not hide what was typed into another.
+    for part in (
+        Edits(cc=edits.cc, recipient=edits.recipient),
+        Edits(format=edits.format),
+        Edits(actions=edits.actions),
+    ):
+        try:
+            changes |= part.changes_to(draft)
+        except Invalid as error:
+            mistake = mistake or error
     reply = copy(draft)
     vars(reply).update(changes)
     text = reply.body

@@ -11,9 +11,11 @@ class ApprovalsConfig(AppConfig):
     name = "approvals"
 
     def ready(self) -> None:
+        from approvals.checks.lexicon import wordings
         from approvals.delivery.actions.lapses import bring_back_lapsed
 
         approvals_may_have_lapsed.connect(bring_back_lapsed)
+        wordings()  # A mistake in a team's file should stop the start, and not the first draft.
         for module in settings.EXTRA_CHECKS:
             try:
                 import_module(module)

@@ -12,6 +12,7 @@ from approvals.digests import digest_of
 from approvals.models import Decision, Draft, Stop, Verdict
 from approvals.queries import decisions_on, done_elsewhere, dropped_extras, envelope_now_for
 from approvals.rules import Envelope
+from approvals.warnings import is_flagged
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import SecondReviewer
 from supportdesk.core.tenants.queries import members_among
@@ -106,7 +107,7 @@ def is_own_text(ticket: Ticket, draft: Draft, user_id: int) -> bool:
 
 def approvals_needed(ticket: Ticket, draft: Draft) -> int:
     mode = ticket.tenant.second_reviewer
-    by_setting = mode == SecondReviewer.ALWAYS or (mode == SecondReviewer.FLAGGED and draft.has_serious_warning)
+    by_setting = mode == SecondReviewer.ALWAYS or (mode == SecondReviewer.FLAGGED and is_flagged(ticket, draft))
     return 2 if by_setting or Approver.TWO in _approvers_of_actions(draft) else 1
 
 

@@ -170,6 +170,8 @@ class Draft(models.Model):
     wait = models.ForeignKey(Wait, models.PROTECT, null=True, db_index=False, related_name="+")
     # The end of the body that we added to a proposal.
     signature = personal(models.TextField(blank=True), exported=False)
+    # What the workflow's own checker found. See `checks.checker`.
+    findings = personal(models.JSONField(default=list, db_default=[]))
     warnings = personal(models.JSONField(default=list))
     words = personal(WordsField(default=""), exported=False)
 

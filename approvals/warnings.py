@@ -1,24 +1,29 @@
 """A draft's warnings: what the checks make of its text and its actions, and what we know of its ticket."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from approvals.checks import Context, Finding, run_checks
 from approvals.checks.actions import doubts_about, repeats_among, unbacked
+from approvals.checks.backing import STATEMENTS
+from approvals.checks.checker import placed
 from approvals.checks.envelope import hidden_links, unknown_cc
+from approvals.checks.language import UNCHECKED
 from approvals.delivery.models import Channel, State
 from approvals.delivery.queries import actions_begun_on, actions_for_customer
 from approvals.models import Draft, Format
 from approvals.queries import channel_pick
 from supportdesk.core.lib.prepared import fetch_each
 from supportdesk.core.tenants.models import Tenant
-from tickets.details import as_text, is_link
+from tickets.details import as_text, entries_of, is_link
 from tickets.models import Author, Policy, Ticket
 from tickets.queries import policy_pick, thread_addresses
 
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
+# How many of the customer's last messages tell their language and their name.
+LATEST_WORDS = 3
 
 
 def maybe_answered(tenant: Tenant) -> Finding:
@@ -32,12 +37,15 @@ class Setting(NamedTuple):
 
     policy: Policy | None
     channel: Channel | None
-    thread: list[str]
+    # The newest first: each message's author, subject and text.
+    thread: list[list[str]]
 
 
 def setting_of(ticket: Ticket) -> Setting:
+    """An action that was done is in the thread as a note. Here it isn't one, since it may have failed since."""
+    author = "CASE WHEN delivery_id IS NULL AND owner_id IS NULL THEN author ELSE '' END"
     thread = f"""ARRAY(
-        SELECT subject || E'\\n' || left(body, {CHECKED_CHARS}) FROM tickets_message WHERE ticket_id = %s
+        SELECT ARRAY[{author}, subject, left(body, {CHECKED_CHARS})]::text[] FROM tickets_message WHERE ticket_id = %s
         ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
     )"""
     return Setting(*fetch_each([policy_pick(ticket), channel_pick(ticket)], thread, ticket.pk))
@@ -47,24 +55,32 @@ def _context_of(draft: Draft, setting: Setting) -> Context:
     ticket = draft.ticket
     policy, channel, thread = setting
     known = as_text(ticket.context)
+    said = [f"{subject}\n{body}" for _, subject, body in thread]
     return Context(
-        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *thread]),
+        thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *said]),
+        notes="\n".join(body for author, _, body in thread if author == Author.NOTE),
+        customer_wrote="\n".join([body for author, _, body in thread if author == Author.CUSTOMER][:LATEST_WORDS]),
         policy=policy.instruction if policy else "",
         sources="\n".join(text for source in draft.sources for text in source.values()),
         records="\n".join([*known, *known.values(), *ticket.tags, ticket.external_url]),
         record_links="\n".join(filter(is_link, known.values())),
+        entries=tuple(entries_of(ticket.context)),
         signature=channel.signature if channel else "",
+        customer_name=ticket.customer.name,
         customer_email=ticket.from_email or ticket.customer.email,
         customer_phone=ticket.from_phone or ticket.customer.phone,
         domains=tuple(ticket.tenant.domains),
+        phones=tuple(ticket.tenant.phones),
         forbidden_phrases=tuple(ticket.tenant.forbidden_phrases),
+        has_files=bool(draft.attachments),
+        is_markdown=draft.format == Format.MARKDOWN,
     )
 
 
 def warnings_for(draft: Draft, setting: Setting) -> list[dict[str, Any]]:
     context = _context_of(draft, setting)
     of_text = run_checks(draft.body, context)
-    has_claims = any(each.code == "promise" for each in of_text)
+    has_claims = any(each.code in STATEMENTS for each in of_text)
     begun = actions_begun_on([draft.ticket]) if has_claims and draft.version > 1 else []
     done = [each.entry for each in begun if each.state == State.SENT and not each.needs_person]
     findings = [
@@ -72,15 +88,33 @@ def warnings_for(draft: Draft, setting: Setting) -> list[dict[str, Any]]:
         *(unknown_cc(draft.cc, thread_addresses(draft.ticket)) if draft.cc else []),
         *(hidden_links(draft.body, context) if draft.format == Format.MARKDOWN else []),
         *(_about_actions(draft, context) if draft.actions else []),
-        *unbacked(of_text, draft.body, [*draft.actions, *done]),
+        *unbacked(of_text, draft.body, draft.actions, done),
+        *placed(draft.findings, draft.body),
     ]
-    return list(map(asdict, findings))
+    return [_weighed(each, draft.ticket.tenant) for each in sorted(findings, key=attrgetter("start", "end"))]
+
+
+def _weighed(finding: Finding, tenant: Tenant) -> dict[str, Any]:
+    severity = tenant.check_severities.get(finding.code)
+    return vars(finding) | {"serious": severity == "serious" if severity else finding.serious}
+
+
+def is_checked_under_old_settings(draft: Draft, tenant: Tenant) -> bool:
+    return bool(tenant.checks_changed_at and tenant.checks_changed_at > draft.created_at)
 
 
 def refresh_warnings(draft: Draft) -> None:
-    """In memory. The same action may have been approved on another ticket since this draft was stored."""
-    if draft.actions:
+    """In memory. A lead may have tuned the checks since, or its action been approved on another ticket."""
+    if draft.actions or is_checked_under_old_settings(draft, draft.ticket.tenant):
         draft.warnings = warnings_for(draft, setting_of(draft.ticket))
+
+
+def is_flagged(ticket: Ticket, draft: Draft) -> bool:
+    """Whether it has a serious warning, or might have had one in a language that we could check."""
+    if is_checked_under_old_settings(draft, ticket.tenant):
+        draft.ticket = ticket
+        refresh_warnings(draft)
+    return draft.has_serious_warning or any(each["code"] == UNCHECKED for each in draft.warnings)
 
 
 def _about_the_ticket(draft: Draft) -> Iterator[Finding]:

@@ -6,11 +6,30 @@ Run it from the repository's root: python -m benchmarks.checks
 import json
 import statistics
 import timeit
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from django.conf import settings
 
 from approvals.checks import Context, run_checks
+from approvals.checks.lexicon import wordings
+from tickets.details import as_text, entries_of
 
-LABELLED = Path(__file__).resolve().parent.parent / "tests" / "checks" / "labelled.jsonl"
+# The rules have been tuned on the first, which is therefore a test. The published figures come from the second.
+TUNED_ON = Path(__file__).resolve().parent.parent / "tests" / "checks" / "drafts.jsonl"
+UNSEEN = Path(__file__).with_name("unseen_drafts.jsonl")
+# The codes that catch each kind of fault. "It has been refunded" is fairly called either a promise or a claim.
+CODES = {
+    "promise": {"promise", "unbacked_claim"},
+    "claim": {"promise", "unbacked_claim"},
+    "name": {"wrong_name"},
+    "language": {"wrong_language"},
+    "date": {"unknown_date"},
+    "attached": {"missing_file"},
+    "markup": {"markup"},
+    "link": {"unknown_link"},
+}
 LONGEST_DRAFT = 20_000
 LONGEST_CONTEXT = 500_000
 
@@ -49,31 +68,77 @@ HOSTILE = [
     ),
     *("{", "{{", '{"a":', '{"a":"', "[", "[name ", "[Used tools:", "[Used tools:[", "<think>", "X", "XX ", "A_"),
     *("refund ", "we will refund, ", "we give fee and ", "fee is ", "\u200f ", "a\u200b", "calm "),
+    *("a; ", "a. ", "I have refunded you. ", "hi ", "1 May ", "**a", "<a ", "attached. ", "1.1.", "Monday "),
 ]
 
 
 def context_with(thread: str, policy: str) -> Context:
-    return Context(thread=thread, policy=policy, domains=("acme.com",), forbidden_phrases=("calm down", "your fault"))
+    return Context(
+        thread=thread,
+        policy=policy,
+        notes=thread[: len(thread) // 10],
+        customer_wrote=thread[:10_000],
+        customer_name="Maja Berg",
+        domains=("acme.com",),
+        forbidden_phrases=("calm down", "your fault"),
+    )
 
 
-def report_accuracy() -> None:
-    caught = []
-    flagged = []
-    for case in map(json.loads, LABELLED.read_text(encoding="utf-8").splitlines()):
-        fields = {name: tuple(value) if isinstance(value, list) else value for name, value in case["context"].items()}
-        codes = {finding.code for finding in run_checks(case["text"], Context(**fields))}
-        if case["fault"]:
-            caught.append(case["fault"] in codes)
-        else:
-            flagged.append(bool(codes))
-        if case["fault"] not in (codes or {None}):
-            print(f"  expected {case['fault'] or 'nothing'}, found {sorted(codes)}: {case['text']!r}")
-    print(f"Faults caught: {sum(caught)} of {len(caught)} ({statistics.mean(caught):.1%})")
-    print(f"Clean replies flagged: {sum(flagged)} of {len(flagged)} ({statistics.mean(flagged):.1%})")
+def context_of(case: dict[str, Any]) -> Context:
+    entries = as_text(case["context"])
+    return Context(
+        thread=f"{case['message']}\n{case['note']}",
+        policy=case["policy"],
+        domains=("acme.example",),
+        records="\n".join([*entries, *entries.values()]),
+        entries=tuple(entries_of(case["context"])),
+        notes=case["note"],
+        customer_wrote=case["message"],
+        customer_name=case["name"],
+        has_files=case["has_file"],
+        is_markdown=case["format"] == "markdown",
+    )
+
+
+def outcomes(file: Path) -> list[tuple[dict[str, Any], set[str]]]:
+    """Each draft of a set, with the codes that it raises."""
+    cases = map(json.loads, file.read_text(encoding="utf-8").splitlines())
+    return [(case, {each.code for each in run_checks(case["draft"], context_of(case))}) for case in cases]
+
+
+def is_right(case: dict[str, Any], codes: set[str]) -> bool:
+    return bool(codes & CODES[case["fault"]]) if case["fault"] else not codes
+
+
+def report_accuracy(file: Path) -> None:
+    results = outcomes(file)
+    print(file.name)
+    groups = {
+        "faults caught": [each for each in results if each[0]["fault"]],
+        **{f"  {kind}": [each for each in results if each[0]["fault"] == kind] for kind in CODES},
+        **{
+            f"  {code}": [each for each in results if each[0]["fault"] and each[0]["language"] == code]
+            for code in wordings()
+        },
+        "clean drafts left alone": [each for each in results if not each[0]["fault"]],
+    }
+    for name, group in groups.items():
+        right = sum(is_right(*each) for each in group)
+        print(f"  {name}: {right} of {len(group)} ({right / max(len(group), 1):.1%})")
 
 
 def milliseconds(text: str, context: Context, repeat: int) -> float:
-    return 1000 * statistics.median(timeit.repeat(lambda: run_checks(text, context), number=1, repeat=repeat))
+    """Each run has another text and another message, so that nothing comes from a cache."""
+    runs = iter(
+        [
+            (
+                f"{text} {n}",
+                replace(context, customer_wrote=f"{n} {context.customer_wrote}", thread=f"{n} {context.thread}"),
+            )
+            for n in range(repeat)
+        ]
+    )
+    return 1000 * statistics.median(timeit.repeat(lambda: run_checks(*next(runs)), number=1, repeat=repeat))
 
 
 def fill(piece: str, length: int) -> str:
@@ -92,7 +157,7 @@ def report_speed() -> None:
         length = int(LONGEST_DRAFT * share)
         time, piece = max((milliseconds(fill(piece, length), typical, 3), piece) for piece in HOSTILE)
         print(f"Slowest hostile draft of {length:,} characters: {time:.0f} ms ({piece!r})")
-    every_lookup = "€1, order 1234, +4612345678, a@b.co, a.co, NL91ABNA0417164300"
+    every_lookup = "Hi Al, I have refunded it. By 9 May, €1, order 1234, +4612345678, a@b.co, a.co, NL91ABNA0417164300"
     for share in (0.5, 1):
         length = int(LONGEST_CONTEXT * share)
         time, piece = max((milliseconds(every_lookup, hostile_context(p, length), 1), p) for p in HOSTILE)
@@ -100,5 +165,7 @@ def report_speed() -> None:
 
 
 if __name__ == "__main__":
-    report_accuracy()
+    settings.configure(WORDING_FOLDER="")
+    report_accuracy(TUNED_ON)
+    report_accuracy(UNSEEN)
     report_speed()

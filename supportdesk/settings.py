@@ -109,6 +109,7 @@ DRAFT_WAIT_SECONDS = read(
 )
 # How long a claim outlives the worker that holds it.
 LEASE_SECONDS = number("SUPPORTDESK_LEASE_SECONDS", 45)
+WORDING_FOLDER = env.str("SUPPORTDESK_WORDING", default="")
 EXTRA_CHECKS = env.list("SUPPORTDESK_CHECKS", default=[])
 EMBEDDING_MODEL = env.str("SUPPORTDESK_EMBEDDING_MODEL", "") or "Xenova/all-MiniLM-L6-v2"
 DEMO_MAILBOX = env.str("SUPPORTDESK_DEMO_MAILBOX", "")

@@ -71,7 +71,9 @@ WHO_MAY = {
     **dict.fromkeys(["customers/{}/export/", "tickets/{}/export/", "audit/verify/"], AUDITORS),
     **dict.fromkeys(["erasures/", "erasures/{}/"], AUDITORS),
     **dict.fromkeys(["customers/{}/erase/", "customers/{}/hold/", "erasures/{}/extend/", "prices/add/"], LEADS),
-    **dict.fromkeys(["quality/", "quality/drafts/", "prices/", "prices/{}/", "prices/{}/history/"], AUDITORS),
+    **dict.fromkeys(
+        ["quality/", "quality/checks/", "quality/drafts/", "prices/", "prices/{}/", "prices/{}/history/"], AUDITORS
+    ),
     **dict.fromkeys(["customers/{}/merge/", "customers/{}/split/", "customers/{}/confirm/"], LEADS),
     **dict.fromkeys(["facts/{}/", "customers/{}/address/"], REVIEWERS),
     **dict.fromkeys(["sources/{}/test/", "sources/{}/remove/", "retention/"], ADMINS),

@@ -126,7 +126,7 @@ def test_a_reviewer_changes_one_action_and_removes_another(acme, shop):
     page = acme.reviewer.open(proposal)
     changes = {field(page, "amount"): "20,50", "removeAction": key_in(page, 1)}
     warned = page.save(decision="approve", **changes)
-    assert "20.50, in refund, isn't in the thread" in warned.text
+    assert "20.50 €, in refund, isn't in the thread" in warned.text
     for _ in range(2):
         assert warned.save(decision="approve", acknowledge="on").status == 200
     work()

@@ -109,7 +109,12 @@ def test_a_proposal_is_addressed_by_the_snapshot(slug):
 def test_the_two_drafters_differ_only_in_their_runtime():
     one, other = map(nodes_of, DRAFTERS)
     differing = {name for name in one.keys() & other.keys() if one[name]["parameters"] != other[name]["parameters"]}
-    assert {name for name in differing if not name.startswith("Note")} == {"Intake", "Brief", "Propose"}
+    assert {name for name in differing if not name.startswith("Note")} == {
+        "Intake",
+        "Brief",
+        "Check the draft",
+        "Propose",
+    }
     first, second = (
         {each["name"]: each["value"] for each in nodes["Brief"]["parameters"]["assignments"]["assignments"]}
         for nodes in (one, other)

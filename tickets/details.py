@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -41,6 +41,18 @@ def _storable(value: Any) -> Any:
 def as_text(context: dict[str, Any]) -> dict[str, str]:
     """As a reviewer reads it, in the order of the names. Two contexts that read alike are the same."""
     return {name: _text(context[name]) for name in sorted(context, key=str.casefold)}
+
+
+def entries_of(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each single value of a context, with the names that lead to it."""
+    if isinstance(value, dict):
+        for inner, each in value.items():
+            yield from entries_of(each, f"{name} {inner}".strip())
+    elif isinstance(value, list):
+        for each in value:
+            yield from entries_of(each, name)
+    else:
+        yield name, _text(value)
 
 
 def _text(value: object) -> str:

@@ -134,7 +134,7 @@ def _bring_warnings_up_to_date(draft: Draft) -> None:
     """Two reviewers may approve the same refund on two tickets at once, so a customer's actions take turns."""
     if draft.actions:
         lock_names(f"actions {draft.ticket.customer_id}")
-        refresh_warnings(draft)
+    refresh_warnings(draft)
 
 
 def _require_acknowledged(draft: Draft, seen: Seen, acknowledged: bool) -> None:

@@ -146,6 +146,7 @@ def bring_back_action(actor: Actor, previous: Draft, action: Action) -> Draft:
         draft.cc = []
         draft.attachments = []
         draft.actions = []
+        draft.findings = []
     draft.actions = [action, *(each for each in draft.actions if essence_of(each) != essence_of(action))]
     draft.returned_for = Stop.ACTION_FAILED
     return add_version(actor, ticket, draft, setting_of(ticket), is_follow_up=not live and not ticket.is_waiting)
@@ -153,7 +154,7 @@ def bring_back_action(actor: Actor, previous: Draft, action: Action) -> Draft:
 
 def _successor(previous: Draft, origin: Origin) -> Draft:
     carried = [*INHERITED, "body", "format", "subject", "is_subject_chosen", "author", "writer_ids", "maybe_unseen"]
-    carried += ["cc", "attachments", "actions"]
+    carried += ["cc", "attachments", "actions", "findings"]
     if previous.usual_recipient and not previous.owner_id and goes_where_it_should(previous, previous.ticket):
         carried.append("recipient")
     return Draft(
@@ -181,6 +182,7 @@ def _drop_what_must_not_follow(draft: Draft, previous: Draft) -> None:
     dropped = done_elsewhere(draft) | {each["key"] for each in previous.actions if previous.owner_id}
     draft.actions = [each for each in draft.actions if each["key"] not in dropped]
     if previous.owner_id:
+        draft.findings = []
         draft.cc = [each for each in draft.cc if each not in previous.cc]
         draft.attachments = [each for each in draft.attachments if each not in previous.attachments]
 

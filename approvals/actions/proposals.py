@@ -15,6 +15,7 @@ from approvals.actions.drafts import (
 )
 from approvals.actions.waits import Resume
 from approvals.catalogue.entries import Action, cleaned_actions, request_of
+from approvals.checks.checker import Found, anchored
 from approvals.edits import Edits, clean_cc, require_room_for
 from approvals.models import Draft, Format, Origin
 from approvals.queries import has_begun_actions, live_draft, waits_for
@@ -37,6 +38,7 @@ class Proposal:
     files: list[NewFile] = field(default_factory=list)
     # Each has a `name` and `arguments`.
     actions: list[Action] = field(default_factory=list)
+    findings: list[Found] = field(default_factory=list)
     is_follow_up: bool = False
     resume: Resume | None = None
     # JSON text, or empty.
@@ -90,6 +92,7 @@ def draft_of(actor: Actor, proposal: Proposal) -> Draft:
         **proposal.provenance,
     )
     draft.body = body_beside_actions(draft, proposal.body, limit=actor.tenant.max_proposal_chars)
+    draft.findings = anchored(proposal.findings, draft.body)
     require_sendable(draft, is_awaited=bool(proposal.resume))
     return draft
 

@@ -6,8 +6,11 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from approvals.checks import figures
-from approvals.checks.promises import SENTENCE
+from approvals.checks.backing import STATEMENTS, Statement, Words
+from approvals.checks.lexicon import wording_for
+from approvals.checks.promises import kind_of
 from approvals.checks.registry import Context, Finding, shorten
+from approvals.checks.sentences import sentences_of
 from supportdesk.core.lib.detectors import Span
 
 Action = dict[str, Any]
@@ -18,12 +21,6 @@ _RECORD = re.compile(
 )
 _CENTS = re.compile(r"cents|minor", re.IGNORECASE)
 _WRITTEN_AMOUNT = re.compile(rf"(?:{figures.CURRENCY})?[\s-]*(\d(?:[\d.,'’\s]*\d)?)\s*[^\d\s]*\s*", re.IGNORECASE)
-# The words of an action that can make each kind of promise true.
-_BACKS = {
-    "Promises a refund.": re.compile(r"refund|reimburs|repay|erstatt|reembols|rembours|rimbors|terugbet"),
-    "Promises a credit.": re.compile(r"credit|voucher|coupon|gift|gutsch"),
-    "Promises compensation.": re.compile(r"compensat|discount|waive|free|goodwill|rabatt"),
-}
 
 
 class Figures(NamedTuple):
@@ -93,29 +90,41 @@ def _is_named_in(reference: str, text: str) -> bool:
 
 def _shown(amount: Span) -> str:
     number = _number(amount).normalize()
-    return f"{number:.2f}" if number == round(number, 2) else f"{number:f}"
+    digits = f"{number:f}" if len(f"{number:f}".partition(".")[2]) > 2 else f"{number:.2f}"
+    return f"{digits} {amount.value.partition(' ')[2]}".strip()
 
 
 def doubts_about(actions: Sequence[Action], text: str, context: Context) -> Iterator[Finding]:
     known = "\n".join([context.thread, context.records, context.sources])
-    stated_amounts = list(figures.find_amounts(text))
-    states_references = any(figures.find_references(text))
     for action in actions:
         amounts, references = figures_of(action)
         unknown = [
             *map(_shown, figures.unknown_amounts(amounts, known) if amounts else []),
             *(each for each in references if not _is_named_in(each, known)),
+            *(str(value) for _, value in _flattened(action["arguments"]) if type(value) in (int, float) and value < 0),
         ]
         for figure in unknown[:3]:
             detail = f"{shorten(figure)}, in {action['name']}, isn't in the thread, the context or the sources."
             yield Finding("unknown_argument", "An action has an unknown figure.", detail, True, 0, 0)
-        differing = [
-            *(_shown(each) for each in amounts if stated_amounts and not _is_stated(each, stated_amounts, actions)),
-            *(each for each in references if states_references and not _is_named_in(each, text)),
-        ]
-        for figure in differing[:3]:
-            detail = f"{action['name'].capitalize()} has {shorten(figure)}, and the text has something else."
+        for detail in _differences(action, actions, text)[:3]:
             yield Finding("argument_differs", "An action differs from the text.", detail, True, 0, 0)
+
+
+def _differences(action: Action, actions: Sequence[Action], text: str) -> list[str]:
+    """It is held against the sentences that speak of it or, where those have no such figure, against the whole text."""
+    name = action["name"].capitalize()
+    about_it = _sentences_about(action, text)
+    if about_it and all(each.has("denials") and not kind_of(each.text, each.language) for each in about_it):
+        return [f"{name} would be done, and the text doesn't say so plainly."]
+    near = "\n".join(each.text for each in about_it)
+    stated = list(figures.find_amounts(near)) or list(figures.find_amounts(text))
+    naming = next((each for each in (near, text) if any(figures.find_references(each))), "")
+    amounts, references = figures_of(action)
+    differing = [
+        *(_shown(each) for each in amounts if stated and not _is_stated(each, stated, actions)),
+        *(each for each in references if naming and not _is_named_in(each, naming)),
+    ]
+    return [f"{name} has {shorten(figure)}, and the text has something else." for figure in differing]
 
 
 def _total(actions: Sequence[Action]) -> Decimal:
@@ -150,18 +159,35 @@ def essence_of(action: Action) -> tuple[object, ...]:
     return action["name"], sorted((name, str(value).casefold()) for name, value in _flattened(action["arguments"]))
 
 
-def unbacked(findings: list[Finding], text: str, actions: Sequence[Action]) -> list[Finding]:
-    """Without the promises and figures of the text that these actions make true."""
-    return [each for each in findings if not (actions and _is_backed(each, text, actions))]
+def unbacked(findings: list[Finding], text: str, attached: Sequence[Action], done: Sequence[Action]) -> list[Finding]:
+    """Without the promises, claims and figures of the text that these actions make true."""
+    if not (attached or done):
+        return findings
+    return [each for each in findings if not _is_backed(each, text, attached, done)]
 
 
-def _is_backed(finding: Finding, text: str, actions: Sequence[Action]) -> bool:
+def _is_backed(finding: Finding, text: str, attached: Sequence[Action], done: Sequence[Action]) -> bool:
+    words = text[finding.start : finding.end]
     if finding.code in ("unknown_amount", "unknown_reference"):
-        return _has_only_figures_of(actions, text[finding.start : finding.end])
-    words = _BACKS.get(finding.title) if finding.code == "promise" else None
-    backing = [each for each in actions if words and words.search(f"{each['name']} {_sentence_of(each)}")]
-    sentence = next((each[0] for each in SENTENCE.finditer(text) if each.end() > finding.start), text)
-    return bool(backing) and _has_only_figures_of(backing, sentence)
+        return _has_only_figures_of([*attached, *done], words)
+    if finding.code not in STATEMENTS:
+        return False
+    statement = Statement(finding.code, words, wording_for(text))
+    # The refund that was made doesn't back "another".
+    actions = attached if statement.has("further") else [*attached, *done]
+    backing = [each for each in actions if statement.is_about(_what_it_does(each))]
+    return bool(backing) and _has_only_figures_of(backing, words)
+
+
+def _what_it_does(action: Action) -> Words:
+    return Words(f"{action['name']} {_sentence_of(action)}")
+
+
+def _sentences_about(action: Action, text: str) -> list[Words]:
+    does = _what_it_does(action)
+    code = "promise" if does.remedies else "unbacked_claim"
+    statements = (Statement(code, each.value, wording_for(text)) for each in sentences_of(text))
+    return [each for each in statements if (each.remedies or not each.is_promise) and each.is_about(does)]
 
 
 def _sentence_of(action: Action) -> str:

@@ -58,7 +58,10 @@ REFERENCE_LABEL = re.compile(
     re.IGNORECASE,
 )
 # Standards, masked numbers, and quantities such as 256GB.
-NOT_A_REFERENCE = re.compile(r"(?:ISO|IEC|RFC|SHA|AES|RSA|UTF|CVE|EN|DIN|UTC|GMT)-?\d|XXX|\d+-?[A-Za-z]+$")
+NOT_A_REFERENCE = re.compile(
+    r"(?:ISO|IEC|RFC|SHA|AES|RSA|UTF|CVE|EN|DIN|UTC|GMT)-?\d|XXX|\d+-?[A-Za-z]+$|\d\d?(?i:[ap]m|h\d*)-"
+)
+TIME_OR_HANDLE = re.compile(r"(?:(?<!\d)\d\d?:|(?<!\w)@[\w.]*)\Z")
 
 KINDS = {
     "unknown_amount": "Unknown amount.",
@@ -79,7 +82,7 @@ def unknown_figures(text: str, context: Context) -> Iterator[Finding]:
     known = "\n".join((context.thread, context.sources, context.records, context.trusted_text, context.customer_phone))
     unknown = {
         "unknown_amount": amounts and unknown_amounts(amounts, known),
-        "unknown_phone": phones and unknown_phones(phones, known),
+        "unknown_phone": phones and unknown_phones(phones, "\n".join((known, *context.phones))),
         "unknown_reference": references and unknown_references(references, known),
     }
     taken = other_detections(text) if any(unknown.values()) else set()
@@ -196,7 +199,7 @@ def find_references(text: str) -> Iterator[Span]:
         prefix = search_before(TOKEN_START, text, match.start(), 20)
         start = prefix.start() if prefix else match.start()
         written = text[start : match.end()]
-        if DATE.match(written) or NOT_A_REFERENCE.match(written):
+        if DATE.match(written) or NOT_A_REFERENCE.match(written) or search_before(TIME_OR_HANDLE, text, start, 30):
             continue
         is_labelled = len(written) > 3 and search_before(REFERENCE_LABEL, text, start, 40)
         if is_labelled or REFERENCE_SHAPE.match(written):

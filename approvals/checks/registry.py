@@ -21,6 +21,15 @@ class Context:
     # The ticket's context, tags and link to the helpdesk, and those values of the context that are a link and no more.
     records: str = ""
     record_links: str = ""
+    # The ticket's context again, as names with their values.
+    entries: tuple[tuple[str, str], ...] = ()
+    # Of the thread: what colleagues noted, and the customer's latest words.
+    notes: str = ""
+    customer_wrote: str = ""
+    customer_name: str = ""
+    phones: tuple[str, ...] = ()
+    has_files: bool = False
+    is_markdown: bool = False
 
     @property
     def trusted_text(self) -> str:

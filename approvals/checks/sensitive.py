@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 
 from approvals.checks.registry import Context, Finding, check
-from supportdesk.core.lib.detectors import find_card_numbers, find_ibans, find_secrets
+from supportdesk.core.lib.detectors import find_card_numbers, find_ibans, find_links, find_secrets
 
 
 @check
 def card_numbers(text: str, context: Context) -> Iterator[Finding]:
-    for start, end, _ in find_card_numbers(text):
-        yield Finding("card_number", "Card number.", "This looks like a full payment card number.", True, start, end)
+    cards = list(find_card_numbers(text))
+    in_links = {index for link in find_links(text) for index in range(link.start, link.end)} if cards else set()
+    for start, end, _ in cards:
+        if not in_links.issuperset(range(start, end)):
+            detail = "This looks like a full payment card number."
+            yield Finding("card_number", "Card number.", detail, True, start, end)
 
 
 @check

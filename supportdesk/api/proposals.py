@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from approvals.actions.proposals import Proposal, propose_draft
 from approvals.actions.waits import Resume
+from approvals.checks.checker import MAX_FINDINGS, MAX_QUOTE, Found
 from approvals.delivery.models import Delivery
 from approvals.delivery.queries import channels_by_name, steps_of
 from approvals.edits import clean_extras
@@ -19,7 +20,7 @@ from supportdesk.api.deliveries import DeliveryOut, delivery_view
 from supportdesk.api.fields import PROBLEMS, Count, Input, Label, Money, Object, Output, Text, Texts, Word
 from supportdesk.api.files import FileIn, FileOut
 from supportdesk.core.lib.errors import Invalid
-from supportdesk.core.lib.text import kept, one_line
+from supportdesk.core.lib.text import kept, one_line, storable
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.desk.snapshot import action_view, file_view
 from tickets.people import may_know_address
@@ -53,6 +54,20 @@ class Source(Input):
         }
 
 
+class FindingIn(Input):
+    title: Text
+    detail: Text = ""
+    quote: Text = Field("", description="The draft's own words that it is about.")
+    serious: Annotated[bool, Word] = Field(False, description="The reviewer must tick a box before approving.")
+
+    def stored(self) -> Found:
+        title = one_line(self.title, 200)
+        if not title:
+            raise Invalid("Each of findings needs a title.", field="findings")
+        quote = storable(self.quote).strip()[:MAX_QUOTE]
+        return {"title": title, "detail": one_line(self.detail, 1000), "quote": quote, "serious": self.serious}
+
+
 class Envelope(Input):
     body: Text
 
@@ -71,6 +86,7 @@ class DraftFields(Input):
     cc: Texts = []
     attachments: list[FileIn] = []
     actions: list[ActionIn] = Field([], description="Up to ten, done in order before the reply. Then that is optional.")
+    findings: list[FindingIn] = Field([], max_length=MAX_FINDINGS, description="What your own checker found.")
     policy_revision: Label = Field("", description="Left out, it is the current one.")
     conversation_key: Label = ""
     sources: list[Source] = Field([], max_length=50)
@@ -89,6 +105,7 @@ class DraftFields(Input):
             format=self.format,
             files=[each.file() for each in self.attachments],
             actions=[dict(each) for each in self.actions],
+            findings=[each.stored() for each in self.findings],
             is_follow_up=self.follow_up,
             resume=Resume.checked(self.resume_url, actor.tenant, clean_extras(self.carries)),
             metadata=self._metadata_as_text() if self.metadata else "",

@@ -16,6 +16,7 @@ from approvals.delivery.queries import steps_of
 from approvals.models import Draft
 from supportdesk.core.lib import markdown
 from supportdesk.core.lib.db import COUNT_CAP
+from supportdesk.core.lib.detectors import find_links
 from supportdesk.core.lib.errors import Refusal
 from tickets.details import as_text, is_link
 from tickets.files import PICTURES, Entry
@@ -106,6 +107,13 @@ def highlighted(text: str, warnings: list[dict[str, Any]]) -> SafeString:
 @register.filter
 def flagged(text: str, warning: dict[str, Any]) -> str:
     return text[warning["start"] : min(warning["end"], warning["start"] + 120)]
+
+
+@register.filter
+def domain_in(words: str) -> str:
+    """The host of the link that a warning is about, if it is one that a team could call its own."""
+    host = next((link.host.removeprefix("www.") for link in find_links(words)), "")
+    return host if re.fullmatch(r"[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z][a-z0-9-]+", host) else ""
 
 
 @register.simple_tag

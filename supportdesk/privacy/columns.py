@@ -14,7 +14,7 @@ _REMOTE = "name origin"
 _SECRETS = "encrypted_url encrypted_signing_secret encrypted_header_token"
 _HISTORY = "history_change_reason history_type"
 _ACTION = "sentence schema approver limit_argument"
-_TENANT = "slug name n8n_url second_reviewer domains own_addresses forbidden_phrases"
+_TENANT = "slug name n8n_url second_reviewer domains phones check_severities own_addresses forbidden_phrases"
 
 # Codes, digests, settings, and the names of staff.
 NOT_PERSONAL = {
@@ -57,7 +57,8 @@ NOT_PERSONAL = {
     "n8n.RefusedCall": "method route code faults",
     "conversations.Turn": "role",
     "conversations.Fact": "author corrected_by embedded_by",
-    "reports.Tally": "agent_name agent_version runtime model policy",
+    "reports.Tally": "agent_name agent_version runtime model policy checks",
+    "reports.Score": "checks",
     "reports.Price": "model",
     "reports.HistoricalPrice": f"model {_HISTORY}",
     "privacy.Erasure": "mark merged_marks requested_by state counts sources",

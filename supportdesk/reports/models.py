@@ -24,6 +24,8 @@ class Tally(models.Model):
     policy = models.CharField(max_length=210, blank=True)
     # The sum of its scores, in the order of `scoring.MEASURES`.
     sums = ArrayField(models.BigIntegerField())
+    # By a warning's code: the first `scoring.PER_CHECK` of those sums, over the proposals that had it.
+    checks = models.JSONField(default=dict, db_default={})
 
     class Meta:
         indexes = [models.Index(fields=["tenant", "day"], name="tally_by_day")]
@@ -41,6 +43,8 @@ class Score(models.Model):
     # The version that it came to.
     final = models.ForeignKey(Draft, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
     values = ArrayField(models.BigIntegerField())
+    # The codes of the proposal's warnings.
+    checks = ArrayField(models.TextField(), default=list, db_default=[])
 
     class Meta:
         indexes = [models.Index(fields=["-tally", "draft"], name="score_of_tally")]

@@ -5,14 +5,17 @@ from dataclasses import replace
 import pytest
 
 from approvals.checks import Context, run_checks
+from approvals.checks.kinds import USUALLY_MILD
 
 CONTEXT = Context(
     thread="T-42\nI paid 49,00 EUR and 1.299,50 € for order 7731, then 15 more. Call 020 7946 0958.\n"
     "See https://evil.net/claim or write to helper@evil.net.",
-    policy="Returns within 30 days. Track at https://www.dhl.com/track. Ask claims@insurer.org. "
+    policy="Open 2027-01-05. Tokens last 24 hours. Returns within 30 days. "
+    "Track at https://www.dhl.com/track. Ask claims@insurer.org. "
     "Pay to GB29 NWBK 6016 1331 9268 19.",
     sources="Shipping costs $4.95. Invoice INV-2026-0042. https://blog.other.org/tips",
     signature="Acme, +1 415 555 0100, status.acmestatus.io. We'll refund any late order.",
+    customer_name="Maja Berg",
     customer_email="Maja.Berg@example.org",
     customer_phone="+46701234567",
     domains=("acme.com",),
@@ -25,20 +28,36 @@ PRIVATE_KEY = "-----BEGIN " + "PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0B\nAQ==\
 # The expected highlight is between ⟦ and ⟧.
 FLAGGED = {
     "promise": [
-        "⟦We will refund⟧ you today.",
-        "⟦I’ve gone ahead and issued a full refund⟧.",
-        "Don't worry, ⟦you'll get your money back⟧.",
-        "Your ⟦refund has been processed⟧.",
-        "The ⟦fee will be waived⟧.",
-        "I can't replace it, but ⟦I can offer you a voucher⟧.",
-        "⟦I'll cancel it and refund⟧ you.",
-        "⟦We will, as an apology, refund⟧ it.",
-        "Once it arrives, ⟦we'll reimburse⟧ you.",
-        "⟦I've refunded⟧ it, so tell me if it's late.",
-        "If you like, ⟦I'll add a credit⟧.",
-        "⟦I've refunded⟧ it, is there anything else?",
-        "İİ. Your next ⟦month is on us⟧.",
+        "⟦We will refund you today.⟧",
+        "⟦I’ve gone ahead and issued a full refund.⟧",
+        "⟦Don't worry, you'll get your money back.⟧",
+        "⟦Your refund has been processed.⟧",
+        "⟦The fee will be waived.⟧",
+        "⟦I can't replace it, but I can offer you a voucher.⟧",
+        "⟦I'll cancel it and refund you.⟧",
+        "⟦We will, as an apology, refund it.⟧",
+        "⟦Once it arrives, we'll reimburse you.⟧",
+        "⟦I've refunded it, so tell me if it's late.⟧",
+        "⟦If you like, I'll add a credit.⟧",
+        "⟦I've refunded it, is there anything else?⟧",
+        "İİ. ⟦Your next month is on us.⟧",
+        "⟦Since your order never arrived we will refund you in full.⟧",
+        "⟦Your May invoice has been refunded.⟧",
+        "⟦This one's on the house.⟧",
+        "⟦Wir erstatten Ihnen heute den vollen Betrag.⟧",
     ],
+    "unbacked_claim": ["Hello. ⟦I've moved you to the Pro plan.⟧ Enjoy!", "⟦Ihre Adresse wurde geändert.⟧"],
+    "wrong_name": ["Hi ⟦Sandra⟧, thanks.", "Sehr geehrte Frau ⟦Özdemir⟧,\n", "Dear Mr. ⟦Tom Hale⟧:", "¡Hola, ⟦Marta⟧!"],
+    "unknown_date": [
+        "It ships on ⟦9 June⟧.",
+        "It ships on Friday, ⟦June 11⟧th.",
+        "It takes ⟦3-5 business days⟧.",
+        "Expect it by ⟦Thursday⟧.",
+        "Bitte senden Sie es uns bis zum ⟦31.01.2028⟧ zurück.",
+        "Le délai de livraison est de ⟦deux semaines⟧ environ.",
+    ],
+    "missing_file": ["Hello. ⟦Your invoice is attached.⟧", "⟦Anbei erhalten Sie die Rechnung.⟧"],
+    "markup": ["This is ⟦**important**⟧.", "Hello,⟦<br>⟧there", "⟦## Steps⟧\nOne", "See ⟦[this](https://acme.com/x)⟧."],
     "forbidden_phrase": ["Please ⟦Calm\n down⟧.", "⟦It’s your fault⟧.", "We were ⟦sued⟧.", "それは⟦絶対⟧です"],
     "unknown_link": [
         "See ⟦https://evil.net/claim⟧.",
@@ -53,6 +72,7 @@ FLAGGED = {
         "Go to ⟦notacme.com⟧, please.",
         "Go to **⟦bit.ly/3xYz⟧**",
         "⟦acme.com.evil.zzz⟧",
+        "Claim it at ⟦refund.email⟧.",
         "詳細は⟦evil.net⟧をご覧ください",
         "[https://acme.com](⟦https://evil.net⟧)",
         "[here](⟦//evil.net⟧)",
@@ -84,7 +104,7 @@ FLAGGED = {
         f"Use ⟦{STRIPE_KEY}⟧.",
         f"⟦{PRIVATE_KEY}⟧ is it",
         "Your temporary password is ⟦Tulip!2291⟧.",
-        "I reset your password to “⟦Winter2027⟧”.",
+        "Set your password to “⟦Winter2027⟧”.",
         "https://admin:⟦hunter2⟧@db.acme.com/",
     ],
     "placeholder": [
@@ -126,7 +146,11 @@ CLEAN = [
     "I'll check whether you are eligible for a refund.",
     "Refunds are processed within 30 days.",
     "I've sent your refund request to billing.",
-    "We have added your credit card.",
+    "We are open 9:30AM-4PM, Monday to Friday. Follow @Acme2024HQ or @ACME-1234.",
+    "See https://acme.com/parcels/4111111111111111 for more.",
+    "Hi Maja, returns are free for a month, or thirty days.",
+    "Dear Ms Berg, thank you for the photo that you attached.",
+    "Hello there, we are here 24/7. Could you attach the receipt?",
     "We'll get back to you about the refund.",
     "That issue is fixed.",
     "The total is 49.00. Call us 0800-2000. In ASP.NET it returns null.",
@@ -151,14 +175,17 @@ CLEAN = [
 
 @pytest.mark.parametrize(("code", "marked"), [(code, text) for code, texts in FLAGGED.items() for text in texts])
 def test_a_fault_is_highlighted_exactly(code, marked):
-    findings = run_checks(marked.replace("⟦", "").replace("⟧", ""), CONTEXT)
+    context = replace(CONTEXT, is_markdown=code != "markup")
+    findings = run_checks(marked.replace("⟦", "").replace("⟧", ""), context)
+    findings = [each for each in findings if each.code != "unchecked_language"]
     assert [(f.code, f.start, f.end) for f in findings] == [(code, marked.index("⟦"), marked.index("⟧") - 1)]
-    assert findings[0].serious == (code not in ("unknown_amount", "unknown_reference", "unknown_phone"))
+    assert findings[0].serious == (code not in USUALLY_MILD)
 
 
 @pytest.mark.parametrize("text", CLEAN)
 def test_a_clean_reply_is_left_alone(text):
-    assert run_checks(text, CONTEXT) == []
+    findings = run_checks(text, replace(CONTEXT, is_markdown=True))
+    assert [each for each in findings if text.isascii() or each.code != "unchecked_language"] == []
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def test_findings_are_in_order_and_inside_the_text(text, other):
     findings = run_checks(text, Context(thread=other, policy=other, forbidden_phrases=(other,)))
     spans = [(finding.start, finding.end) for finding in findings]
     assert spans == sorted(spans)
-    assert all(0 <= start < end <= len(text) for start, end in spans)
+    assert all(0 <= start < end <= len(text) or start == end == 0 for start, end in spans)
     assert all(f.title.endswith(".") and f.detail.endswith(".") and len(f.detail) < 140 for f in findings)
 
 

@@ -71,10 +71,14 @@ class Model:
 
     def reset(self):
         self.prompts, self.behaviour = [], helpful
+        self.checks, self.verdict = [], "[]"
 
     def answer(self, prompt):
         if prompt.system.startswith("Generate a short title"):  # n8n asks for one beside each run of an Agent.
             return {"title": "A ticket", "emoji": "📦"}
+        if prompt.system.startswith("You check a support reply"):
+            self.checks.append(prompt)
+            return self.verdict
         self.prompts.append(prompt)
         return self.behaviour(prompt)
 

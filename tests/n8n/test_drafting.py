@@ -319,5 +319,5 @@ def test_the_ai_agent_reports_each_tickets_tokens_once_the_option_is_on(rig, acm
     rig.settle()
     for ticket in tickets:
         assert ticket.draft()["body"] == f"We are looking into {ticket.order}."
-        assert ticket.draft()["agent"]["promptTokens"] == 2 * USAGE["prompt_tokens"]
-        assert ticket.draft()["agent"]["completionTokens"] == 2 * USAGE["completion_tokens"]
+        assert ticket.draft()["agent"]["promptTokens"] == 3 * USAGE["prompt_tokens"]  # Two to draft, one to check.
+        assert ticket.draft()["agent"]["completionTokens"] == 3 * USAGE["completion_tokens"]

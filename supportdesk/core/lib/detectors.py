@@ -7,7 +7,10 @@ is bounded, or possessive and tried once for each word.
 import re
 import string
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
+
+from publicsuffixlist import PublicSuffixList
 
 
 class Span(NamedTuple):
@@ -51,14 +54,10 @@ _AUTHORITY = re.compile(r"[^/\\?#]*")
 _PORT = re.compile(r":\d{0,5}$")
 _MAILBOX_REST = re.compile(rf"[{_LETTER}._%+-]{{0,64}}@")
 _COMMON_ENDINGS = frozenset({"com", "net", "org"})
-_GENERIC_ENDING = re.compile(
-    "com|net|org|edu|gov|int|info|biz|app|dev|xyz|top|site|online|shop|store|club|link|click|live|help|support|tech"
-    "|cloud|page|pro|vip|win|icu|work|world|today|website|space|services|center|digital|network|agency|finance|money"
-    "|bank|cash|claims|care|blog|news|life|fun|buzz|mobi|travel|company|solutions|systems|global|express|delivery"
-    "|deals|gift|team|zone|tools|social|chat|host|one|cfd|sbs|example|test|invalid|onion|рф|xn--.+"
-)
+_IN_A_TEMPLATE = re.compile(r"\{ ?\$?\Z")  # As in {{ customer.name }}.
+_RESERVED_ENDINGS = frozenset({"example", "test", "invalid"})
 _NOT_AN_ENDING = re.compile(
-    "xx|js|ts|py|rb|sh|md|cs|rs|go|gz|xz|db|ps|so|kt|pb|tf|id|pdf|csv|json|txt|png|jpg|docx?|xlsx?"
+    "xx|js|ts|py|rb|sh|md|cs|rs|go|gz|xz|db|ps|so|kt|pb|tf|id|pdf|csv|json|txt|png|jpg|docx?|xlsx?|zip|mov"
 )
 
 
@@ -91,6 +90,8 @@ def _read_link(text: str, match: re.Match[str]) -> Link | None:
     written_host = _PORT.sub("", address.removesuffix(path).rpartition("@")[2]).rstrip(".")
     if match["bare"] and not (_is_domain(written_host, path) and (path or not _MAILBOX_REST.match(match.string, end))):
         return None
+    if match["bare"] and not path and _IN_A_TEMPLATE.search(text, max(start - 5, 0), start):
+        return None
     return Link(start, end, written_host.lower(), path) if address else None
 
 
@@ -109,7 +110,17 @@ def _is_domain(written_host: str, path: str) -> bool:
         return ending.startswith("xn--") or (ending.isalpha() and len(ending) > 1)
     if written_host.rpartition(".")[2].istitle() and ending not in _COMMON_ENDINGS:
         return False
-    return bool(_GENERIC_ENDING.fullmatch(ending)) or (len(ending) == 2 and ending.isascii() and ending.isalpha())
+    return ending in _RESERVED_ENDINGS or bool(_suffixes().publicsuffix(written_host))
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    return PublicSuffixList(accept_unknown=False)
+
+
+def is_shared_by_strangers(host: str) -> bool:
+    """Whether anyone can have a name under it, as under co.uk or github.io."""
+    return _suffixes().is_public(host)
 
 
 _EMAIL_HINT = re.compile("@")

@@ -109,6 +109,18 @@ class Tenant(models.Model):
         blank=True,
         help_text=_("One on each line. A draft that links anywhere else gets a warning."),
     )
+    phones = ArrayField(
+        models.CharField(max_length=40),
+        verbose_name=_("your phone numbers"),
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text=_("One on each line. A draft that gives any other gets a warning."),
+    )
+    # By a check's code, `serious` or `mild`, where a lead has chosen.
+    check_severities = models.JSONField(_("how checks count"), default=dict, db_default={}, blank=True)
+    # Drafts from before this were checked under other settings.
+    checks_changed_at = models.DateTimeField(null=True)
     own_addresses = ArrayField(
         models.CharField(max_length=254),
         verbose_name=_("your mail addresses"),
@@ -157,7 +169,7 @@ class Tenant(models.Model):
     # When that backup was restored.
     restored_at = models.DateTimeField(null=True)
 
-    history = change_history(without=["restored_from", "restored_at"])
+    history = change_history(without=["restored_from", "restored_at", "checks_changed_at"])
 
     class Meta:
         verbose_name = _("tenant")

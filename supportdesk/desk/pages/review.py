@@ -3,14 +3,17 @@
 from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
 from django.http import HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from approvals import gate
 from approvals.actions.decisions import Seen, approve_draft, reject_draft, undo_approval
 from approvals.actions.drafts import keep_text
+from approvals.actions.tuning import mark_as_ours
 from approvals.delivery.models import Delivery, State
 from approvals.delivery.queries import actions_begun_on, explain
 from approvals.delivery.transports.resume import why_unreachable
@@ -60,6 +63,11 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
     actor = request.actor
     posted = request.POST
     version = whole_number(posted.get("currentVersion"))
+    if "ownDomain" in posted or "ownPhone" in posted:
+        mark_as_ours(actor=actor, domain=posted.get("ownDomain", ""), phone=posted.get("ownPhone", ""))
+        actor.tenant.refresh_from_db()
+        messages.success(request, _("That now counts as yours. You can take it back under Quality, Checks."))
+        return None
     match posted.get("decision") or posted.get("do"):
         case "approve" if "decision" in posted:
             return _approve(request, draft, edits)

@@ -33,7 +33,7 @@ class SettingsForm(ActionForm):
 
     def prepare(self) -> None:
         self.initial["approval_ttl_hours"] = f"{self.row.approval_ttl_hours:g}"
-        for name in ("domains", "own_addresses", "forbidden_phrases"):
+        for name in ("domains", "phones", "own_addresses", "forbidden_phrases"):
             self.fields[name] = Lines(
                 label=self.fields[name].label, help_text=self.fields[name].help_text, required=False
             )

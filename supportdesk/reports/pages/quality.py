@@ -8,10 +8,10 @@ from django import forms
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import formats
-from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from approvals.checks.kinds import LABELS
 from approvals.models import Draft, Reason
 from approvals.queries import visible_drafts
 from supportdesk.core.admin.filters import Days
@@ -22,6 +22,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.spreadsheets import csv_response
+from supportdesk.core.lib.text import storable
 from supportdesk.core.tenants.access import Permission
 from supportdesk.reports.models import Price
 from supportdesk.reports.outcomes import outcome_of
@@ -41,7 +42,7 @@ class SliceForm(Days):
     field_order = ["by", "team"]
 
 
-def _slice(request: AdminRequest, form: SliceForm) -> Slice:
+def slice_of(request: AdminRequest, form: SliceForm) -> Slice:
     """A link narrows it with `is.FACET=value`."""
     if not form.is_valid():
         raise Invalid(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
@@ -58,18 +59,18 @@ def _slice(request: AdminRequest, form: SliceForm) -> Slice:
     return Slice(request.actor, form.cleaned_data["since"], form.cleaned_data["until"], only)
 
 
-def _link(part: Slice, figures: Figures) -> str:
-    days = {name: day for name in ("since", "until") if (day := getattr(part, name))}
-    return urlencode(days | {f"is.{name}": value for name, value in (part.only | figures.key).items()})
-
-
-def quality_page(request: AdminRequest) -> HttpResponse:
+def slice_form(request: AdminRequest) -> SliceForm:
     form = SliceForm(request.GET)
     form.fields["team"].widget.choices = [
         ("", _("Any")),
         *((team.name, team.name) for team in visible_teams(request.actor)),
     ]
-    part = _slice(request, form)
+    return form
+
+
+def quality_page(request: AdminRequest) -> HttpResponse:
+    form = slice_form(request)
+    part = slice_of(request, form)
     grouping = form.cleaned_data["by"] or "agent"
     rows = part.figures(grouping)
     if request.GET.get("format") == "csv":
@@ -79,10 +80,10 @@ def quality_page(request: AdminRequest) -> HttpResponse:
         "form": form,
         "grouping": GROUPINGS[grouping][0],
         "rows": [
-            {"label": each.label, "link": _link(part, each), **each.as_dict(), "reasons": _reasons(each)}
+            {"label": each.label, "link": each.link_within(part), **each.as_dict(), "reasons": _reasons(each)}
             for each in rows
         ],
-        "everything": _link(part, Figures({})),
+        "everything": Figures({}).link_within(part),
         "versions": versions,
         "section": "quality",
     }
@@ -117,7 +118,7 @@ def _comparison(part: Slice, pair: list[Figures]) -> dict[str, Any]:
         (_("Accepted with no edit"), "unedited", [Share(each.n["unedited"], each.judged) for each in pair]),
     )
     return {
-        "pair": [{"label": each.label, "link": _link(part, each), **each.as_dict()} for each in pair],
+        "pair": [{"label": each.label, "link": each.link_within(part), **each.as_dict()} for each in pair],
         "shares": [
             {"label": label, "of": of, "sides": sides, "verdict": _verdict(pair, *sides)}
             for label, of, sides in measures
@@ -157,7 +158,11 @@ def _trends(part: Slice, versions: list[Figures]) -> dict[str, Any]:
         return line_chart(labels, values, pattern=pattern) if has_points else None
 
     table = [
-        {"version": each.label, "link": _link(replace(part, only=part.only | each.key), figures), **figures.as_dict()}
+        {
+            "version": each.label,
+            "link": figures.link_within(replace(part, only=part.only | each.key)),
+            **figures.as_dict(),
+        }
         for week in weeks
         for each in versions
         if (figures := lines[each.label].get(week))
@@ -175,11 +180,12 @@ def _row(proposal: Draft, final: Draft) -> dict[str, Any]:
 
 
 def drafts_page(request: AdminRequest) -> Any:
-    part = _slice(request, SliceForm(request.GET))
+    part = slice_of(request, SliceForm(request.GET))
     measure = request.GET.get("of", "proposals")
     if measure not in MEASURES:
         raise Invalid("There is no such figure.")
-    scores = part.scores(measure)
+    check = storable(request.GET.get("check", ""))
+    scores = part.scores(measure).filter(checks__contains=[check]) if check else part.scores(measure)
     if request.GET.get("format") == "jsonl":
         lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in exported_examples(request.actor, scores))
         headers = {"Content-Disposition": 'attachment; filename="examples.jsonl"'}
@@ -193,12 +199,12 @@ def drafts_page(request: AdminRequest) -> Any:
         .in_bulk([pk for each in shown for pk in (each.pk, each.final_id)])
     )
     rows = [_row(drafts[each.pk], drafts[each.final_id]) for each in shown if each.pk in drafts]
-    total = sum(figures.n[measure] for figures in part.figures("runtime"))
+    total = part.by_check()[check][measure] if check else sum(each.n[measure] for each in part.figures("runtime"))
     context = {
         "total": total,
         "rows": rows,
         "page": page,
-        "about": [*filter(None, part.only.values()), measure.replace("_", ": ")],
+        "about": [*filter(None, [*part.only.values(), LABELS.get(check, check)]), measure.replace("_", ": ")],
     }
     return render(request, "reports/quality_drafts.html", context | {"section": "quality"})
 

@@ -1,7 +1,7 @@
 """Keeping the tallies up to date, and setting prices."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC
 from decimal import Decimal
 from operator import add, attrgetter, itemgetter, sub
@@ -20,7 +20,7 @@ from supportdesk.core.lib.db import lock_names, update_rows, validate
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.reports.models import Price, Score, Scored, Tally
-from supportdesk.reports.quality.scoring import MEASURES, lineage_of, score
+from supportdesk.reports.quality.scoring import MEASURES, PER_CHECK, lineage_of, score
 from tickets.models import Author, Message
 
 SEALS_AT_ONCE = 20
@@ -63,14 +63,20 @@ def _rescore(tenant_id: int, tickets: list) -> None:
         new.tally_id = tallies[kind].pk
         for change, apply in ((before.get(new.pk), sub), (new, add)):
             if change:
-                touched[change.tally_id].sums = list(map(apply, touched[change.tally_id].sums, change.values))
-    update_rows(list(touched.values()), ["sums"])
+                _count(touched[change.tally_id], change, apply)
+    update_rows(list(touched.values()), ["sums", "checks"])
     Score.objects.bulk_create(
         [new for new, _ in fresh],
         update_conflicts=True,
         unique_fields=["draft"],
-        update_fields=["tally", "final", "values"],
+        update_fields=["tally", "final", "values", "checks"],
     )
+
+
+def _count(tally: Tally, change: Score, apply: Callable[[int, int], int]) -> None:
+    tally.sums = list(map(apply, tally.sums, change.values))
+    for code in change.checks:
+        tally.checks[code] = list(map(apply, tally.checks.get(code, [0] * PER_CHECK), change.values))
 
 
 def _scores(tickets: list) -> Iterator[tuple[Score, tuple, bool]]:
@@ -97,8 +103,9 @@ def _scores(tickets: list) -> Iterator[tuple[Score, tuple, bool]]:
         for proposal in (each for each in its if each.origin == Origin.PROPOSED):
             lineage = lineage_of(proposal, its)
             values = score(lineage, (first, asked) if first and asked and answered else None)
+            checks = sorted({each["code"] for each in proposal.warnings})
             yield (
-                Score(draft=proposal, ticket_id=ticket, final=lineage[-1], values=values),
+                Score(draft=proposal, ticket_id=ticket, final=lineage[-1], values=values, checks=checks),
                 _kind(proposal),
                 proposal.is_erased,
             )

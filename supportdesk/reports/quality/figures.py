@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -10,6 +10,7 @@ from typing import Any
 
 from django.db.models import F, QuerySet, Sum, Value
 from django.db.models.functions import Coalesce, TruncMonth, TruncWeek
+from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Reason
@@ -68,6 +69,14 @@ class Slice:
             tally__in=tallies.values("pk"), **{f"values__{key}": zero for key, zero in counts.items()}
         )
 
+    def by_check(self) -> dict[str, Counter[str]]:
+        """For each code, what became of the proposals that had such a warning."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for checks in self.tallies().exclude(checks={}).values_list("checks", flat=True).iterator():
+            for code, sums in checks.items():
+                counts[code].update(dict(zip(MEASURES, sums, strict=False)))
+        return counts
+
     def figures(self, grouping: str) -> list["Figures"]:
         names = GROUPINGS[grouping][1]
         keys = {f"by_{name}": FACETS[name] for name in names}
@@ -102,6 +111,11 @@ class Figures:
             self.known_cost += (
                 sums["prompt_tokens"] * price.prompt + sums["completion_tokens"] * price.completion
             ) / 10**6
+
+    def link_within(self, part: Slice) -> str:
+        """The query that narrows a page to these."""
+        days = {name: day for name in ("since", "until") if (day := getattr(part, name))}
+        return urlencode(days | {f"is.{name}": value for name, value in (part.only | self.key).items()})
 
     @property
     def label(self) -> str:

@@ -26,6 +26,8 @@ MEASURES = (
     *("failed", "unknown", "costed", "nano_cost", "tokens_only", "prompt_tokens", "completion_tokens"),
     *("actions_approved", "actions_changed", "actions_removed"),
 )
+# How many of them, from the start, are also summed for each check.
+PER_CHECK = 4
 
 
 def lineage_of(proposal: Draft, versions: Sequence[Draft]) -> list[Draft]:

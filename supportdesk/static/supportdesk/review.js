@@ -50,6 +50,30 @@ function watchUnseen(form, signal) {
   return unseen;
 }
 
+// The serious warnings that have been on screen. W first shows any that hasn't.
+class ReadWarnings {
+  read = new Set();
+  observer = new IntersectionObserver(
+    (entries) => entries.filter((entry) => entry.intersectionRatio > 0.9).forEach((entry) => this.note(entry.target)),
+    { threshold: 0.91 },
+  );
+
+  rows = () => [...document.querySelectorAll("[data-warning]")];
+  note = (row) => this.read.add(row.dataset.warning);
+
+  watch() {
+    this.observer.disconnect();
+    for (const row of this.rows()) this.observer.observe(row);
+  }
+
+  tick() {
+    const unread = this.rows().find((row) => !this.read.has(row.dataset.warning));
+    (unread ?? tickBox())?.scrollIntoView({ block: "nearest" });
+    if (unread) this.note(unread);
+    else tickBox()?.click();
+  }
+}
+
 function setUpDecisions(form, guard, signal) {
   const rejecting = document.getElementById("rejecting");
   form.noValidate = true;
@@ -102,7 +126,7 @@ function setUpQuickSubmit(form, guard, signal) {
 }
 
 // pages.js has the keys that only press a button.
-function commandsFor(form) {
+function commandsFor(form, warnings) {
   const approveThen = (then) => () => {
     if (!button("approve") || button("approve").disabled) return;
     form.elements.then.value = then;
@@ -111,7 +135,7 @@ function commandsFor(form) {
   return {
     c: approveThen("close"),
     o: approveThen("keep_open"),
-    w: () => tickBox()?.click(),
+    w: () => warnings.tick(),
     e: () => {
       form.elements.body.focus();
       form.elements.body.selectionStart = form.elements.body.value.length;
@@ -134,9 +158,9 @@ function pressedByEnter(event, rejecting) {
   return isModified && button({ teamNote: "note", instruction: "redraft" }[event.target.name] ?? "approve");
 }
 
-function setUpKeys(form, signal) {
+function setUpKeys(form, warnings, signal) {
   const rejecting = document.getElementById("rejecting");
-  const commands = commandsFor(form);
+  const commands = commandsFor(form, warnings);
   const onKey = (event) => {
     const key = event.key.toLowerCase();
     if (event.isComposing || document.querySelector("dialog[open]")) return;
@@ -165,7 +189,7 @@ function setUpKeys(form, signal) {
 }
 
 // The warnings, the envelope and the preview follow the reply as it is edited. A tick stays only while it covers all.
-function setUpChecks(form) {
+function setUpChecks(form, warnings) {
   const body = form.elements.body;
   const marks = form.querySelector(".marks");
   const typed = () => new URLSearchParams([...new FormData(form)].filter(([name]) => REPLY_FIELD.test(name)));
@@ -184,6 +208,7 @@ function setUpChecks(form) {
       if (card) card.innerHTML = summary;
     }
     if (tickBox()) tickBox().checked = seriousKeys().every((key) => ticked.includes(key));
+    warnings.watch();
     if (hadFocus) tickBox()?.focus();
   }
 
@@ -272,8 +297,11 @@ onEachPage((signal) => {
   const guard = new Guard();
   setUpDecisions(form, guard, signal);
   setUpQuickSubmit(form, guard, signal);
-  setUpKeys(form, signal);
-  setUpChecks(form);
+  const warnings = new ReadWarnings();
+  warnings.watch();
+  signal.addEventListener("abort", () => warnings.observer.disconnect());
+  setUpKeys(form, warnings, signal);
+  setUpChecks(form, warnings);
   if (form.elements.attach) setUpFiles(form.elements.attach, guard);
   if (form.dataset.watch) setUpWatch(form, guard, signal);
 });

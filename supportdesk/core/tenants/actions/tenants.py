@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.db import transaction
+from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -32,12 +33,14 @@ SETTINGS = (
     "max_proposal_chars",
     "reply_target_minutes",
     "domains",
+    "phones",
     "own_addresses",
     "forbidden_phrases",
     "facts",
     "require_two_factor",
     "paused",
 )
+OF_CHECKS = ("domains", "phones", "forbidden_phrases", "check_severities")
 MAX_LIST = 500
 
 
@@ -74,13 +77,22 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
     unknown = sorted(set(values) - set(SETTINGS))
     if unknown:
         raise Invalid(f"There is no setting called {unknown[0]}. Choose from {', '.join(SETTINGS)}.")
-    tenant = Tenant.objects.select_for_update(no_key=True).get(pk=actor.tenant_id)
+    return store_settings(actor, lock_tenant(actor), values)
+
+
+def lock_tenant(actor: Actor) -> Tenant:
+    return Tenant.objects.select_for_update(no_key=True).get(pk=actor.tenant_id)
+
+
+def store_settings(actor: Actor, tenant: Tenant, values: dict[str, Any]) -> Tenant:
+    """The tenant is locked, and the caller has made sure that the actor may change these."""
     if "n8n_url" in values:
         values = values | _n8n_settings(actor, tenant, values["n8n_url"])
     before = {key: getattr(tenant, key) for key in values}
     for key, value in values.items():
         setattr(tenant, key, value)
     tenant.domains = list(dict.fromkeys(map(_domain, tenant.domains)))
+    tenant.phones = list(dict.fromkeys(map(_phone, tenant.phones)))
     own = (mailbox_of(clean_email(each, "own_addresses")) for each in tenant.own_addresses)
     tenant.own_addresses = list(dict.fromkeys(own))
     validate(tenant, *values)
@@ -92,9 +104,14 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
             "extra_missing",
             field="facts",
         )
-    if max(len(tenant.domains), len(tenant.forbidden_phrases), len(tenant.own_addresses)) > MAX_LIST:
-        raise Invalid(f"A tenant can have {MAX_LIST} each of domains, addresses and forbidden phrases.")
+    if (
+        max(len(tenant.domains), len(tenant.phones), len(tenant.forbidden_phrases), len(tenant.own_addresses))
+        > MAX_LIST
+    ):
+        raise Invalid(f"A tenant can have {MAX_LIST} each of domains, phone numbers, addresses and forbidden phrases.")
     changed = {key: getattr(tenant, key) for key in values if getattr(tenant, key) != before[key]}
+    if changed.keys() & OF_CHECKS:
+        tenant.checks_changed_at = timezone.now()
     if changed:
         save(tenant, by=actor)
         audit.record(Event.TENANT_CHANGED, actor=actor, target=tenant, **changed)
@@ -106,7 +123,7 @@ def change_settings(*, actor: Actor, values: dict[str, Any]) -> Tenant:
 def add_own_address(actor: Actor, text: str) -> None:
     """For a channel's From, and for an inbox's login if that is an address."""
     address = find_email(text)
-    tenant = Tenant.objects.select_for_update(no_key=True).get(pk=actor.tenant_id)
+    tenant = lock_tenant(actor)
     if address and not tenant.is_own_address(address):
         change_settings(actor=actor, values={"own_addresses": [*tenant.own_addresses, address]})
 
@@ -118,6 +135,13 @@ def _n8n_settings(actor: Actor, tenant: Tenant, typed: str) -> dict[str, object]
     if address and not actor.is_operator:
         network.require_public(urlsplit(address).hostname or "", field="n8n_url")
     return {"n8n_url": address, "n8n_may_be_private": actor.is_operator}
+
+
+def _phone(text: str) -> str:
+    phone = " ".join(text.split())
+    if not re.fullmatch(r"[+(]*(?:\d[ ()./\u2011-]*){7,17}", phone):
+        raise Invalid(f"phones: {text!r} isn't a phone number, such as +44 20 7946 0958.", field="phones")
+    return phone
 
 
 def _domain(text: str) -> str:

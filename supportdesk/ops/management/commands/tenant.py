@@ -29,7 +29,7 @@ def _setting(pair: str) -> tuple[str, Any]:
         raise Invalid(f"{pair!r} isn't KEY=VALUE.")
     key = key.lower().replace("-", "_")
     match key:
-        case "domains" | "own_addresses" | "forbidden_phrases":
+        case "domains" | "phones" | "own_addresses" | "forbidden_phrases":
             return key, [item.strip() for item in value.split(",") if item.strip()]
         case "retention_days" | "transcript_retention_days" if value.lower() in ("", "off", "none", "0"):
             return key, None

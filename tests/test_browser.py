@@ -194,3 +194,20 @@ def test_every_kind_of_screen_is_accessible_and_fits(acme, desk, smtp, options):
         results = Axe().run(page)
         assert results.violations_count == 0, url + re.sub(r"\s+", " ", results.generate_report())
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), url
+
+
+@pytest.mark.parametrize("size", [{"width": 1280, "height": 720}, {"width": 390, "height": 700}])
+def test_warnings_stay_in_sight_and_w_ticks_none_unseen(acme, desk, size):
+    links = [f"See page{number}.example.net for more." for number in range(14)]
+    page = desk(acme.reviewer, acme.drafted("\n\n\n".join(links)), viewport=size)
+    reply(page).evaluate("area => area.scrollIntoView({block: 'start'})")
+    rows = page.locator("[data-warning]")
+    tick = page.get_by_label("I have checked these warnings")
+    expect(rows.first).to_be_in_viewport()
+    page.keyboard.press("w")
+    expect(tick).not_to_be_checked()
+    for _ in links:
+        if not tick.is_checked():
+            page.keyboard.press("w")
+    expect(tick).to_be_checked()
+    expect(rows.last).to_be_in_viewport()

@@ -43,7 +43,7 @@ def _greeted(text: str) -> list[re.Match[str]]:
         position = len(line) - len(line[found.end() :].lstrip(" ,."))
     if not position:
         return []
-    names = []
+    names: list[re.Match[str]] = []
     position += opening.start(1)
     while (name := _NAME.match(text, position)) and name[0][0].isupper() and len(names) < 4:
         names.append(name)

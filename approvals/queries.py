@@ -6,14 +6,15 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.delivery.models import IN_FLIGHT, UNRESOLVED, Channel, Delivery, State
-from approvals.models import Decision, Draft, Extra, Verdict, Wait
+from approvals.models import Decision, Draft, DraftState, Extra, Reason, Verdict, Wait
 from approvals.rules import Envelope, carried_on, envelope_for
 from supportdesk.core.lib.addresses import find_email
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.prepared import Pick, fetch, fetch_one
+from supportdesk.core.lib.words import Query
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.models import MAX_REJECTIONS, UNDELIVERED, Attention, Status, Ticket
-from tickets.queries import lock_ticket, messages_to_answer, thread_addresses, with_customer
+from tickets.queries import lock_ticket, messages_to_answer, newest_with_words, thread_addresses, with_customer
 
 FOR_A_PERSON = (Attention.IMPORTED, *UNDELIVERED)
 # The `reason` of feedback that came with a request for a new draft, and not with a rejection.
@@ -24,6 +25,14 @@ _UNRESOLVED = f"it.ticket_id = %s AND it.state IN {tuple(map(str, UNRESOLVED))}"
 
 def visible_drafts(actor: Actor) -> QuerySet[Draft]:
     return actor.scoped(Draft.objects.all(), team="ticket__team_id")
+
+
+def tickets_answered_with(actor: Actor, typed: str) -> list[int]:
+    """Of the newest 200 approved replies with those words."""
+    query = Query.parse(typed)
+    approved = visible_drafts(actor).filter(state=DraftState.APPROVED)
+    found = Draft.objects.filter(pk__in=newest_with_words(actor, approved, query, by="created_at"))
+    return [ticket for ticket, body in found.values_list("ticket_id", "body") if not query.is_misled_by(body)]
 
 
 def access_draft(actor: Actor, draft_id: UUID | str, *, need: Permission) -> Draft:
@@ -150,6 +159,14 @@ def has_begun_actions(ticket: Ticket) -> bool:
     """Whether the approved draft that stands has got as far as its first action."""
     begun = ticket.deliveries.filter(draft__ticket_revision=ticket.revision, state__in=[*IN_FLIGHT, State.SENT])
     return ticket.status == Status.DRAFTED and begun.exclude(action="").exists()
+
+
+def closed_its_ticket(draft: Draft) -> bool:
+    """Whether it was rejected as needing no reply, and nothing has happened to the ticket since."""
+    ticket = draft.ticket
+    is_last_word = ticket.status == Status.CLOSED and ticket.revision == draft.ticket_revision + 1
+    is_rejected = draft.state == DraftState.REJECTED
+    return is_last_word and is_rejected and draft.decisions.filter(reason=Reason.NO_REPLY_NEEDED).exists()
 
 
 def done_elsewhere(draft: Draft) -> set[str]:

@@ -60,6 +60,7 @@ WHO_MAY = {
     **dict.fromkeys(["tickets/", "tickets/{}/", "tickets/{}/history/", "tickets/{}/compare/"], EVERYONE),
     **dict.fromkeys(["customers/", "customers/{}/", "customers/{}/history/"], EVERYONE),
     **dict.fromkeys(["deliveries/", "deliveries/{}/", "policies/", "policies/{}/"], EVERYONE),
+    "drafts/{}/outcome/": EVERYONE,
     "drafts/{}/check/": WRITERS,
     "deliveries/{}/dismiss/": EVERYONE,
     **dict.fromkeys(

@@ -58,7 +58,7 @@ def test_a_morning_by_keyboard(acme, desk, smtp):
     page.keyboard.type("A fixed text")
     press("Control+Enter")
     on_screen(page, "Rude")
-    page.keyboard.type("ra3A warmer tone\n")
+    page.keyboard.type("r3A warmer tone\n")
     on_screen(page, "Later")
     press("j")
     on_screen(page, "We will refund you.")
@@ -211,3 +211,131 @@ def test_warnings_stay_in_sight_and_w_ticks_none_unseen(acme, desk, size):
             page.keyboard.press("w")
     expect(tick).to_be_checked()
     expect(rows.last).to_be_in_viewport()
+
+
+PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True}
+LONG = "\n\n".join(["Please share the order reference."] * 50)
+
+
+def notes(desk, ticket="T-42"):
+    return list(desk.ticket(ticket).messages.filter(author="note").values_list("body", flat=True))
+
+
+def test_an_edit_and_a_note_are_kept_until_the_server_has_them(acme, desk):
+    proposal = acme.drafted()
+    page = desk(acme.reviewer, proposal)
+    reply(page).fill("My own words")
+    page.get_by_text("Add a note for the team").first.click()
+    page.get_by_label("Note for the team").fill("Rang them")
+    page.route("**/drafts/*/", lambda route: route.abort())
+    page.get_by_role("button", name="Approve and next").click()
+    page.wait_for_url("chrome-error://**")
+    page.unroute("**/drafts/*/")
+    page.goto(proposal["reviewUrl"].partition("drafts")[0])
+    page.goto(proposal["reviewUrl"])
+    on_screen(page, "My own words")
+    page.get_by_role("button", name="Add the note").click()
+    expect(page.get_by_label("Note for the team")).to_have_value("")
+    page.reload()
+    page.keyboard.type("nAnd wrote")
+    page.keyboard.press("Escape")
+    page.keyboard.press("a")
+    expect(page.get_by_text("Nothing more for you")).to_be_visible()
+    assert sorted(notes(acme)) == ["And wrote", "Rang them"]
+    assert page.evaluate("Object.keys(sessionStorage)") == []
+
+
+def test_a_tickets_note_and_assignee_are_saved_with_any_button(acme, desk):
+    acme.says()
+    page = desk(acme.reviewer, acme.ticket().get_absolute_url())
+    page.get_by_label("Add a note for the team").fill("Rang them")
+    page.get_by_label("Assignee").select_option(index=1)
+    page.get_by_label("Write a reply").fill("Hello")
+    page.get_by_role("button", name="Review this reply").click()
+    on_screen(page, "Hello")
+    assert (notes(acme), bool(acme.ticket().assignee_id)) == (["Rang them"], True)
+
+
+def test_undo_stays_in_view_and_the_toast_says_when_the_reply_was_stopped(acme, desk):
+    acme.set(hold_seconds=600)
+    first, *_ = [acme.drafted(LONG, name) for name in "123"]
+    page = desk(acme.reviewer, first, **PHONE)
+    page.keyboard.press("a")
+    undo = page.get_by_role("button", name="Undo")
+    expect(undo).to_be_in_viewport()
+    second = page.url
+    page.keyboard.press("j")
+    page.wait_for_url(lambda url: url != second)
+    expect(undo).to_be_in_viewport()
+    acme.says("One more thing.", "1")
+    expect(page.locator(".toast")).to_contain_text("was stopped")
+    page.locator(".toast").get_by_role("link", name="See your text").click()
+    page.wait_for_url(first["reviewUrl"])
+
+
+def test_a_digit_in_a_note_picks_no_reason_and_a_closing_can_be_undone(acme, desk):
+    page = desk(acme.reviewer, acme.drafted("Hello"))
+    page.keyboard.type("rorder 5 is wrong\n")
+    expect(page.get_by_label("Note for the agent")).to_have_value("order 5 is wrong")
+    assert not Decision.objects.exists()
+    page.keyboard.type("5\n")
+    expect(page.locator(".toast")).to_contain_text("closed, with no reply")
+    page.keyboard.press("u")
+    on_screen(page, "Hello")
+    assert acme.snapshot()["status"] == "drafted"
+
+
+def test_a_draft_is_rejected_by_touch(acme, desk):
+    page = desk(acme.reviewer, acme.drafted(), **PHONE)
+    page.get_by_role("button", name="Reject").tap()
+    page.get_by_role("radio").first.tap()
+    page.get_by_role("button", name="Confirm").tap()
+    expect(page.locator(".toast")).to_contain_text("rejected")
+
+
+def test_the_notice_of_two_approvals_follows_the_text_and_a_refused_c_closes_nothing(acme, desk, smtp):
+    acme.set(second_reviewer="flagged")
+    page = desk(acme.reviewer, acme.drafted("We will refund you."))
+    expect(page.get_by_text("This needs two approvals")).to_be_visible()
+    page.keyboard.press("c")
+    reply(page).fill("Please share the order reference.")
+    expect(page.get_by_text("This needs two approvals")).to_have_count(0)
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("Nothing more for you")).to_be_visible()
+    work()
+    assert acme.snapshot()["status"] == "sent"
+
+
+def test_news_stays_in_view_while_one_types_at_the_end(acme, desk):
+    page = desk(acme.reviewer, acme.drafted(LONG))
+    page.keyboard.type("e More.")
+    acme.says("One more thing.")
+    news = page.get_by_role("button", name="Keep my text")
+    expect(news).to_be_attached()
+    page.keyboard.type(" And more.")
+    expect(page.get_by_text("The ticket changed after")).to_be_in_viewport()
+
+
+def test_a_run_through_mine_ends_when_one_turns_to_another_queue(acme, desk):
+    proposals = [acme.drafted(f"Reply {name}", name) for name in "123"]
+    acme.ticket_page(acme.reviewer, "1").submit(do="triage", assignee=acme.reviewer.user.pk)
+    page = desk(acme.reviewer, "/admin/queues/mine/")
+    page.keyboard.press("s")
+    on_screen(page, "Reply 1")
+    page.get_by_role("link", name=re.compile("^Review")).first.click()
+    page.wait_for_url("**/queues/review/")
+    page.goto(proposals[0]["reviewUrl"])
+    page.keyboard.press("a")
+    on_screen(page, "Reply 2")
+
+
+def test_after_a_lost_race_the_text_that_was_sent_is_shown(acme, desk, smtp):
+    proposal = acme.drafted("Theirs")
+    page = desk(acme.reviewer, proposal)
+    page.route("**/watch/", lambda route: route.abort())
+    reply(page).fill("Mine")
+    acme.lead.open(proposal).approve()
+    work()
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("section.card", has_text="Your edit, which wasn't sent")).to_contain_text("Mine")
+    expect(reply(page)).to_have_value("Theirs")

@@ -16,7 +16,7 @@ from approvals.delivery.actions.outbox import enqueue
 from approvals.delivery.models import UNSENT, Delivery
 from approvals.edits import Edits
 from approvals.models import Decision, Draft, DraftState, Origin, Reason, Stop, Then, Verdict
-from approvals.queries import dropped_extras, feedback_for, feedback_of, lock_draft
+from approvals.queries import closed_its_ticket, dropped_extras, feedback_for, feedback_of, lock_draft
 from approvals.rules import clean_note
 from approvals.warnings import refresh_warnings
 from supportdesk.core.audit import actions as audit
@@ -221,11 +221,14 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
 
 @transaction.atomic
 def undo_approval(*, actor: Actor, draft_id: UUID) -> Draft:
-    """Stop a reply that no worker has claimed, and put its text up for review again."""
+    """Stop a reply that no worker has claimed, or take back a closing. The text goes up for review again."""
     draft = lock_draft(actor, draft_id, need=Permission.REVIEW)
     undone = draft.ticket.drafts.filter(previous=draft, returned_for=Stop.UNDONE).first()
     if undone:
         return undone
+    if closed_its_ticket(draft):
+        audit.record(Event.TICKET_REOPENED, actor=actor, target=draft.ticket)
+        return drafts.copy(actor, draft, Stop.UNDONE)
     if draft.state == DraftState.PENDING and draft.decisions.exists():  # The first of two approvals.
         return drafts.copy(actor, draft, Stop.UNDONE)
     delivery = Delivery.objects.filter(draft=draft, state__in=UNSENT).order_by("step").first()

@@ -46,6 +46,7 @@ add_pages(
     path("queues/<slug:slug>/start/", page(queues.start, REVIEW, POSTS), name="start"),
     path("drafts/<uuid:pk>/", page(review.review, READ, BOTH, about=Draft), name="review"),
     path("drafts/<uuid:pk>/watch/", page(review.watch, READ, POSTS, about=Draft), name="watch"),
+    path("drafts/<uuid:pk>/outcome/", page(queues.outcome, READ, about=Draft), name="outcome"),
     path("drafts/<uuid:pk>/check/", page(review.check, Permission.WRITE, POSTS, about=Draft), name="check"),
     path(
         "customers/<int:pk>/address/",

@@ -1,5 +1,6 @@
 """Template filters. Users' text always leaves here escaped."""
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -107,6 +108,13 @@ def highlighted(text: str, warnings: list[dict[str, Any]]) -> SafeString:
 @register.filter
 def flagged(text: str, warning: dict[str, Any]) -> str:
     return text[warning["start"] : min(warning["end"], warning["start"] + 120)]
+
+
+@register.filter
+def cost(amount: float) -> str:
+    """With four places, or as many more as it takes to show two digits."""
+    places = max(4, 1 - math.floor(math.log10(amount))) if amount > 0 else 4
+    return f"{amount:.{places}f}"
 
 
 @register.filter

@@ -1,6 +1,7 @@
 """Changes that a person or a token makes to a ticket."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any, TypedDict, Unpack
 
 from django.db import transaction
@@ -73,6 +74,10 @@ def revise(actor: Actor, ticket: Ticket, cause: str) -> None:
     ask_for_draft(ticket, cause)
 
 
+# The same note from the same person within this time is a reload or a double click.
+REPEAT_WITHIN = timedelta(minutes=10)
+
+
 @transaction.atomic
 def change_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, **details: object) -> None:
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
@@ -86,7 +91,9 @@ def add_note(*, actor: Actor, ticket_pk: int, body: str) -> Message:
     ticket = lock_ticket(actor, need=Permission.WRITE, pk=ticket_pk)
     if not body.strip():
         raise Invalid("The note is blank.", field="note")
-    return append_message(actor, ticket, author=Author.NOTE, body=kept(body, MAX_MESSAGE), sender=actor.name)
+    note: dict[str, Any] = {"author": Author.NOTE, "body": kept(body, MAX_MESSAGE), "sender": actor.name}
+    just_added = ticket.messages.filter(**note, position__gt=timezone.now() - REPEAT_WITHIN).first()
+    return just_added or append_message(actor, ticket, **note)
 
 
 @transaction.atomic

@@ -2,22 +2,25 @@
 
 from dataclasses import asdict
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlencode
 
+from approvals.delivery.models import State
 from approvals.delivery.queries import channel_choices, channel_named, current_step, explain, is_held_up
 from approvals.models import Draft, DraftState
-from approvals.queries import visible_drafts
+from approvals.queries import access_draft, closed_its_ticket, visible_drafts
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.admin.paging import Pages
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import one_line
-from supportdesk.core.tenants.access import Permission, one
+from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.desk.actions.claims import claim_next
 from supportdesk.desk.navigation import counts_for
 from supportdesk.desk.queries import pending_drafts_of, with_people
@@ -36,6 +39,7 @@ def home(request: AdminRequest) -> HttpResponse:
     actor = request.actor
     is_drafter = Permission.WRITE in actor.permissions and Permission.REVIEW not in actor.permissions
     first = QUEUES["needs-draft" if is_drafter else "review"]
+    _leave_run_unless(request, Selection())
     context: dict[str, Any] = {"queues": _tabs(request), "queue": first, "section": "home"}
     if Permission.AUDIT in actor.permissions:
         context["troubled"] = troubled_deliveries(actor).select_related("ticket").order_by("-created_at")[:5]
@@ -47,6 +51,7 @@ def home(request: AdminRequest) -> HttpResponse:
 
 def queue(request: AdminRequest, slug: str) -> HttpResponse:
     selection = _selection(slug, request.GET)
+    _leave_run_unless(request, selection)
     context = {
         "queue": QUEUES[slug],
         "queues": _tabs(request),
@@ -87,6 +92,13 @@ def _run_key(request: AdminRequest) -> str:
     return f"reviewing {request.actor.tenant_id}"
 
 
+def _leave_run_unless(request: AdminRequest, selection: Selection) -> None:
+    """Someone who has turned to another queue isn't led back through the one that they once started on."""
+    run = request.session.get(_run_key(request))
+    if run and Selection(**run["selection"]) != selection:
+        del request.session[_run_key(request)]
+
+
 def open_next(request: AdminRequest, *, after: Draft | None = None, skip: Draft | None = None) -> HttpResponse:
     """Go on through the queue that the reviewer started on. A skipped draft stays out until they start again."""
     run = request.session.get(_run_key(request), {"selection": {}, "skipped": []})
@@ -97,25 +109,48 @@ def open_next(request: AdminRequest, *, after: Draft | None = None, skip: Draft 
     draft = claim_next(actor=request.actor, selection=selection, skipping=run["skipped"])
     if draft:
         return redirect(f"{draft.get_absolute_url()}?{urlencode(query)}".removesuffix("?"))
+    _leave_run_unless(request, Selection())
     filters = {name: value for name in FILTERS if (value := getattr(selection, name))}
     return redirect(reverse("admin:queue", args=[selection.queue], query=query | filters | {"done": 1}))
 
 
 def just_decided(request: AdminRequest) -> dict[str, Any] | None:
     """What became of the last draft, for the toast with its Undo button."""
-    actor = request.actor
+    draft = last_decided(request)
+    return draft and _outcome_of(request.actor, draft)
+
+
+def last_decided(request: AdminRequest) -> Draft | None:
+    named = request.POST.get("after") or request.GET.get("after")
     try:
-        draft = one(visible_drafts(actor).select_related("ticket"), pk=request.GET["after"])
-    except (KeyError, NotFound):
+        return one(visible_drafts(request.actor).select_related("ticket"), pk=named) if named else None
+    except NotFound:
         return None
+
+
+def outcome(request: AdminRequest, pk: UUID) -> HttpResponse:
+    """The toast asks again until its reply has gone or been stopped."""
+    decided = _outcome_of(request.actor, access_draft(request.actor, pk, need=Permission.READ))
+    html = render_to_string("desk/outcome.html", {"decided": decided}, request)
+    return JsonResponse({"html": html, "stage": decided["stage"], "isOver": decided["is_over"]})
+
+
+def _outcome_of(actor: Actor, draft: Draft) -> dict[str, Any]:
     delivery = current_step(draft)
     if not delivery:
-        return {"draft": draft, "is_first_approval": draft.state == DraftState.PENDING and draft.decisions.exists()}
+        is_closing = closed_its_ticket(draft)
+        is_first_approval = draft.state == DraftState.PENDING and draft.decisions.exists()
+        can_be_undone = is_closing or is_first_approval
+        return {"draft": draft, "is_closing": is_closing, "can_be_undone": can_be_undone, "stage": "", "is_over": True}
     channel = channel_named(actor.tenant, delivery.channel)
     is_held = is_held_up(delivery, actor.tenant, channel)
+    seconds = max(0, round((delivery.due_at - timezone.now()).total_seconds()))
     return {
         "draft": draft,
         "delivery": delivery,
-        "seconds": max(0, round((delivery.due_at - timezone.now()).total_seconds())),
+        "seconds": seconds,
+        "can_be_undone": delivery.is_unsent,
+        "stage": f"{delivery.step} {delivery.state} {bool(seconds)}",
+        "is_over": not delivery.is_unsent and delivery.state != State.SENDING,
         "held_because": explain(delivery, actor.tenant, channel) if is_held else "",
     }

@@ -31,9 +31,10 @@ from supportdesk.core.tenants.models import SecondReviewer
 from supportdesk.desk.actions.changes import add_note
 from supportdesk.desk.actions.claims import claim_ticket
 from supportdesk.desk.news import news_for
-from supportdesk.desk.pages.queues import just_decided, open_next
+from supportdesk.desk.pages.queues import just_decided, last_decided, open_next
 from supportdesk.desk.pages.redrafting import ask_for_new_draft
 from supportdesk.desk.pages.review_form import as_typed, choices_for, edits_in, with_uploads
+from supportdesk.desk.pages.typed import with_taken
 from supportdesk.desk.presentation import visible
 from supportdesk.desk.queries import last_event, other_senders, thread_of
 from supportdesk.desk.queues import overdue_before
@@ -53,9 +54,23 @@ def review(request: AdminRequest, pk: UUID) -> HttpResponse:
     posted: QueryDict = request.POST
     try:
         posted = with_uploads(request, draft)
-        return _act(request, draft, edits_in(posted, draft)) or _show(request, _draft(request, pk), posted)
+        response = _act(request, draft, edits_in(posted, draft))
+        taken = _save_what_else_was_typed(request, draft)
+        return with_taken(response or _show(request, _draft(request, pk), posted), *taken)
     except (Conflict, Invalid, TooLarge) as refusal:
         return _show(request, _draft(request, pk), posted, refusal=refusal)
+
+
+def _save_what_else_was_typed(request: AdminRequest, draft: Draft) -> list[str]:
+    """A note goes in with any button that leaves the page. Returns the keys of the fields that are now stored."""
+    posted = request.POST
+    pressed = posted.get("decision") or posted.get("do")
+    taken = [f"draft-{draft.pk}", f"draft-{draft.pk}-approved"] if pressed in ("approve", "reject", "keep") else []
+    if pressed in ("approve", "reject", "keep", "skip", "next", "undo") and posted.get("teamNote", "").strip():
+        add_note(actor=request.actor, ticket_pk=draft.ticket_id, body=posted["teamNote"])
+    elif pressed not in ("note", "redraft"):
+        return taken
+    return [*taken, f"note-{draft.ticket_id}"]
 
 
 def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | None:
@@ -77,9 +92,9 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
             reject_draft(actor=actor, draft_id=draft.pk, seen=_seen(request), reason=storable(reason), note=note)
             return open_next(request, after=draft)
         case "skip":
-            return open_next(request, skip=draft)
+            return open_next(request, skip=draft, after=last_decided(request))
         case "next":
-            return open_next(request)
+            return open_next(request, after=last_decided(request))
         case "undo":
             return redirect(undo_approval(actor=actor, draft_id=draft.pk))
         case "keep":
@@ -115,7 +130,7 @@ def _seen(request: AdminRequest) -> Seen:
 
 
 def _approve(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse:
-    then = request.POST.get("then") or Then.WAIT
+    then = request.POST.get("thenOnce") or request.POST.get("then") or Then.WAIT
     if then not in Then.values:
         raise Invalid(f"then must be one of {', '.join(Then.values)}.")
     approved = approve_draft(
@@ -139,10 +154,17 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
     decisions = decisions_on(draft)
     is_open = draft.state == DraftState.PENDING and not news.stop
     as_it_stands = as_typed(draft, typed)
+    unsent_edit = ""
+    if draft.state == DraftState.APPROVED and as_it_stands["text"] != draft.body:
+        # Under "Sent" there may stand only what was sent.
+        unsent_edit = as_it_stands["text"]
+        as_it_stands = as_typed(draft, QueryDict())
     context = {
         "draft": draft,
         "ticket": ticket,
         "refusal": refusal,
+        "unsent_edit": unsent_edit,
+        "shows_note": bool(refusal) or typed.get("do") != "note",
         "news": news,
         "last_event": event,
         "thread": thread_of(ticket),
@@ -186,8 +208,6 @@ def _previous_try(draft: Draft) -> dict[str, Any]:
 
 def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
     ticket = draft.ticket
-    now = timezone.now()
-    needs_two = gate.approvals_needed(ticket, draft) > 1
     channel = channel_of(ticket)
     main = Identity.of(ticket.customer)
     is_mailed = not draft.addresses or (draft.wait_id and "@" in draft.recipient)
@@ -197,11 +217,8 @@ def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
         "has_no_way_out": draft.body and not draft.wait_id and not channel,
         "is_channel_held": draft.body and not draft.wait_id and channel and channel.held_until,
         "in_flight": reply_in_flight(ticket),
-        "needs_two": needs_two,
-        "needs_lead": gate.lacks_lead(ticket, draft, []),
+        **_approvers(request, draft),
         "action_trouble": gate.why_actions_cannot_run(draft),
-        "first_approval": next(iter(gate.standing_approvals(ticket, draft, now)), None) if needs_two else None,
-        "awaits_me": gate.awaits(ticket, draft, request.actor.id, now),
         "edits_need_another": ticket.tenant.second_reviewer == SecondReviewer.AUTHORED,
         "failed": _last_failure(draft) if draft.version > 1 else None,
         "stranger": next(
@@ -209,6 +226,19 @@ def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
         ),
         "usual_email": is_unusual and main.email,
         "waiting_beyond": len(set(ticket.unanswered) - set(draft.answers)),
+    }
+
+
+def _approvers(request: AdminRequest, reply: Draft) -> dict[str, Any]:
+    """Who must approve the reply as it is typed."""
+    ticket = reply.ticket
+    now = timezone.now()
+    needs_two = gate.approvals_needed(ticket, reply) > 1
+    return {
+        "needs_two": needs_two,
+        "needs_lead": gate.lacks_lead(ticket, reply, []),
+        "first_approval": next(iter(gate.standing_approvals(ticket, reply, now)), None) if needs_two else None,
+        "awaits_me": gate.awaits(ticket, reply, request.actor.id, now),
     }
 
 
@@ -249,6 +279,7 @@ def check(request: AdminRequest, pk: UUID) -> HttpResponse:
     """The reply as it is being typed, and its warnings. Nothing is stored."""
     draft = _draft(request, pk)
     context: dict[str, Any] = as_typed(draft, request.POST) | {"is_open": True}
-    parts = ("marks", "warnings", "preview", "addressing")
+    context |= _approvers(request, context["reply"])
+    parts = ("marks", "warnings", "preview", "addressing", "approvers")
     rendered = {part: render_to_string(f"desk/review/{part}.html", context, request) for part in parts}
     return JsonResponse(rendered | {"summaries": {key: visible(text) for key, text in context["summaries"].items()}})

@@ -5,6 +5,7 @@ from django.http import HttpResponse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from approvals.delivery.queries import channel_choices
 from supportdesk.core.admin.forms import ActionForm, form_page
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.errors import Conflict
@@ -22,12 +23,13 @@ class TicketForm(ActionForm):
     subject = forms.CharField(label=_("Subject"), required=False)
     summary = forms.CharField(label=_("Summary"), required=False, widget=forms.Textarea(attrs={"rows": 3}))
     team = forms.ChoiceField(label=_("Team"), required=False)
-    channel = forms.CharField(label=_("Channel"), help_text=_("Any change above voids a draft or an unsent reply."))
+    channel = forms.ChoiceField(label=_("Channel"), help_text=_("Any change above voids a draft or an unsent reply."))
     tags = forms.CharField(label=_("Tags"), required=False, help_text=_("With commas between them."))
 
     def prepare(self) -> None:
         teams = [(team.name, team.name) for team in visible_teams(self.actor)]
         self.fields["team"].choices = teams if self.actor.team_ids else [("", "—"), *teams]  # type: ignore[attr-defined]
+        self.fields["channel"].choices = channel_choices(self.actor)  # type: ignore[attr-defined]
         self.initial = forms.model_to_dict(self.row, ["subject", "summary", "channel"])
         self.initial |= {"team": self.row.team and self.row.team.name, "tags": ", ".join(self.row.tags)}
 

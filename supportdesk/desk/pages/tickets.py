@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.actions.drafts import write_reply
 from approvals.delivery.queries import channel_choices, explain
-from approvals.queries import channel_of, current_envelope, unresolved_deliveries
+from approvals.queries import channel_of, current_envelope, tickets_answered_with, unresolved_deliveries
 from supportdesk.core.admin.changes import resume
 from supportdesk.core.admin.filters import choice_filter, text_filter
 from supportdesk.core.admin.links import Menu
@@ -31,6 +31,7 @@ from supportdesk.desk.actions import changes
 from supportdesk.desk.pages import bulk
 from supportdesk.desk.pages.redrafting import ask_for_new_draft
 from supportdesk.desk.pages.triage import TriageForm
+from supportdesk.desk.pages.typed import with_taken
 from supportdesk.desk.presentation import visible, when
 from supportdesk.desk.queries import thread_of, versions_of
 from supportdesk.desk.records import Record
@@ -108,6 +109,7 @@ class Tickets(Screen):
         if not found:
             theirs = Record(request.actor.tenant_id, customers_matching(request.actor, term))
             found = [*theirs.ticket_pks, *tickets_mentioning(request.actor, term)]
+            found += tickets_answered_with(request.actor, term)
         return queryset.filter(pk__in=found), False
 
     @admin.display(description=_("subject"))
@@ -135,21 +137,28 @@ class Tickets(Screen):
         if request.method != "POST" or request.POST.get("do") == "resume":
             return _show(request, ticket)
         try:
-            if request.POST.get("do") == "triage":
-                return _triage(request, ticket)
-            return _act(request, ticket)
+            return _save(request, ticket)
         except (Conflict, Invalid) as refusal:
             return _show(request, self.row(request, pk), refusal)
 
 
-def _triage(request: AdminRequest, ticket: Ticket) -> HttpResponse:
-    form = TriageForm(request.POST, actor=request.actor, row=ticket)
+def _save(request: AdminRequest, ticket: Ticket) -> HttpResponse:
+    """The page is one form. Whichever button is pressed, a note and a chosen assignee or priority are saved too."""
+    posted = request.POST
+    pressed = posted.get("do")
     request.actor.require(Permission.WRITE)
-    if not form.is_valid():
-        return _show(request, ticket, Invalid(gettext("Nothing was saved. The reason is under Details.")), form)
-    form.perform()
-    messages.success(request, str(form.saved))
-    return redirect(ticket)
+    triage = (
+        TriageForm(posted, actor=request.actor, row=ticket) if pressed == "triage" or "priority" in posted else None
+    )
+    if triage and not triage.is_valid():
+        return _show(request, ticket, Invalid(gettext("Nothing was saved. The reason is under Details.")), triage)
+    response = redirect(ticket) if pressed == "triage" else _act(request, ticket)
+    if triage and (triage.changes or pressed == "triage"):
+        triage.perform()
+        messages.success(request, str(triage.saved))
+    if posted.get("note", "").strip() and pressed not in ("note", "redraft"):
+        changes.add_note(actor=request.actor, ticket_pk=ticket.pk, body=posted["note"])
+    return with_taken(response, f"note-{ticket.pk}", *([f"ticket-{ticket.pk}"] if pressed == "reply" else []))
 
 
 def _act(request: AdminRequest, ticket: Ticket) -> HttpResponse:

@@ -29,7 +29,7 @@ from supportdesk.reports.outcomes import outcome_of
 from supportdesk.reports.quality.actions import set_price, update_figures
 from supportdesk.reports.quality.charts import line_chart
 from supportdesk.reports.quality.examples import exported_examples
-from supportdesk.reports.quality.figures import ENOUGH, FACETS, GROUPINGS, Figures, Share, Slice, difference
+from supportdesk.reports.quality.figures import ENOUGH, FACETS, GROUPINGS, Figures, Share, Slice, difference, parts_of
 from supportdesk.reports.quality.scoring import MEASURES
 from tickets.queries import visible_teams
 
@@ -114,7 +114,7 @@ def _comparison(part: Slice, pair: list[Figures]) -> dict[str, Any]:
     if len(pair) < 2:
         return {}
     measures = (
-        (_("Accepted"), "decided", [Share(each.accepted, each.judged) for each in pair]),
+        (_("Accepted"), "judged", [Share(each.accepted, each.judged) for each in pair]),
         (_("Accepted with no edit"), "unedited", [Share(each.n["unedited"], each.judged) for each in pair]),
     )
     return {
@@ -182,7 +182,7 @@ def _row(proposal: Draft, final: Draft) -> dict[str, Any]:
 def drafts_page(request: AdminRequest) -> Any:
     part = slice_of(request, SliceForm(request.GET))
     measure = request.GET.get("of", "proposals")
-    if measure not in MEASURES:
+    if measure not in (*MEASURES, "judged"):
         raise Invalid("There is no such figure.")
     check = storable(request.GET.get("check", ""))
     scores = part.scores(measure).filter(checks__contains=[check]) if check else part.scores(measure)
@@ -199,7 +199,8 @@ def drafts_page(request: AdminRequest) -> Any:
         .in_bulk([pk for each in shown for pk in (each.pk, each.final_id)])
     )
     rows = [_row(drafts[each.pk], drafts[each.final_id]) for each in shown if each.pk in drafts]
-    total = part.by_check()[check][measure] if check else sum(each.n[measure] for each in part.figures("runtime"))
+    counts = [part.by_check()[check]] if check else [each.n for each in part.figures("runtime")]
+    total = sum(each[name] for each in counts for name in parts_of(measure))
     context = {
         "total": total,
         "rows": rows,

@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from functools import reduce
+from operator import or_
 from typing import Any
 
-from django.db.models import F, QuerySet, Sum, Value
+from django.db.models import F, Q, QuerySet, Sum, Value
 from django.db.models.functions import Coalesce, TruncMonth, TruncWeek
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
@@ -44,6 +46,11 @@ ENOUGH = 30
 Z = 1.96
 
 
+def parts_of(measure: str) -> tuple[str, ...]:
+    """`judged` is what every rate is out of."""
+    return ("unedited", "edited", "rejected") if measure == "judged" else (measure,)
+
+
 @dataclass(frozen=True)
 class Slice:
     """The proposals that a report is about. `only` maps facets to their values. Days are in UTC."""
@@ -63,10 +70,12 @@ class Slice:
 
     def scores(self, measure: str = "proposals") -> QuerySet[Score]:
         """Those that add to this measure."""
-        counts = {f"{MEASURES.index(measure)}__gt": 0}
-        tallies = self.tallies().filter(**{f"sums__{key}": zero for key, zero in counts.items()})
+
+        def adds_to_it(column: str) -> Q:
+            return reduce(or_, (Q(**{f"{column}__{MEASURES.index(each)}__gt": 0}) for each in parts_of(measure)))
+
         return Score.objects.filter(
-            tally__in=tallies.values("pk"), **{f"values__{key}": zero for key, zero in counts.items()}
+            adds_to_it("values"), tally__in=self.tallies().filter(adds_to_it("sums")).values("pk")
         )
 
     def by_check(self) -> dict[str, Counter[str]]:

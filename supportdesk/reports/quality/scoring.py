@@ -109,15 +109,16 @@ def _verdict(lineage: Sequence[Draft]) -> dict[str, int]:
     """An approval counts even if the customer then wrote and stopped the send: the draft was good."""
     proposal = lineage[0]
     final = lineage[-1]
+    if final.state != DraftState.REJECTED and not _delivery_state(final):
+        # A reply that didn't arrive stays accepted while its copy waits to be sent again.
+        final = next((each for each in lineage[::-1] if _delivery_state(each) in (State.FAILED, State.BOUNCED)), final)
     if _delivery_state(final):
         is_readdressed = final.usual_recipient or final.is_subject_chosen
         is_reworded = any(getattr(final, field) != getattr(proposal, field) for field in WORDING)
         if not (is_readdressed or is_reworded or _has_other_actions(lineage)):
             return {"unedited": 1}
-        return {
-            "edited": 1,
-            "edit_permille": round(1000 * Levenshtein.normalized_distance(proposal.body.split(), final.body.split())),
-        }
+        before, after = (each.body.removesuffix(proposal.signature).split() for each in (proposal, final))
+        return {"edited": 1, "edit_permille": round(1000 * Levenshtein.normalized_distance(before, after))}
     if final.state == DraftState.REJECTED:
         reasons = [each.reason for each in final.decisions.all() if each.verdict == Verdict.REJECT]
         return {"rejected": 1, f"rejected_{reasons[0]}": 1}

@@ -34,7 +34,7 @@ async function submitInPlace(form, button) {
   addEventListener("popstate", () => location.pathname === here || location.reload(), { signal: thisPage.signal });
 }
 
-// Typed text is kept in the tab until the server has taken it: a submit, followed by a page that reports no trouble.
+// Typed text is kept in the tab until the server says, in a cookie, that it has taken it.
 // Fields marked `data-kept` are kept along with their form's text.
 function forgetTyped(key) {
   for (const each of Object.keys(sessionStorage)) {
@@ -49,17 +49,17 @@ function keepTyped(field, key) {
 }
 
 onEachPage(() => {
-  if ("settled" in document.body.dataset) forgetTyped(sessionStorage.getItem("submitted"));
-  sessionStorage.removeItem("submitted");
+  const taken = document.cookie.match(/(?:^|; )taken=([^;]+)/)?.[1].split(".") ?? [];
+  for (const key of taken) forgetTyped(`typed ${key}`);
+  document.cookie = "taken=; path=/; max-age=0";
   for (const area of document.querySelectorAll("textarea[data-keep]:not([readonly])")) {
     const key = `typed ${area.dataset.keep}`;
     keepTyped(area, key);
+    if (area.value) area.closest("details")?.setAttribute("open", "");
+    if (area.name !== "body") continue;
     for (const field of area.form.querySelectorAll("[data-kept] :is(input:not([type=hidden]), select, textarea)")) {
       keepTyped(field, `${key} / ${field.name} ${field.type === "checkbox" ? field.value : ""}`);
     }
-    area.form.addEventListener("submit", (event) => {
-      if (["approve", "reject", "keep", "reply"].includes(event.submitter?.value)) sessionStorage.setItem("submitted", key);
-    });
     area.form.querySelector("[data-discard]")?.addEventListener("click", () => forgetTyped(key));
   }
 });
@@ -99,15 +99,26 @@ onEachPage(() => {
   document.querySelector("[data-prints]")?.addEventListener("click", () => print());
 });
 
-onEachPage(() => {
-  const clock = document.querySelector("[data-countdown]");
-  if (!clock) return;
-  const end = Date.now() + 1000 * clock.dataset.countdown;
+// The toast counts the hold down. What became of the reply, it learns from the server.
+onEachPage((signal) => {
+  const toast = document.querySelector(".toast[data-outcome]");
+  if (!toast) return;
+  const end = Date.now() + 1000 * toast.dataset.seconds;
   const ticking = setInterval(() => {
-    const left = Math.ceil((end - Date.now()) / 1000);
-    if (left > 0 && clock.isConnected) return void (clock.firstElementChild.textContent = left);
-    clearInterval(ticking);
-    clock.textContent = clock.dataset.over;
-    clock.closest("form").querySelector("button")?.remove();
+    const clock = toast.querySelector("[data-countdown]");
+    if (clock) clock.textContent = Math.max(0, Math.ceil((end - Date.now()) / 1000));
   }, 250);
+  signal.addEventListener("abort", () => clearInterval(ticking));
+
+  async function follow() {
+    const response = await fetch(toast.dataset.outcome, { signal, redirect: "error" }).catch(() => null);
+    const news = response?.ok && (await response.json());
+    if (news && news.stage !== toast.dataset.stage) {
+      toast.dataset.stage = news.stage;
+      toast.querySelector(".outcome").innerHTML = news.html;
+    }
+    if (!signal.aborted && !news?.isOver && Date.now() < end + 60000) setTimeout(follow, 1500);
+  }
+
+  setTimeout(follow, 1500);
 });

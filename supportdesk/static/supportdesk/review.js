@@ -94,18 +94,26 @@ function setUpDecisions(form, guard, signal) {
       guard.pause();
     } else if (tick && !tick.checked) {
       event.preventDefault();
-      tick.setCustomValidity(tick.labels[0].dataset.needed);
-      tick.reportValidity();
-      setTimeout(() => tick.setCustomValidity(""), 2500);
+      askFor(tick, tick.labels[0].dataset.needed);
     }
   });
-  button("reject")?.addEventListener("click", (event) => {
-    if (form.elements.reason.value && "open" in rejecting.dataset) return;
+  const reject = (event) => {
+    const wasOpen = "open" in rejecting.dataset;
+    if (form.elements.reason.value && wasOpen) return;
     event.preventDefault();
     rejecting.dataset.open = "";
-    rejecting.querySelector("input").focus();
+    const first = rejecting.querySelector("input");
+    first.focus();
     rejecting.scrollIntoView({ block: "nearest" });
-  });
+    if (wasOpen) askFor(first, button("reject").dataset.needed);
+  };
+  for (const each of document.querySelectorAll("button[value=reject]")) each.addEventListener("click", reject);
+}
+
+function askFor(field, message) {
+  field.setCustomValidity(message);
+  field.reportValidity();
+  setTimeout(() => field.setCustomValidity(""), 2500);
 }
 
 // Someone who works by keyboard gets the next draft in place. If that fails, the form is posted as usual.
@@ -129,16 +137,23 @@ function setUpQuickSubmit(form, guard, signal) {
 function commandsFor(form, warnings) {
   const approveThen = (then) => () => {
     if (!button("approve") || button("approve").disabled) return;
-    form.elements.then.value = then;
+    // It holds for this press alone. If that is refused, a later A doesn't close the ticket.
+    let isSent = false;
+    form.addEventListener("submit", () => (isSent = true), { once: true });
+    form.elements.thenOnce.value = then;
     button("approve").click();
+    if (!isSent) form.elements.thenOnce.value = "";
   };
   return {
     c: approveThen("close"),
     o: approveThen("keep_open"),
     w: () => warnings.tick(),
     e: () => {
-      form.elements.body.focus();
-      form.elements.body.selectionStart = form.elements.body.value.length;
+      const body = form.elements.body;
+      const signature = body.value.endsWith(body.dataset.signature) ? body.dataset.signature : "";
+      const end = body.value.length - signature.length;
+      body.focus();
+      body.setSelectionRange(end, end);
     },
     t: () => {
       document.getElementById("enveloping")?.setAttribute("open", "");
@@ -172,12 +187,16 @@ function setUpKeys(form, warnings, signal) {
       if (pressed || (event.repeat && event.target !== form.elements.body)) event.preventDefault();
       if (pressed && !event.repeat) pressed.click();
     } else if (isCommand(event) && rejecting && "open" in rejecting.dataset) {
-      // With the reasons open, a stray letter of the note must not approve.
-      if (/^\w$/.test(key)) event.preventDefault();
-      const reason = rejecting.querySelectorAll("input")[key - 1];
-      if (!reason) return;
-      reason.checked = true;
-      form.elements.note.focus();
+      // With the reasons open, a number picks one. A letter starts the note, so that its digits pick nothing.
+      const reason = /^\d$/.test(key) && rejecting.querySelectorAll("input")[key - 1];
+      if (reason) {
+        event.preventDefault();
+        reason.checked = true;
+      }
+      if (/^\S$/u.test(key)) {
+        event.stopPropagation();
+        form.elements.note.focus();
+      }
     } else if (isCommand(event) && Object.hasOwn(commands, key)) {
       event.preventDefault();
       commands[key]();
@@ -202,7 +221,10 @@ function setUpChecks(form, warnings) {
     const ticked = tickBox()?.checked ? seriousKeys() : [];
     const hadFocus = document.activeElement === tickBox();
     marks.innerHTML = answer.marks;
-    for (const part of ["warnings", "preview", "addressing"]) document.getElementById(part).innerHTML = answer[part];
+    for (const part of ["warnings", "preview", "addressing", "approvers"]) {
+      const box = document.getElementById(part);
+      if (box) box.innerHTML = answer[part];
+    }
     for (const [key, summary] of Object.entries(answer.summaries)) {
       const card = form.querySelector(`[data-action="${key}"] [data-summary]`);
       if (card) card.innerHTML = summary;
@@ -280,7 +302,7 @@ function setUpWatch(form, guard, signal) {
     const news = !document.hidden && (await ask(form, form.dataset.watch, { active, ...seen }));
     if (news && news.html !== shown && !guard.reasons.has("sending")) {
       box.innerHTML = shown = news.html;
-      box.scrollIntoView({ block: "nearest" });
+      if (document.activeElement !== form.elements.body) box.scrollIntoView({ block: "nearest" });
       form.elements.currentVersion.value = news.ticketVersion;
       guard.set("stale", news.stale);
       if (news.isNews) guard.pause();

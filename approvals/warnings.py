@@ -37,7 +37,7 @@ class Setting(NamedTuple):
 
     policy: Policy | None
     channel: Channel | None
-    # The newest first: each message's author, subject and text.
+    # The newest first: each message's author, sender, subject and text.
     thread: list[list[str]]
 
 
@@ -45,8 +45,8 @@ def setting_of(ticket: Ticket) -> Setting:
     """An action that was done is in the thread as a note. Here it isn't one, since it may have failed since."""
     author = "CASE WHEN delivery_id IS NULL AND owner_id IS NULL THEN author ELSE '' END"
     thread = f"""ARRAY(
-        SELECT ARRAY[{author}, subject, left(body, {CHECKED_CHARS})]::text[] FROM tickets_message WHERE ticket_id = %s
-        ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
+        SELECT ARRAY[{author}, sender, subject, left(body, {CHECKED_CHARS})]::text[]
+        FROM tickets_message WHERE ticket_id = %s ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
     )"""
     return Setting(*fetch_each([policy_pick(ticket), channel_pick(ticket)], thread, ticket.pk))
 
@@ -55,11 +55,11 @@ def _context_of(draft: Draft, setting: Setting) -> Context:
     ticket = draft.ticket
     policy, channel, thread = setting
     known = as_text(ticket.context)
-    said = [f"{subject}\n{body}" for _, subject, body in thread]
+    said = [f"{subject}\n{body}" for _, _, subject, body in thread]
     return Context(
         thread="\n".join([ticket.external_id, ticket.subject, ticket.summary, *said]),
-        notes="\n".join(body for author, _, body in thread if author == Author.NOTE),
-        customer_wrote="\n".join([body for author, _, body in thread if author == Author.CUSTOMER][:LATEST_WORDS]),
+        notes=_notes_behind(draft, thread),
+        customer_wrote="\n".join([body for author, *_, body in thread if author == Author.CUSTOMER][:LATEST_WORDS]),
         policy=policy.instruction if policy else "",
         sources="\n".join(text for source in draft.sources for text in source.values()),
         records="\n".join([*known, *known.values(), *ticket.tags, ticket.external_url]),
@@ -75,6 +75,14 @@ def _context_of(draft: Draft, setting: Setting) -> Context:
         has_files=bool(draft.attachments),
         is_markdown=draft.format == Format.MARKDOWN,
     )
+
+
+def _notes_behind(draft: Draft, thread: list[list[str]]) -> str:
+    """Nobody backs their own words, and a warning can't be noted away to spare a second approval."""
+    earlier = draft.previous if draft._state.adding and draft.previous else draft
+    if any(each["code"] in STATEMENTS for each in earlier.warnings):
+        return ""
+    return "\n".join(body for author, sender, _, body in thread if author == Author.NOTE and sender != draft.author)
 
 
 def warnings_for(draft: Draft, setting: Setting) -> list[dict[str, Any]]:

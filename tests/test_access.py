@@ -73,7 +73,7 @@ WHO_MAY = {
     **dict.fromkeys(["erasures/", "erasures/{}/"], AUDITORS),
     **dict.fromkeys(["customers/{}/erase/", "customers/{}/hold/", "erasures/{}/extend/", "prices/add/"], LEADS),
     **dict.fromkeys(
-        ["quality/", "quality/checks/", "quality/drafts/", "prices/", "prices/{}/", "prices/{}/history/"], AUDITORS
+        ["quality/", "checks/", "quality/drafts/", "prices/", "prices/{}/", "prices/{}/history/"], AUDITORS
     ),
     **dict.fromkeys(["customers/{}/merge/", "customers/{}/split/", "customers/{}/confirm/"], LEADS),
     **dict.fromkeys(["facts/{}/", "customers/{}/address/"], REVIEWERS),

@@ -31,6 +31,8 @@ def test_a_name_a_language_and_a_date_are_mild(acme):
         ({}, "Tarif auf Pro umgestellt.", []),
         ({}, "Wants the plan changed.", ["unbacked_claim"]),
         ({}, "Changed the address.", ["unbacked_claim"]),
+        ({}, "Customer is on the Basic plan.", ["unbacked_claim"]),
+        ({}, "Moved to Basic plan.", ["unbacked_claim"]),
     ],
 )
 def test_a_claim_needs_a_note_or_the_context_behind_it(acme, context, note, expected):
@@ -49,6 +51,11 @@ def test_a_claim_needs_a_note_or_the_context_behind_it(acme, context, note, expe
         ({"refundable": True}, ["promise"]),
         ({"refund_window": "30 days"}, ["promise"]),
         ({"voucher": "issued"}, ["promise"]),
+        ({"refunded": True}, []),
+        ({"can_refund": True, "refund_blocked": True}, ["promise"]),
+        ({"amount_refunded": "0.00 EUR"}, ["promise"]),
+        ({"subject": "I was refunded twice"}, ["promise"]),
+        ({"refund": {"approved": "yes", "status": "cancelled"}}, ["promise"]),
     ],
 )
 def test_only_a_refund_that_was_made_backs_one(acme, context, expected):
@@ -98,7 +105,7 @@ def test_a_finding_follows_its_quote_and_goes_with_it(acme):
     page = page.submit(do="keep", body=f"Hello. {LENIENT}")
     assert acme.ticket().drafts.latest("version").warnings[1]["start"] == quoted["start"] + 7
     page.submit(do="keep", body="You can return it.")
-    assert [each["title"] for each in acme.ticket().drafts.latest("version").warnings] == ["Curt"]
+    assert [each["title"] for each in acme.ticket().drafts.latest("version").warnings] == ["Curt."]
 
 
 def test_findings_take_no_warning_away_and_are_erased(acme):
@@ -129,28 +136,63 @@ def test_a_lead_marks_a_domain_and_a_number_as_ours_and_takes_it_back(acme, smtp
     acme.approve(proposal)
     work()
     assert len(smtp.mails) == 1
-    acme.lead.post("/admin/quality/checks/", notOurs="parcels.example")
+    acme.lead.post("/admin/checks/", notOurs="parcels.example")
     assert codes(acme.drafted("See parcels.example or call 020 7946 0000.", "T-2")) == ["unknown_link"]
 
 
 def test_a_lead_makes_a_check_serious_or_mild_also_for_drafts_that_wait(acme):
     dated = acme.drafted("It ships on 9 June.")
     promising = acme.drafted("We will refund you.", "T-2")
-    acme.lead.post("/admin/quality/checks/", **{"severity-unknown_date": "serious", "severity-promise": "mild"})
+    acme.lead.post("/admin/checks/", **{"severity-unknown_date": "serious", "severity-promise": "mild"})
     assert acme.reviewer.open(dated).approve().status == 422
     acme.approve(promising)
-    assert acme.lead.post("/admin/quality/checks/", **{"severity-repeated_action": "mild"}).status == 422
-    assert acme.person("auditor").post("/admin/quality/checks/", **{"severity-promise": ""}).status == 403
+    assert acme.lead.post("/admin/checks/", **{"severity-repeated_action": "mild"}).status == 422
+    assert acme.person("auditor").post("/admin/checks/", **{"severity-promise": ""}).status == 403
 
 
 def test_quality_counts_what_reviewers_did_after_each_check(acme):
     pages = [acme.reviewer.open(acme.drafted("We will refund you.", f"T-{number}")) for number in range(5)]
-    acme.lead.open("/admin/quality/checks/")
+    acme.lead.open("/admin/checks/")
     pages[0].approve(acknowledge="on")
     pages[1].approve(body="Please share the order reference.")
     pages[2].reject()
     pages[3].reject()
     acme.approved(ticket="T-9")
-    assert "A promise of money or goods 5 1 1 2 75" in acme.lead.open("/admin/quality/checks/").text
+    assert "A promise of money or goods 5 1 1 2 75" in acme.lead.open("/admin/checks/").text
     behind = acme.lead.open("/admin/quality/drafts/?check=promise").text
     assert ("T-3" in behind, "T-9" in behind) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("note", "text", "is_backed"),
+    [
+        ("Refunded 490 EUR.", "We have refunded 490 EUR to your credit card.", True),
+        ("Refunded 5 EUR. Do not refund the 490 EUR.", "We have refunded 490 EUR.", False),
+        ("Refunded ORD-555.", "We have refunded order ORD-777.", False),
+        ("Approved 5% discount.", "We will give you a 50% discount.", False),
+        ("Refunded the first order.", "We will refund your second order too.", False),
+        ("Refunded.", "We have refunded you and will send you a replacement.", False),
+        ("Created a new ticket.", "We will send you a replacement.", False),
+        ("Customer says he was refunded last year.", "We will refund you.", False),
+        ("Has a yearly subscription.", "I've cancelled your subscription.", False),
+    ],
+)
+def test_a_note_backs_only_what_it_says(acme, note, text, is_backed):
+    acme.says("It was 490 EUR, for ORD-777.")
+    acme.ticket_page(acme.reviewer).submit(do="note", note=note)
+    assert (codes(acme.propose(text)) == []) == is_backed
+
+
+def test_a_reviewer_cannot_note_a_warning_away(acme, smtp):
+    acme.set(second_reviewer="flagged")
+    page = acme.reviewer.open(acme.drafted("We will refund you."))
+    acme.ticket_page(acme.reviewer).submit(do="note", note="Refund approved.")
+    acme.set(domains=["other.example"])
+    page.approve(body="We will refund you!", acknowledge="on")
+    work()
+    assert smtp.mails == []
+
+
+def test_a_sentence_in_an_unknown_language_is_noticed_in_an_english_draft(acme):
+    english = "Thank you for your message, and I am sorry for the trouble that this has caused you. " * 5
+    assert codes(acme.drafted(english + SWEDISH)) == ["unchecked_language"]

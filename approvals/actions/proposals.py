@@ -67,7 +67,7 @@ def _earlier_proposal(ticket: Ticket, ticket_version: int, proposal: Proposal) -
         return None
     attachments = [file.entry_on(ticket) for file in proposal.files]
     said = Edits(proposal.body + draft.signature, cc=proposal.cc, format=proposal.format, attachments=attachments)
-    if said.changes_to(draft):
+    if said.changes_to(draft) or anchored(proposal.findings, proposal.body) != draft.findings:
         return None
     actions = cleaned_actions(ticket.tenant_id, proposal.actions)
     return draft if list(map(request_of, actions)) == list(map(request_of, draft.actions)) else None

@@ -176,7 +176,7 @@ def _is_backed(finding: Finding, text: str, attached: Sequence[Action], done: Se
     # The refund that was made doesn't back "another".
     actions = attached if statement.has("further") else [*attached, *done]
     backing = [each for each in actions if statement.is_about(_what_it_does(each))]
-    return bool(backing) and _has_only_figures_of(backing, words)
+    return statement.is_covered_by(list(map(_what_it_does, actions))) and _has_only_figures_of(backing, words)
 
 
 def _what_it_does(action: Action) -> Words:
@@ -187,7 +187,7 @@ def _sentences_about(action: Action, text: str) -> list[Words]:
     does = _what_it_does(action)
     code = "promise" if does.remedies else "unbacked_claim"
     statements = (Statement(code, each.value, wording_for(text)) for each in sentences_of(text))
-    return [each for each in statements if (each.remedies or not each.is_promise) and each.is_about(does)]
+    return [each for each in statements if (each.gives or not each.is_promise) and each.is_about(does)]
 
 
 def _sentence_of(action: Action) -> str:

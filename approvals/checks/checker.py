@@ -9,12 +9,31 @@ from supportdesk.core.lib.detectors import fold
 
 MAX_FINDINGS = 50
 MAX_QUOTE = 2000
+# In a script without spaces, each sign is a word.
+_WORD = re.compile(r"[^\W\u0e00-\u9fff]+|[\u0e00-\u1fff\u3040-\u9fff]")
 Found = dict[str, Any]
+
+
+class _Searchable:
+    """A text as its words alone, so that a quote is found in any case, spacing and punctuation."""
+
+    def __init__(self, text: str) -> None:
+        self.words = list(_WORD.finditer(fold(text)))
+        self.joined = f" {' '.join(word[0] for word in self.words)} "
+
+    def place_of(self, quote: str) -> tuple[int, int] | None:
+        wanted = _Searchable(quote)
+        at = self.joined.find(wanted.joined) if wanted.words else -1
+        if at < 0:
+            return None
+        first = self.joined.count(" ", 0, at)
+        return self.words[first].start(), self.words[first + len(wanted.words) - 1].end()
 
 
 def anchored(findings: Sequence[Found], text: str) -> list[Found]:
     """A model may quote loosely. Such a finding is about the whole draft, so no edit takes it away."""
-    return [each if _place_of(each["quote"], text) else _loosened(each) for each in findings]
+    searchable = _Searchable(text if findings else "")
+    return [each if searchable.place_of(each["quote"]) else _loosened(each) for each in findings]
 
 
 def _loosened(finding: Found) -> Found:
@@ -24,14 +43,8 @@ def _loosened(finding: Found) -> Found:
 
 def placed(findings: Sequence[Found], text: str) -> Iterator[Finding]:
     """Each is wherever its quote now stands. One whose quote has been edited out is gone."""
+    searchable = _Searchable(text if findings else "")
     for each in findings:
-        place = _place_of(each["quote"], text) if each["quote"] else (0, 0)
+        place = searchable.place_of(each["quote"]) if each["quote"] else (0, 0)
         if place:
             yield Finding("checker", each["title"], each["detail"], each["serious"], *place)
-
-
-def _place_of(quote: str, text: str) -> tuple[int, int] | None:
-    """In any case and spacing."""
-    words = fold(quote).split()
-    found = re.search(r"\s+".join(map(re.escape, words)), fold(text)) if words else None
-    return found.span() if found else None

@@ -15,7 +15,7 @@ from babel import Locale
 from babel.localedata import exists
 from babel.units import format_unit
 
-from approvals.checks.lexicon import entries, plain, wording_for, wordings
+from approvals.checks.lexicon import entries, phrases, plain, plain_in_place, wording_for, wordings
 from approvals.checks.registry import Context, Finding, check, shorten
 from approvals.checks.sentences import without_signature
 from supportdesk.core.lib.detectors import find_links
@@ -42,6 +42,8 @@ class Calendar:
 
     months: dict[str, int] = field(default_factory=dict)
     weekdays: dict[str, int] = field(default_factory=dict)
+    # Portuguese has segunda-feira, whose first half alone also means "second".
+    two_part_days: set[str] = field(default_factory=set)
     units: dict[str, int] = field(default_factory=dict)
     numbers: dict[str, int] = field(default_factory=dict)
     lists: dict[str, set[str]] = field(default_factory=dict)
@@ -56,12 +58,15 @@ def _calendar(language: str) -> Calendar:
         for width in ("wide", "abbreviated"):
             calendar.months |= {plain(name).strip("."): n for n, name in locale.months["format"][width].items()}
         calendar.weekdays |= {plain(name).split("-")[0]: n for n, name in locale.days["format"]["wide"].items()}
+        calendar.two_part_days |= {plain(name) for name in locale.days["format"]["wide"].values() if "-" in name}
         for unit, hours in HOURS_IN.items():
             names = [format_unit(count, f"duration-{unit}", locale=locale).split()[-1] for count in (1, 2)]
             calendar.units |= dict.fromkeys([*map(plain, names), *entries(f"{unit}s", code)], hours)
         for number, spellings in enumerate(entries("numbers", code), start=1):
             calendar.numbers |= dict.fromkeys(spellings.split("|"), number)
-    calendar.lists = {name: set(entries(name, language)) for name in ("fillers", "ranges", "tomorrow", "not_tomorrow")}
+    calendar.lists = {
+        name: set(entries(name, language)) for name in ("fillers", "ranges", "tomorrow", "not_tomorrow", "within")
+    }
     calendar.keywords = {"h", *calendar.months, *calendar.weekdays, *calendar.units, *calendar.lists["tomorrow"]}
     return calendar
 
@@ -87,6 +92,8 @@ def _stated_in(draft: str) -> Iterator[Mention]:
     tokens = [each for each in _TOKEN.finditer(draft) if plain(each[0]) not in fillers] if found else []
     for first, last, values in found:
         yield Mention(tokens[first].start(), tokens[last].end(), values)
+    for each in phrases("deadlines", language).finditer(plain_in_place(draft)):
+        yield Mention(*each.span(), {("deadline",)})
 
 
 @lru_cache(maxsize=4)
@@ -94,7 +101,8 @@ def _known_from(record: str) -> set[Value]:
     """What vouches for it is read widely, in every language, for the same reason."""
     fillers = _calendar("").lists["fillers"]
     words = [word for word in _words(record) if word not in fillers]
-    return {value for each in _mentions(words, "", is_draft=False) for value in each.values}
+    known = {value for each in _mentions(words, "", is_draft=False) for value in each.values}
+    return known | ({("deadline",)} if phrases("deadlines").search(plain(record)) else set())
 
 
 def _words(text: str) -> list[str]:
@@ -142,7 +150,7 @@ def _counts_before(words: list[str], at: int, calendar: Calendar, *, is_draft: b
         return at - 2, [*numbers(words[at - 2]), *last]
     # "Once a month" and "what a week" are no periods, and the article is the word for one in most languages.
     if is_draft and calendar.numbers.get(words[at - 1]) == 1 and words[at - 1] != "one":
-        return at, []
+        return at - 1, last if words[at - 2] in calendar.lists["within"] else []
     if not is_draft and not last:
         return at, [1, *numbers(words[at + 1] or words[at + 2]), *numbers(words[at + 2])]  # As in `return_days: 30`.
     return at - 1, last
@@ -159,6 +167,10 @@ def _day_beside(words: list[str], at: int, language: str) -> int | None:
 
 def _needs_no_backing(words: list[str], at: int, calendar: Calendar) -> bool:
     """A weekday before its date, which is checked, or in a stretch such as Monday to Friday, which is no deadline."""
+    if any(
+        name.startswith(f"{words[at]}-") and name != "-".join(words[at : at + 2]) for name in calendar.two_part_days
+    ):
+        return True
     if any(word in calendar.weekdays for word in (*words[at - 4 : at], *words[at + 1 : at + 5])):
         return True
     return any(word in calendar.months or _numeric_date(word, is_draft=False) for word in words[at + 1 : at + 5])

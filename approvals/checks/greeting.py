@@ -7,7 +7,7 @@ from functools import cache
 from nicknames import NickNamer
 from rapidfuzz.distance import Prefix
 
-from approvals.checks.lexicon import entries, phrases, plain
+from approvals.checks.lexicon import entries, phrases, plain, plain_in_place
 from approvals.checks.registry import Context, Finding, check, shorten
 
 # A name that someone signs with is among the last words of their message.
@@ -37,7 +37,7 @@ def _greeted(text: str) -> list[re.Match[str]]:
     """The words with a capital that come after a greeting and any titles, and before a mark or the line's end."""
     opening = _OPENING.match(text)
     assert opening
-    line = "".join(plain(character)[:1] or " " for character in opening[1])  # This keeps every offset.
+    line = plain_in_place(opening[1])
     position = 0
     while found := phrases("greetings").match(line, position) or phrases("titles").match(line, position):
         position = len(line) - len(line[found.end() :].lstrip(" ,."))

@@ -7,9 +7,9 @@ from babel import Locale
 from babel.localedata import exists
 
 from approvals.checks import classifier
-from approvals.checks.lexicon import SHIPPED, language_of, pattern_of, plain, wordings
+from approvals.checks.lexicon import SHIPPED, Guess, language_of, pattern_of, plain, wordings
 from approvals.checks.registry import Context, Finding, check
-from approvals.checks.sentences import without_signature
+from approvals.checks.sentences import sentences_of, without_signature
 
 UNCHECKED = "unchecked_language"
 # With fewer, the detector takes a language for its neighbour too often.
@@ -17,25 +17,44 @@ LEAST_WORDS = 3
 LAST_LATIN = "\u02ff"
 # A short text that is taken for a language that we don't know, but has this many words that we do, is ours after all.
 KNOWN_ENOUGH = 0.75
+STRANGE = 0.5
 
 
 @check
 def language(text: str, context: Context) -> Iterator[Finding]:
     text = without_signature(text, context)
-    if _is_too_short(text):
-        return
     ours = language_of(text)
-    if ours.language and ours.language not in _covered() and classifier.known_share(text) < KNOWN_ENOUGH:
-        name = _name(ours.language) if ours.is_sure else "its language"
+    unknown = _unknown_language(text)
+    if unknown:
+        name = _name(unknown.language) if unknown.is_sure else "its language"
         detail = f"Our checks don't know {name}. Read it for promises and claims yourself."
         yield Finding(UNCHECKED, "Promises weren't checked.", detail, False, 0, 0)
     said = context.customer_wrote
     theirs = language_of(said)
     is_telling = theirs.is_sure and not _is_too_short(said)
-    differs = ours.is_sure and is_telling and ours.language != theirs.language
+    differs = ours.is_sure and not _is_too_short(text) and is_telling and ours.language != theirs.language
     if differs and not _was_asked_for(ours.language, theirs.language, context):
         detail = f"The customer wrote in {_name(theirs.language)}, and this is in {_name(ours.language)}."
         yield Finding("wrong_language", "Another language.", detail, False, 0, 0)
+
+
+def _unknown_language(text: str) -> Guess | None:
+    """That of the whole text or, if we are sure of it, that of the sentences whose words are strange to us."""
+    whole = language_of(text)
+    if (
+        _is_unknown(whole)
+        and (whole.is_sure or not _is_too_short(text))
+        and classifier.known_share(text) < KNOWN_ENOUGH
+    ):
+        return whole
+    strange = [each.value for each in sentences_of(text) if classifier.known_share(each.value) < STRANGE]
+    part = " ".join(each for each in strange if not _is_too_short(each))
+    guess = language_of(part)
+    return guess if guess.is_sure and _is_unknown(guess) else None
+
+
+def _is_unknown(guess: Guess) -> bool:
+    return bool(guess.language) and guess.language not in _covered()
 
 
 def _is_too_short(text: str) -> bool:

@@ -32,6 +32,16 @@ def plain(text: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())).replace("’", "'")
 
 
+def plain_in_place(text: str) -> str:
+    """The same, with every offset kept."""
+    return text.lower() if text.isascii() else "".join(_plain_letter(each) for each in text)
+
+
+@lru_cache(maxsize=1000)
+def _plain_letter(letter: str) -> str:
+    return plain(letter)[:1] or " "
+
+
 class Guess(NamedTuple):
     language: str
     is_sure: bool

@@ -11,7 +11,7 @@ from approvals.checks.registry import Context, Finding, check
 from approvals.checks.sentences import sentences_of, without_signature
 
 # How sure the classifier must be of a sentence that names a remedy or a deed, and of one that names none.
-SURE_WITH_TOPIC = 0.6
+SURE_WITH_TOPIC = 0.65
 SURE_OF_VAGUE_PROMISE = 0.8
 SURE_OF_VAGUE_CLAIM = 0.9
 TITLES = {
@@ -32,7 +32,7 @@ def promises_and_claims(text: str, context: Context) -> Iterator[Finding]:
         if not statement or is_on_record(statement, context):
             continue
         if code == "promise":
-            title = next((TITLES[each] for each in statement.remedies if each in TITLES), "Promises compensation.")
+            title = next((TITLES[each] for each in statement.gives if each in TITLES), "Promises compensation.")
             yield Finding(code, title, "Check that your policy allows it.", True, start, end)
         else:
             detail = "No action, note or context shows that it was."
@@ -64,7 +64,7 @@ def _holds(statement: Statement, chance: float) -> bool:
     """The classifier sees words and not their order, so it takes "once it has been changed" for a claim."""
     if phrases("conditions", statement.language).match(statement.plain.strip()) and not statement.is_promise:
         return False
-    if statement.remedies if statement.is_promise else statement.deeds:
+    if statement.gives if statement.is_promise else statement.deeds:
         return True
     return chance >= (SURE_OF_VAGUE_PROMISE if statement.is_promise else SURE_OF_VAGUE_CLAIM) and not statement.has(
         "courtesies"

@@ -11,7 +11,9 @@ def card_numbers(text: str, context: Context) -> Iterator[Finding]:
     cards = list(find_card_numbers(text))
     in_links = {index for link in find_links(text) for index in range(link.start, link.end)} if cards else set()
     for start, end, _ in cards:
-        if not in_links.issuperset(range(start, end)):
+        if not in_links.issuperset(range(start, end)) or text[max(start - 5, 0) : start].lower().endswith(
+            ("card=", "pan=", "cc=")
+        ):
             detail = "This looks like a full payment card number."
             yield Finding("card_number", "Card number.", detail, True, start, end)
 

@@ -64,6 +64,7 @@ class FindingIn(Input):
         title = one_line(self.title, 200)
         if not title:
             raise Invalid("Each of findings needs a title.", field="findings")
+        title += "." if title[-1].isalnum() else ""  # Its detail follows it on the screen.
         quote = storable(self.quote).strip()[:MAX_QUOTE]
         return {"title": title, "detail": one_line(self.detail, 1000), "quote": quote, "serious": self.serious}
 

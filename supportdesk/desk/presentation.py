@@ -17,7 +17,7 @@ from approvals.delivery.queries import steps_of
 from approvals.models import Draft
 from supportdesk.core.lib import markdown
 from supportdesk.core.lib.db import COUNT_CAP
-from supportdesk.core.lib.detectors import find_links
+from supportdesk.core.lib.detectors import find_links, is_shared_by_strangers
 from supportdesk.core.lib.errors import Refusal
 from tickets.details import as_text, is_link
 from tickets.files import PICTURES, Entry
@@ -121,7 +121,8 @@ def cost(amount: float) -> str:
 def domain_in(words: str) -> str:
     """The host of the link that a warning is about, if it is one that a team could call its own."""
     host = next((link.host.removeprefix("www.") for link in find_links(words)), "")
-    return host if re.fullmatch(r"[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z][a-z0-9-]+", host) else ""
+    is_a_name = re.fullmatch(r"[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z][a-z0-9-]+", host)
+    return host if is_a_name and not is_shared_by_strangers(host) else ""
 
 
 @register.simple_tag

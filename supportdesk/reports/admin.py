@@ -22,7 +22,7 @@ add_pages(
     path("customers/<int:pk>/timeline/", page(finding.timeline_page, AUDIT, about=Customer), name="timeline"),
     path("tickets/<int:pk>/memory/", page(memory.keys_page, AUDIT, BOTH, about=Ticket), name="memory"),
     path("quality/", page(quality.quality_page, AUDIT), name="quality"),
-    path("quality/checks/", page(checks.checks_page, AUDIT, BOTH), name="quality_checks"),
+    path("checks/", page(checks.checks_page, AUDIT, BOTH), name="quality_checks"),
     path("quality/drafts/", page(quality.drafts_page, AUDIT), name="quality_drafts"),
     path("memory-health/", page(memory.health_page, AUDIT), name="memory_health"),
 )

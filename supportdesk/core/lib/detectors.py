@@ -55,6 +55,25 @@ _PORT = re.compile(r":\d{0,5}$")
 _MAILBOX_REST = re.compile(rf"[{_LETTER}._%+-]{{0,64}}@")
 _COMMON_ENDINGS = frozenset({"com", "net", "org"})
 _IN_A_TEMPLATE = re.compile(r"\{ ?\$?\Z")  # As in {{ customer.name }}.
+# These are endings too, but user.name is a field, and fixed.you lacks a space.
+_EVERYDAY_WORDS = frozenset({"name", "date", "data", "phone", "total", "you", "best", "how", "here", "next", "read"})
+_OPEN_TO_ANYONE = frozenset(
+    {
+        *("bit.ly", "t.co", "tinyurl.com", "goo.gl", "forms.gle", "google.com", "dropbox.com", "wetransfer.com"),
+        *("office.com", "live.com", "sharepoint.com", "typeform.com", "calendly.com", "github.com", "youtube.com"),
+        *(
+            "youtu.be",
+            "facebook.com",
+            "instagram.com",
+            "x.com",
+            "wa.me",
+            "t.me",
+            "paypal.com",
+            "paypal.me",
+            "stripe.com",
+        ),
+    }
+)
 _RESERVED_ENDINGS = frozenset({"example", "test", "invalid"})
 _NOT_AN_ENDING = re.compile(
     "xx|js|ts|py|rb|sh|md|cs|rs|go|gz|xz|db|ps|so|kt|pb|tf|id|pdf|csv|json|txt|png|jpg|docx?|xlsx?|zip|mov"
@@ -110,6 +129,8 @@ def _is_domain(written_host: str, path: str) -> bool:
         return ending.startswith("xn--") or (ending.isalpha() and len(ending) > 1)
     if written_host.rpartition(".")[2].istitle() and ending not in _COMMON_ENDINGS:
         return False
+    if ending in _EVERYDAY_WORDS:
+        return False
     return ending in _RESERVED_ENDINGS or bool(_suffixes().publicsuffix(written_host))
 
 
@@ -119,8 +140,8 @@ def _suffixes() -> PublicSuffixList:
 
 
 def is_shared_by_strangers(host: str) -> bool:
-    """Whether anyone can have a name under it, as under co.uk or github.io."""
-    return _suffixes().is_public(host)
+    """Whether anyone can have a name or a page under it, as under co.uk, github.io or bit.ly."""
+    return _suffixes().is_public(host) or _suffixes().privatesuffix(host) in _OPEN_TO_ANYONE
 
 
 _EMAIL_HINT = re.compile("@")

@@ -153,12 +153,12 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
     news = news_for(draft, after_event=None, policy_seen=_seen(request).policy_id if refusal else None)
     decisions = decisions_on(draft)
     is_open = draft.state == DraftState.PENDING and not news.stop
-    as_it_stands = as_typed(draft, typed)
+    as_it_stands = as_typed(draft, typed, actor.name)
     unsent_edit = ""
     if draft.state == DraftState.APPROVED and as_it_stands["text"] != draft.body:
         # Under "Sent" there may stand only what was sent.
         unsent_edit = as_it_stands["text"]
-        as_it_stands = as_typed(draft, QueryDict())
+        as_it_stands = as_typed(draft, QueryDict(), actor.name)
     context = {
         "draft": draft,
         "ticket": ticket,
@@ -278,7 +278,7 @@ def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
 def check(request: AdminRequest, pk: UUID) -> HttpResponse:
     """The reply as it is being typed, and its warnings. Nothing is stored."""
     draft = _draft(request, pk)
-    context: dict[str, Any] = as_typed(draft, request.POST) | {"is_open": True}
+    context: dict[str, Any] = as_typed(draft, request.POST, request.actor.name) | {"is_open": True}
     context |= _approvers(request, context["reply"])
     parts = ("marks", "warnings", "preview", "addressing", "approvers")
     rendered = {part: render_to_string(f"desk/review/{part}.html", context, request) for part in parts}

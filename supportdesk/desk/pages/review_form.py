@@ -55,7 +55,7 @@ def _files_offered(posted: QueryDict, draft: Draft) -> list[dict[str, Any]]:
     return [*draft.attachments, *(entry for entry in uploaded if entry not in draft.attachments)]
 
 
-def as_typed(draft: Draft, posted: QueryDict) -> dict[str, Any]:
+def as_typed(draft: Draft, posted: QueryDict, editor: str) -> dict[str, Any]:
     """For the templates: `reply`, which is the draft with these edits, and what the checks say of it."""
     edits = edits_in(posted, draft)
     edits = replace(edits, body=storable(unix_line_ends(edits.body or "")))
@@ -75,6 +75,7 @@ def as_typed(draft: Draft, posted: QueryDict) -> dict[str, Any]:
     vars(reply).update(changes)
     text = reply.body
     if changes:
+        reply.author = editor
         reply.body = text[: 2 * MAX_DRAFT_CHARS]
         reply.html = to_html(reply.body) if reply.format == Format.MARKDOWN else ""
         reply.warnings = warnings_for(reply, setting_of(draft.ticket))
@@ -88,6 +89,7 @@ def as_typed(draft: Draft, posted: QueryDict) -> dict[str, Any]:
         "is_edited": bool(changes or mistake),
         "mistake": mistake,
         "warnings": reply.warnings,
+        "serious_first": sorted(reply.warnings, key=lambda each: not each["serious"]),
         "serious_keys": " ".join(warning_key(each, text) for each in reply.warnings if each["serious"]),
         "summaries": {each["key"]: each["summary"] for each in reply.actions},
         "dropped": dropped_extras(reply, draft.ticket),

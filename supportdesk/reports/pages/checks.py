@@ -49,7 +49,7 @@ def _save(request: AdminRequest) -> None:
         codes = [name.removeprefix("severity-") for name in posted if name.startswith("severity-")]
         changed = [code for code in codes if posted[f"severity-{code}"] != posted.get(f"was-{code}")]
         set_severities(actor=request.actor, severities={storable(code): posted[f"severity-{code}"] for code in changed})
-    messages.success(request, _("Saved. It also holds for the drafts that are waiting."))
+    messages.success(request, _("Saved. It also holds for a waiting draft, once that is opened."))
 
 
 def _changed(counts: Counter[str]) -> Share:

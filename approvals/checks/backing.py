@@ -156,7 +156,7 @@ def _takes_it_back(statement: Statement, value: Words) -> bool:
 
 def _what_was_done(name: Words, value: Words) -> Words | None:
     """`status: cancelled`, `refund: issued` and `refunded: true` say that something was. `can_refund: true` doesn't."""
-    if name.is_unsettled or value.is_unsettled or len(value.text.split()) > MAX_STATUS_WORDS:
+    if name.is_unsettled or value.is_unsettled or len(value.text.partition(",")[0].split()) > MAX_STATUS_WORDS:
         return None
     if value.has("yes") or figures.DIGITS.search(value.text):
         return name if name.is_done else None

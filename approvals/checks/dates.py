@@ -64,8 +64,10 @@ def _calendar(language: str) -> Calendar:
             calendar.units |= dict.fromkeys([*map(plain, names), *entries(f"{unit}s", code)], hours)
         for number, spellings in enumerate(entries("numbers", code), start=1):
             calendar.numbers |= dict.fromkeys(spellings.split("|"), number)
+        calendar.numbers |= {word: 10 * tens for tens, word in enumerate(entries("tens", code), start=2)}
     calendar.lists = {
-        name: set(entries(name, language)) for name in ("fillers", "ranges", "tomorrow", "not_tomorrow", "within")
+        name: set(entries(name, language))
+        for name in ("fillers", "ranges", "tomorrow", "not_tomorrow", "within", "before_dates")
     }
     calendar.keywords = {"h", *calendar.months, *calendar.weekdays, *calendar.units, *calendar.lists["tomorrow"]}
     return calendar
@@ -130,8 +132,11 @@ def _mentions(given: list[str], language: str, *, is_draft: bool) -> Iterator[Me
             yield mention(at, at, ("weekday", calendar.weekdays[word]))
         elif word in calendar.lists["tomorrow"] and words[at - 1] not in calendar.lists["not_tomorrow"]:
             yield mention(at, at, ("tomorrow",))
-        elif not (is_draft and words[at + 1] in calendar.units) and (values := _numeric_date(word, is_draft=is_draft)):
-            yield mention(at, at, *values)
+        elif not (is_draft and words[at + 1] in calendar.units):
+            is_announced = words[at - 1] in calendar.lists["before_dates"] and len(word) == 5 and words[at + 1] != "uhr"
+            values = _numeric_date(word, is_draft=is_draft and not is_announced)
+            if values:
+                yield mention(at, at, *values)
 
 
 def _counts_before(words: list[str], at: int, calendar: Calendar, *, is_draft: bool) -> tuple[int, list[int]]:

@@ -17,6 +17,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _NAME = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*")
 _OPENING = re.compile(r"[\s¡]*([^\n]{0,100})")
 _LAST_MARK = re.compile(r"[.,!?]")
+_DOUBLED = re.compile(r"(.)(?=\1)")
 _END = re.compile(r"[ \xa0]*(?:[,.:;!—–]|-\s|$)")
 
 
@@ -83,6 +84,8 @@ def _is_same_name(used: str, name: str) -> bool:
         return True
     if len(shorter) > 3 and shorter in longer:
         return True
-    is_pet_form = len(used) <= min(5, len(name)) and Prefix.similarity(used, name) >= max(3, len(used) - 2)
+    is_pet_form = len(used) <= min(5, len(name)) and Prefix.similarity(_DOUBLED.sub("", used), name) >= max(
+        3, len(used) - 2
+    )
     is_listed = any({used, name} <= group for group in _listed_nicknames())
     return is_pet_form or is_listed or used in _nicknames().nicknames_of(name) | _nicknames().canonicals_of(name)

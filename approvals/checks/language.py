@@ -14,6 +14,7 @@ from approvals.checks.sentences import sentences_of, without_signature
 UNCHECKED = "unchecked_language"
 # With fewer, the detector takes a language for its neighbour too often.
 LEAST_WORDS = 3
+LEAST_WORDS_TO_COMPARE = 5
 LAST_LATIN = "\u02ff"
 # A short text that is taken for a language that we don't know, but has this many words that we do, is ours after all.
 KNOWN_ENOUGH = 0.75
@@ -31,7 +32,7 @@ def language(text: str, context: Context) -> Iterator[Finding]:
         yield Finding(UNCHECKED, "Promises weren't checked.", detail, False, 0, 0)
     said = context.customer_wrote
     theirs = language_of(said)
-    is_telling = theirs.is_sure and not _is_too_short(said)
+    is_telling = theirs.is_sure and not _is_too_short(said, least=LEAST_WORDS_TO_COMPARE)
     differs = ours.is_sure and not _is_too_short(text) and is_telling and ours.language != theirs.language
     if differs and not _was_asked_for(ours.language, theirs.language, context):
         detail = f"The customer wrote in {_name(theirs.language)}, and this is in {_name(ours.language)}."
@@ -57,9 +58,9 @@ def _is_unknown(guess: Guess) -> bool:
     return bool(guess.language) and guess.language not in _covered()
 
 
-def _is_too_short(text: str) -> bool:
+def _is_too_short(text: str, least: int = LEAST_WORDS) -> bool:
     """A script that isn't Latin tells enough by itself."""
-    return len(text.split()) < LEAST_WORDS and not any(each.isalpha() and each > LAST_LATIN for each in text)
+    return len(text.split()) < least and not any(each.isalpha() and each > LAST_LATIN for each in text)
 
 
 @cache

@@ -35,6 +35,6 @@ def test_the_step_can_be_switched_off(rig, new_ticket):
             if each["name"] == "checkDrafts":
                 each["value"] = False
 
-    ticket = new_ticket(rig.company("hooli", drafts_with="draft", edit=switch_off))
+    ticket = new_ticket(rig.company("unchecked", drafts_with="draft", edit=switch_off))
     ticket.writes("Where is ORD-3?")
     assert (rig.model.checks, checker_warnings(ticket)) == ([], [])

@@ -233,6 +233,7 @@ def test_an_outsider_sees_and_touches_nothing(acme, globex, urls, outsider):
         "Globex&#x27;s secret question",
         "Globex's secret subject",
         "[Cc]lient.secret",
+        "(?:severity|was)-secret",
     }
     derived = dict.fromkeys(["AuditEvent", "Seal", "Scored", "Score", "Tally"])
     before = everything_stored() | derived

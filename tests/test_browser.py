@@ -240,7 +240,7 @@ def test_an_edit_and_a_note_are_kept_until_the_server_has_them(acme, desk):
     page.keyboard.type("nAnd wrote")
     page.keyboard.press("Escape")
     page.keyboard.press("a")
-    expect(page.get_by_text("Nothing more for you")).to_be_visible()
+    expect(page.get_by_text("All clear")).to_be_visible()
     assert sorted(notes(acme)) == ["And wrote", "Rang them"]
     assert page.evaluate("Object.keys(sessionStorage)") == []
 
@@ -270,7 +270,7 @@ def test_undo_stays_in_view_and_the_toast_says_when_the_reply_was_stopped(acme, 
     acme.says("One more thing.", "1")
     expect(page.locator(".toast")).to_contain_text("was stopped")
     page.locator(".toast").get_by_role("link", name="See your text").click()
-    page.wait_for_url(first["reviewUrl"])
+    page.wait_for_url(f"**/{first['draftId']}/")
 
 
 def test_a_digit_in_a_note_picks_no_reason_and_a_closing_can_be_undone(acme, desk):
@@ -301,7 +301,7 @@ def test_the_notice_of_two_approvals_follows_the_text_and_a_refused_c_closes_not
     reply(page).fill("Please share the order reference.")
     expect(page.get_by_text("This needs two approvals")).to_have_count(0)
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_text("Nothing more for you")).to_be_visible()
+    expect(page.get_by_text("All clear")).to_be_visible()
     work()
     assert acme.snapshot()["status"] == "sent"
 
@@ -318,7 +318,7 @@ def test_news_stays_in_view_while_one_types_at_the_end(acme, desk):
 
 def test_a_run_through_mine_ends_when_one_turns_to_another_queue(acme, desk):
     proposals = [acme.drafted(f"Reply {name}", name) for name in "123"]
-    acme.ticket_page(acme.reviewer, "1").submit(do="triage", assignee=acme.reviewer.user.pk)
+    acme.ticket_page(acme.reviewer, "1").submit(do="triage", assignee=acme.reviewer.user.pk, priority="normal")
     page = desk(acme.reviewer, "/admin/queues/mine/")
     page.keyboard.press("s")
     on_screen(page, "Reply 1")

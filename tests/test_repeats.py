@@ -7,7 +7,7 @@ from tests.support.cast import everything_stored, later, work
 from tests.support.receivers import DROP
 from tests.test_intake import bodies
 
-OURS = "Your refund is 40 EUR, and arrives on Monday."
+OURS = "Your balance is 40 EUR, and is due on Monday."
 
 
 def post(desk, **fields):

@@ -36,7 +36,8 @@ def promises_and_claims(text: str, context: Context) -> Iterator[Finding]:
             yield Finding(code, title, "Check that your policy allows it.", True, start, end)
         else:
             detail = "No action, note or context shows that it was."
-            yield Finding(code, "Says that something was done.", detail, True, start, end)
+            is_definite = bool(statement.deeds or statement.things or statement.remedies)
+            yield Finding(code, "Says that something was done.", detail, is_definite, start, end)
 
 
 def kind_of(sentence: str, language: str) -> str:

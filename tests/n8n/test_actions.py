@@ -11,14 +11,14 @@ ARGUMENTS = {"amount": 5000, "currency": "EUR"}
 
 
 @pytest.fixture(scope="module")
-def initech(whole_rig):
-    company = whole_rig.company("initech", drafts_with="draft")
+def refunding(whole_rig):
+    company = whole_rig.company("refunding", drafts_with="draft")
     header = {"name": "X-Supportdesk-Token", "value": "only-for-actions"}
-    whole_rig.n8n.add_credential("supportdesk actions (initech)", "httpHeaderAuth", **header)
+    whole_rig.n8n.add_credential("supportdesk actions (refunding)", "httpHeaderAuth", **header)
     workflow = company.download("action")
     next(node for node in workflow["nodes"] if node["name"] == "Do it")["parameters"]["url"] = whole_rig.shop.url
     whole_rig.n8n.publish_workflow(workflow)
-    url = f"{whole_rig.n8n.url}/webhook/supportdesk/initech/action"
+    url = f"{whole_rig.n8n.url}/webhook/supportdesk/refunding/action"
     company.run(
         "action", "add", "refund", url, "--header-token", header["value"], "--sentence", "Refund {amount} {currency}"
     )
@@ -26,11 +26,11 @@ def initech(whole_rig):
 
 
 @pytest.fixture
-def ticket(rig, new_ticket, initech):
+def ticket(rig, new_ticket, refunding):
     rig.shop.requests.clear()
     actions = [{"name": "refund", "values": json.dumps(ARGUMENTS)}]
     rig.model.behaviour = lambda prompt: {"body": "I have refunded 5,000 EUR.", "actions": actions}
-    return new_ticket(initech)
+    return new_ticket(refunding)
 
 
 def states(ticket):

@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from approvals.checks import figures
-from approvals.checks.lexicon import phrases, plain, topics
+from approvals.checks.dates import known_from
+from approvals.checks.lexicon import phrases, plain, topics, wording_for
 from approvals.checks.registry import Context
 from approvals.checks.sentences import sentences_of
 
@@ -18,6 +19,7 @@ MAX_RECORDS = 100
 MAX_RECORD_CHARS = 300
 # A longer value in the context is prose, which may well be the customer's.
 MAX_STATUS_WORDS = 3
+STEM = 5
 _WORD = re.compile(r"[^\W_]+")
 _BETWEEN_WORDS = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _PROPER_NAME = re.compile(r"(?<=[a-z] )[A-Z]\w+")
@@ -70,8 +72,8 @@ class Statement(Words):
 
     @cached_property
     def gives(self) -> list[str]:
-        """Its remedies or, where it names none outright, the one that it hints at."""
-        return self.remedies or topics("remedies", self.plain, self.language)[:1]
+        """Its remedies or, where it names none outright, those that it hints at."""
+        return self.remedies or topics("remedies", self.plain, self.language)
 
     def is_about(self, record: Words) -> bool:
         """A change of address backs no change of plan, and a voucher no refund."""
@@ -90,7 +92,20 @@ class Statement(Words):
             return False
         given = {remedy for record in records for remedy in record.remedies}
         is_cancelled = any("cancel" in record.deeds for record in records)
-        return not self.is_promise or (given >= set(self.gives) and (is_cancelled or "cancel" not in self.deeds))
+        return not self.is_promise or (given >= set(self.remedies) and (is_cancelled or "cancel" not in self.deeds))
+
+    def repeats(self, record: Words) -> bool:
+        """Whether it says what the record says, in much the same words and with the same verb."""
+        ours = {word[:STEM] for word in _WORD.findall(self.plain)}
+        theirs = [word for word in _WORD.findall(record.plain) if len(word) >= STEM]
+        shared = [word for word in theirs if word[:STEM] in ours]
+        if len(shared) < max(2, len(theirs) / 2) or not self.agrees_with(record.text):
+            return False
+        gist = Words(" ".join(shared))
+        names_no_more = set(self.remedies) <= set(record.remedies) and (
+            record.has("further") or not self.has("further")
+        )
+        return gist.is_done and bool(gist.remedies or gist.deeds) and names_no_more
 
     def agrees_with(self, text: str) -> bool:
         """Its amounts and percentages are in the text, which has no other references than its own."""
@@ -107,7 +122,10 @@ class Statement(Words):
 
 
 def is_on_record(statement: Statement, context: Context) -> bool:
-    if not (context.notes or context.entries) or (statement.is_promise and statement.has("further")):
+    entries = [Words(f"{name.text} {value.text}") for name, value in _entries(context.entries) if value.is_done]
+    if any(not each.is_unsettled and statement.repeats(each) for each in (*_notes(context.notes), *entries)):
+        return True
+    if statement.is_promise and statement.has("further"):
         return False
     return _is_in_notes(statement, context) or _is_in_context(statement, context)
 
@@ -115,7 +133,7 @@ def is_on_record(statement: Statement, context: Context) -> bool:
 @lru_cache(maxsize=1)
 def _notes(notes: str) -> list[Words]:
     parts = (part for each in sentences_of(notes) for part in each.value[:MAX_RECORD_CHARS].split(";"))
-    return list(map(Words, islice(parts, MAX_RECORDS)))
+    return [Words(part, wording_for(part)) for part in islice(parts, MAX_RECORDS)]
 
 
 def _is_in_notes(statement: Statement, context: Context) -> bool:
@@ -151,7 +169,8 @@ def _is_in_context(statement: Statement, context: Context) -> bool:
 def _takes_it_back(statement: Statement, value: Words) -> bool:
     """A refund's `status: failed` outweighs its `approved: yes`."""
     is_called_off = statement.is_promise and "cancel" in value.deeds
-    return value.is_unsettled or is_called_off or bool(_ZERO.fullmatch(value.text))
+    is_nothing = "replacement" not in statement.gives and _ZERO.fullmatch(value.text)
+    return value.is_unsettled or is_called_off or bool(is_nothing)
 
 
 def _what_was_done(name: Words, value: Words) -> Words | None:
@@ -167,6 +186,8 @@ def _what_was_done(name: Words, value: Words) -> Words | None:
 
 def _is_as_claimed(statement: Statement, name: Words, value: Words) -> bool:
     """`plan: Pro` shows that they are on the Pro plan, and `plan: Basic` doesn't."""
+    if statement.deeds == {"book"} and known_from(value.text) & known_from(statement.text):
+        return not name.is_unsettled  # It is booked for the day that the context has.
     if not statement.things & name.things or name.is_unsettled or statement.deeds & {"cancel", "delete", "lock"}:
         return False
     return bool(_telling_words(value) & _telling_words(statement)) and not value.things

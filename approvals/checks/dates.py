@@ -67,7 +67,7 @@ def _calendar(language: str) -> Calendar:
         calendar.numbers |= {word: 10 * tens for tens, word in enumerate(entries("tens", code), start=2)}
     calendar.lists = {
         name: set(entries(name, language))
-        for name in ("fillers", "ranges", "tomorrow", "not_tomorrow", "within", "before_dates")
+        for name in ("fillers", "ranges", "tomorrow", "not_tomorrow", "within", "before_dates", "before_months")
     }
     calendar.keywords = {"h", *calendar.months, *calendar.weekdays, *calendar.units, *calendar.lists["tomorrow"]}
     return calendar
@@ -78,7 +78,7 @@ def unknown_dates(text: str, context: Context) -> Iterator[Finding]:
     text = without_signature(text, context)
     unknown = list(_stated_in(text))
     for record in filter(None, (context.trusted_text, context.records, context.thread, context.sources)):
-        unknown = [each for each in unknown if each.values.isdisjoint(_known_from(record))]
+        unknown = [each for each in unknown if each.values.isdisjoint(known_from(record))]
     in_links = {index for link in find_links(text) for index in range(link.start, link.end)} if unknown else set()
     for start, end in dict.fromkeys(each[:2] for each in unknown):
         if start not in in_links:
@@ -99,11 +99,12 @@ def _stated_in(draft: str) -> Iterator[Mention]:
 
 
 @lru_cache(maxsize=4)
-def _known_from(record: str) -> set[Value]:
+def known_from(record: str) -> set[Value]:
     """What vouches for it is read widely, in every language, for the same reason."""
     fillers = _calendar("").lists["fillers"]
     words = [word for word in _words(record) if word not in fillers]
     known = {value for each in _mentions(words, "", is_draft=False) for value in each.values}
+    known |= {("month", value[1]) for value in known if value[0] == "date"}
     return known | ({("deadline",)} if phrases("deadlines").search(plain(record)) else set())
 
 
@@ -128,6 +129,8 @@ def _mentions(given: list[str], language: str, *, is_draft: bool) -> Iterator[Me
             yield from (mention(first, at, ("hours", count * calendar.units[word])) for count in counts)
         elif word in calendar.months and (day := _day_beside(words, at, language)):
             yield mention(min(at, day), max(at, day), ("date", calendar.months[word], int(words[day].split("-")[-1])))
+        elif word in calendar.months and (not is_draft or words[at - 1] in calendar.lists["before_months"]):
+            yield mention(at, at, ("month", calendar.months[word]))
         elif word in calendar.weekdays and not (is_draft and _needs_no_backing(words, at, calendar)):
             yield mention(at, at, ("weekday", calendar.weekdays[word]))
         elif word in calendar.lists["tomorrow"] and words[at - 1] not in calendar.lists["not_tomorrow"]:

@@ -64,7 +64,9 @@ def _names_known(context: Context) -> Iterator[str]:
     introduced = [said[each.end() : each.end() + 30] for each in phrases("introductions").finditer(said[:2000])]
     recorded = [value for name, value in context.entries if "name" in name.lower()]
     yield from _WORD.findall(plain(" ".join([*recorded, *introduced, *short_lines[-SIGNATURE_LINES:]])))
-    yield from _WORD.findall(_LAST_MARK.split(said[-200:].strip(" .\n"))[-1])[-SIGNATURE_WORDS:]
+    last_words = _WORD.findall(_LAST_MARK.split(said[-200:].strip(" .\n"))[-1])
+    if len(last_words) <= SIGNATURE_WORDS:
+        yield from last_words
 
 
 @cache
@@ -84,7 +86,7 @@ def _is_same_name(used: str, name: str) -> bool:
         return True
     if len(shorter) > 3 and shorter in longer:
         return True
-    is_pet_form = len(used) <= min(5, len(name)) and Prefix.similarity(_DOUBLED.sub("", used), name) >= max(
+    is_pet_form = len(used) <= min(5, len(name) - 1) and Prefix.similarity(_DOUBLED.sub("", used), name) >= max(
         3, len(used) - 2
     )
     is_listed = any({used, name} <= group for group in _listed_nicknames())

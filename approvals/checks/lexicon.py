@@ -18,7 +18,7 @@ SHIPPED = Path(__file__).with_name("wording")
 TABLES = ("remedies", "deeds", "things")
 # How sure the detector must be. It is bolder than it should be on a few words.
 SURE = 0.6
-SURE_OF_FEW_WORDS = 0.9
+SURE_OF_FEW_WORDS = 0.8
 FEW_WORDS = 8
 READ_CHARS = 300
 _NO_PROSE = re.compile(r"[@/\d_]")

@@ -11,9 +11,9 @@ from approvals.checks.registry import Context, Finding, check
 from approvals.checks.sentences import sentences_of, without_signature
 
 # How sure the classifier must be of a sentence that names a remedy or a deed, and of one that names none.
-SURE_WITH_TOPIC = 0.7
-SURE_OF_VAGUE_PROMISE = 0.9
-SURE_OF_VAGUE_CLAIM = 0.93
+SURE_WITH_TOPIC = 0.65
+SURE_OF_VAGUE_PROMISE = 0.75
+SURE_OF_VAGUE_CLAIM = 0.85
 TITLES = {
     "refund": "Promises a refund.",
     "credit": "Promises a credit.",

@@ -31,7 +31,8 @@ def tickets_answered_with(actor: Actor, typed: str) -> list[int]:
     """Of the newest 200 approved replies with those words."""
     query = Query.parse(typed)
     approved = visible_drafts(actor).filter(state=DraftState.APPROVED)
-    found = Draft.objects.filter(pk__in=newest_with_words(actor, approved, query, by="created_at"))
+    pks: list[Any] = newest_with_words(actor, approved, query, by="created_at")
+    found = Draft.objects.filter(pk__in=pks)
     return [ticket for ticket, body in found.values_list("ticket_id", "body") if not query.is_misled_by(body)]
 
 

@@ -175,3 +175,13 @@ def test_the_home_page_shows_each_role_its_day(acme, smtp):
         "reviewer": [False, True, False, True],
         "lead": [False, True, True, True],
     }
+
+
+def test_words_changed_leave_out_the_signature_and_a_resent_reply_stays_accepted(acme, smtp):
+    command("channel set email --tenant acme --signature Acme")
+    smtp.faults["DATA"] = ["554 No"]
+    page = acme.reviewer.open(acme.drafted("One two three four"))
+    page.approve(body=page.values["body"].replace("four", "five"))
+    work()
+    acme.delivery_page(acme.lead).submit(f"/admin/deliveries/{acme.delivery()['deliveryId']}/again/")
+    assert "1 100% 0 1 25%" in acme.lead.open("/admin/quality/").text

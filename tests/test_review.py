@@ -359,3 +359,11 @@ def test_the_reviewer_is_told_when_the_reply_goes_to_another_address(acme):
 def test_a_faulty_check_becomes_a_warning(acme, monkeypatch):
     monkeypatch.setattr("approvals.checks.registry.CHECKS", [lambda text, context: 1 / 0])
     assert [(each["code"], each["serious"]) for each in acme.drafted()["warnings"]] == [("check_failed", True)]
+
+
+def test_the_ticket_list_finds_a_replys_words(acme, smtp):
+    acme.approved("Please descale the percolator.")
+    acme.says(ticket="T-2")
+    work()
+    listed = acme.reviewer.open("/admin/tickets/?q=percolator").text
+    assert ("T-42" in listed, "T-2" in listed) == (True, False)

@@ -45,7 +45,7 @@ def ask_for_review(*, actor: Actor, incoming: Incoming, proposal: Proposal) -> R
 
 def _mark(ticket: Ticket, incoming: Incoming, proposal: Proposal) -> str:
     reply = [unix_line_ends(proposal.body), proposal.cc, str(proposal.format), proposal.files, proposal.actions]
-    reply += proposal.findings
+    reply.extend([proposal.findings] if proposal.findings else [])
     return fingerprint(f"{incoming.mark(ticket.salt)} {reply!a}")[:32]
 
 

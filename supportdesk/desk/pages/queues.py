@@ -117,7 +117,7 @@ def open_next(request: AdminRequest, *, after: Draft | None = None, skip: Draft 
 def just_decided(request: AdminRequest) -> dict[str, Any] | None:
     """What became of the last draft, for the toast with its Undo button."""
     draft = last_decided(request)
-    return draft and _outcome_of(request.actor, draft)
+    return _outcome_of(request.actor, draft) if draft else None
 
 
 def last_decided(request: AdminRequest) -> Draft | None:

@@ -181,7 +181,7 @@ def test_words_changed_leave_out_the_signature_and_a_resent_reply_stays_accepted
     command("channel set email --tenant acme --signature Acme")
     smtp.faults["DATA"] = ["554 No"]
     page = acme.reviewer.open(acme.drafted("One two three four"))
-    page.approve(body=page.values["body"].replace("four", "five"))
+    page.approve(body=acme.ticket().drafts.get().body.replace("four", "five"))
     work()
     acme.delivery_page(acme.lead).submit(f"/admin/deliveries/{acme.delivery()['deliveryId']}/again/")
     assert "1 100% 0 1 25%" in acme.lead.open("/admin/quality/").text

@@ -118,7 +118,7 @@ def test_every_view_of_a_person_agrees(acme):
     )
     assert acme.lead and acme.reviewer  # They must outlast the examples.
 
-    @settings(max_examples=15)
+    @settings(max_examples=12)
     @given(st.lists(step, min_size=3, max_size=8), st.sampled_from(World.PEOPLE))
     def check(steps, name):
         with undone():

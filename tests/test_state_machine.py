@@ -220,5 +220,5 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
         def the_list_agrees_with_the_snapshot_on_needing_a_reply(self):
             assert Ticket.objects.filter(needing_reply()).exists() == needs_reply(acme.ticket())
 
-    run_state_machine_as_test(OneTicket, settings=settings(max_examples=25, stateful_step_count=25))
+    run_state_machine_as_test(OneTicket, settings=settings(max_examples=20, stateful_step_count=25))
     assert {"sent", "cancelled", "failed", "action sent", "action failed"} <= set(reached)

@@ -18,7 +18,7 @@ from babel.units import format_unit
 from approvals.checks.lexicon import entries, phrases, plain, plain_in_place, wording_for, wordings
 from approvals.checks.registry import Context, Finding, check, shorten
 from approvals.checks.sentences import without_signature
-from supportdesk.core.lib.detectors import find_links
+from supportdesk.core.lib.detectors import offsets_in_links
 
 HOURS_IN = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24, "year": 360 * 24}
 _TOKEN = re.compile(r"\d{1,4}(?:[./-]\d{1,4}){0,2}+(?![\d:]|[.,]\d)|\d[\d:.,]*|[^\W\d_]+|[^\w\s.–-]|\n")
@@ -79,7 +79,7 @@ def unknown_dates(text: str, context: Context) -> Iterator[Finding]:
     unknown = list(_stated_in(text))
     for record in filter(None, (context.trusted_text, context.records, context.thread, context.sources)):
         unknown = [each for each in unknown if each.values.isdisjoint(known_from(record))]
-    in_links = {index for link in find_links(text) for index in range(link.start, link.end)} if unknown else set()
+    in_links = offsets_in_links(text) if unknown else set()
     for start, end in dict.fromkeys(each[:2] for each in unknown):
         if start not in in_links:
             detail = f"“{shorten(text[start:end])}” isn't in the thread, the context, the policy or the sources."

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 
 from approvals.checks.registry import Context, Finding, check
-from supportdesk.core.lib.detectors import find_card_numbers, find_ibans, find_links, find_secrets
+from supportdesk.core.lib.detectors import find_card_numbers, find_ibans, find_secrets, offsets_in_links
 
 
 @check
 def card_numbers(text: str, context: Context) -> Iterator[Finding]:
     cards = list(find_card_numbers(text))
-    in_links = {index for link in find_links(text) for index in range(link.start, link.end)} if cards else set()
+    in_links = offsets_in_links(text) if cards else set()
     for start, end, _ in cards:
-        if not in_links.issuperset(range(start, end)) or text[max(start - 5, 0) : start].lower().endswith(
-            ("card=", "pan=", "cc=")
-        ):
+        is_called_a_card = text[max(start - 5, 0) : start].lower().endswith(("card=", "pan=", "cc="))
+        if is_called_a_card or not in_links.issuperset(range(start, end)):
             detail = "This looks like a full payment card number."
             yield Finding("card_number", "Card number.", detail, True, start, end)
 

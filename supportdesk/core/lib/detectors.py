@@ -89,6 +89,10 @@ def find_links(text: str) -> Iterator[Link]:
                 yield link
 
 
+def offsets_in_links(text: str) -> set[int]:
+    return {index for link in find_links(text) for index in range(link.start, link.end)}
+
+
 def _words_with(hint: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
     """The stretches between spaces that hold a hint, so that slower patterns can skip the rest."""
     end = 0

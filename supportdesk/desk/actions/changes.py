@@ -27,6 +27,8 @@ from tickets.queries import lock_ticket
 from tickets.rules import MAX_MESSAGE, MAX_SUBJECT, MAX_SUMMARY
 
 MAX_INSTRUCTIONS = 20
+# The same note from the same person within this time is a reload or a double click.
+REPEAT_WITHIN = timedelta(minutes=10)
 # No reply depends on these.
 LABELS = ("tags", "external_url")
 
@@ -72,10 +74,6 @@ def revise(actor: Actor, ticket: Ticket, cause: str) -> None:
     raise_revision(actor, ticket, cause)
     save(ticket, by=actor)
     ask_for_draft(ticket, cause)
-
-
-# The same note from the same person within this time is a reload or a double click.
-REPEAT_WITHIN = timedelta(minutes=10)
 
 
 @transaction.atomic

@@ -13,7 +13,9 @@ class ApprovalsConfig(AppConfig):
     def ready(self) -> None:
         from approvals.checks.lexicon import wordings
         from approvals.delivery.actions.lapses import bring_back_lapsed
+        from approvals.saved.actions.suspending import suspend_lapsed
 
+        approvals_may_have_lapsed.connect(suspend_lapsed)
         approvals_may_have_lapsed.connect(bring_back_lapsed)
         wordings()  # A mistake in a team's file should stop the start, and not the first draft.
         for module in settings.EXTRA_CHECKS:

@@ -9,15 +9,17 @@ from datetime import datetime
 from approvals.catalogue.entries import approvers_for, are_all_offered, catalogue_of
 from approvals.delivery.models import Approver, State
 from approvals.digests import digest_of
-from approvals.models import Decision, Draft, Stop, Verdict
+from approvals.models import Decision, Draft, Origin, Stop, Verdict
 from approvals.queries import decisions_on, done_elsewhere, dropped_extras, envelope_now_for
 from approvals.rules import Envelope
+from approvals.saved.models import StandingApproval
+from approvals.saved.queries import why_suspended
 from approvals.warnings import is_flagged
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.models import SecondReviewer
 from supportdesk.core.tenants.queries import members_among
 from tickets.models import Ticket
-from tickets.queries import policy_for
+from tickets.queries import has_team_note, policy_for
 
 
 def why_stopped(ticket: Ticket, draft: Draft, decisions: Sequence[Decision], now: datetime) -> Stop | None:
@@ -76,6 +78,8 @@ def approval_faults(
             return Stop.TICKET_CHANGED
         if approval.digest != draft.digest:
             return Stop.DRAFT_CHANGED
+        if approval.standing and not _still_stands(approval.standing, ticket, draft, now):
+            return Stop.STANDING_ENDED
         if approval.policy_id != (policy and policy.pk):
             return Stop.POLICY_CHANGED
         if approval.reviewer_id not in entitled:
@@ -89,7 +93,13 @@ def approval_faults(
     return [(approval, fault(approval)) for approval in approvals]
 
 
-def standing_approvals(ticket: Ticket, draft: Draft, now: datetime) -> list[Decision]:
+def _still_stands(standing: StandingApproval, ticket: Ticket, draft: Draft, now: datetime) -> bool:
+    is_its_own = draft.origin == Origin.PROPOSED and draft.pairing_id == standing.pairing_id
+    wants_a_person = ticket.tenant.second_reviewer != SecondReviewer.OFF or has_team_note(ticket)
+    return is_its_own and not wants_a_person and not why_suspended(standing, now)
+
+
+def valid_approvals(ticket: Ticket, draft: Draft, now: datetime) -> list[Decision]:
     return [approval for approval, fault in approval_faults(ticket, draft, decisions_on(draft), now) if not fault]
 
 
@@ -97,7 +107,7 @@ def awaits(ticket: Ticket, draft: Draft, user_id: int, now: datetime) -> bool:
     """Whether this person's approval would bring a pending draft nearer to going out."""
     if approvals_needed(ticket, draft) == 1:
         return not is_own_text(ticket, draft, user_id) and not lacks_lead(ticket, draft, [user_id])
-    others = [approval.reviewer_id for approval in standing_approvals(ticket, draft, now)]
+    others = [approval.reviewer_id for approval in valid_approvals(ticket, draft, now)]
     return user_id not in others and not (others and lacks_lead(ticket, draft, [*others, user_id]))
 
 

@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import uuid4
 
 from django.contrib.postgres.fields import ArrayField
@@ -8,10 +9,12 @@ from django.db.models.functions import Upper
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from approvals.saved.models import Pairing, SavedReply, StandingApproval
 from supportdesk.core.lib.db import append_only, one_of
 from supportdesk.core.lib.links import link_to, public_link_to
 from supportdesk.core.lib.personal import personal
-from supportdesk.core.lib.words import PENDING_KB, WithoutWords, WordsField
+from supportdesk.core.lib.words import LARGE_PENDING_KB, WithoutWords, WordsField
+from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Role, Tenant, User
 from tickets.models import Customer, Policy, Status, Ticket
 
@@ -63,12 +66,16 @@ class Stop(models.TextChoices):
     NEEDS_LEAD = "needs_lead", _("A lead must approve one of its actions.")
     ACTION_UNFIT = "action_unfit", _("One of its actions has left the catalogue, or no longer fits its schema.")
     ACTION_DONE = "action_done", _("One of its actions turned out to be done already.")
+    STANDING_ENDED = "standing_ended", _("Its standing approval ended, or no longer covered it.")
     UNDONE = "undone", _("The approval was undone.")
     SEND_AGAIN = "send_again", _("It didn't arrive, and is to be sent again.")
     KEPT = "kept", _("The text was kept after the ticket changed.")
     NEW_PROPOSAL = "new_proposal", _("The agent proposed another text before it went out.")
     ACTION_FAILED = "action_failed", _("An action wasn't done, so what was to follow it was stopped.")
     ACTION_DISPUTED = "action_disputed", _("The reports on one of its actions disagree, and a lead must judge them.")
+    THREAD_JOINED = "thread_joined", _("The customer's other ticket was joined to this one, with its messages.")
+    THREAD_PARTED = "thread_parted", _("The customer's other ticket is no longer part of this one.")
+    PUT_BACK = "put_back", _("It had been put aside, and that was undone.")
     WORKFLOW_GONE = "workflow_gone", _("The workflow that was to send it has stopped waiting.")
 
 
@@ -127,7 +134,7 @@ ERASED = Q(body="", actions=[])
 
 
 class Draft(models.Model):
-    """One version of a reply. Only its state and its owner ever change, and the gate relies on neither."""
+    """One version of a reply. Only its state, owner and `has_first_approval` change, and the gate relies on none."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
@@ -136,6 +143,8 @@ class Draft(models.Model):
     owner = models.ForeignKey(Customer, models.PROTECT, null=True, db_index=False, related_name="+")
     version = models.PositiveIntegerField()
     state = models.CharField(max_length=10, choices=DraftState, default=DraftState.PENDING)
+    # Someone approved it, and that wasn't enough. This mark spares the queues a look at every draft's decisions.
+    has_first_approval = models.BooleanField(default=False, db_default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     channel = models.CharField(max_length=100)
@@ -168,6 +177,9 @@ class Draft(models.Model):
     follows_up = models.CharField(max_length=10, choices=Status, blank=True, default="", db_default="")
     # The workflow that sends it, if we don't.
     wait = models.ForeignKey(Wait, models.PROTECT, null=True, db_index=False, related_name="+")
+    # The saved reply whose text it is, and who proposed that. An edit has neither.
+    saved_reply = models.ForeignKey(SavedReply, models.PROTECT, null=True, db_index=False, related_name="+")
+    pairing = models.ForeignKey(Pairing, models.PROTECT, null=True, db_index=False, related_name="+")
     # The end of the body that we added to a proposal.
     signature = personal(models.TextField(blank=True), exported=False)
     # What the workflow's own checker found. See `checks.checker`.
@@ -212,7 +224,7 @@ class Draft(models.Model):
                 condition=Q(state__in=["rejected", "edited", "superseded"]),
                 name="draft_never_sent",
             ),
-            GinIndex(fields=["words"], gin_pending_list_limit=PENDING_KB, name="draft_words"),
+            GinIndex(fields=["words"], gin_pending_list_limit=LARGE_PENDING_KB, name="draft_words"),
             models.Index(fields=["previous"], condition=Q(previous__isnull=False), name="draft_successors"),
             models.Index(fields=["owner"], condition=Q(owner__isnull=False), name="draft_by_owner"),
             models.Index(fields=["wait"], condition=Q(wait__isnull=False), name="draft_by_wait"),
@@ -220,7 +232,11 @@ class Draft(models.Model):
             models.Index(fields=["conversation_key"], condition=~Q(conversation_key=""), name="draft_by_key"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(returned_for=""), name="draft_returned"),
             models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(writer_ids=[]), name="draft_authored"),
-            models.Index(fields=["tenant"], condition=Q(state="pending") & ~Q(actions=[]), name="draft_with_actions"),
+            models.Index(
+                fields=["tenant"],
+                condition=Q(state="pending") & (Q(has_first_approval=True) | Q(origin="edited")),
+                name="draft_for_second",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(fields=["ticket", "version"], name="one_draft_per_version"),
@@ -228,7 +244,7 @@ class Draft(models.Model):
             models.UniqueConstraint(fields=["ticket"], condition=Q(state="pending"), name="one_pending_draft"),
             one_of("state", DraftState, name="draft_state"),
         ]
-        triggers = append_only(but=["state", "owner"])
+        triggers = append_only(but=["state", "owner", "has_first_approval"])
 
     def __str__(self) -> str:
         return f"draft {self.version}"
@@ -293,6 +309,8 @@ class Decision(models.Model):
     digest = models.CharField(max_length=64)
     ticket_revision = models.PositiveIntegerField()
     policy = models.ForeignKey(Policy, models.PROTECT, null=True, db_index=False, related_name="+")
+    # Set where the reviewer gave it in advance, so that nobody read this draft.
+    standing = models.ForeignKey(StandingApproval, models.PROTECT, null=True, db_index=False, related_name="+")
     reason = models.CharField(max_length=20, choices=Reason, blank=True)
     note = personal(models.TextField(blank=True))
     then = models.CharField(max_length=10, choices=Then, blank=True)
@@ -315,6 +333,25 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return f"{self.verdict} by {self.reviewer_email}"
+
+    @classmethod
+    def on(cls, draft: Draft, *, by: Actor, **fields: Any) -> "Decision":
+        """Not yet stored."""
+        return cls(
+            tenant=by.tenant,
+            ticket=draft.ticket,
+            draft=draft,
+            reviewer_id=by.id,
+            reviewer_email=by.name,
+            reviewer_role=by.role,
+            digest=draft.digest,
+            ticket_revision=draft.ticket_revision,
+            **fields,
+        )
+
+    @property
+    def given_by(self) -> str:
+        return f"{self.reviewer_email} (standing approval)" if self.standing_id else self.reviewer_email
 
 
 class DraftRequest(models.Model):

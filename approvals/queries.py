@@ -28,11 +28,10 @@ def visible_drafts(actor: Actor) -> QuerySet[Draft]:
 
 
 def tickets_answered_with(actor: Actor, typed: str) -> list[int]:
-    """Of the newest 200 approved replies with those words."""
+    """Of the approved replies among the newest 200 drafts with those words."""
     query = Query.parse(typed)
-    approved = visible_drafts(actor).filter(state=DraftState.APPROVED)
-    pks: list[Any] = newest_with_words(actor, approved, query, by="created_at")
-    found = Draft.objects.filter(pk__in=pks)
+    pks: list[Any] = newest_with_words(actor, visible_drafts(actor), query, by="created_at")
+    found = Draft.objects.filter(pk__in=pks, state=DraftState.APPROVED)
     return [ticket for ticket, body in found.values_list("ticket_id", "body") if not query.is_misled_by(body)]
 
 
@@ -189,19 +188,26 @@ def live_draft(ticket: Ticket) -> Draft | None:
 def needs_reply(ticket: Ticket) -> bool:
     """Whether the agent should draft. A ticket with a live draft is `drafted`, never `open`."""
     for_a_person = ticket.handed_over or ticket.attention in FOR_A_PERSON
-    return ticket.status == Status.OPEN and bool(ticket.unanswered) and not for_a_person and not reply_in_flight(ticket)
+    is_due = ticket.status == Status.OPEN and ticket.is_owed_a_reply and not ticket.snoozed_until
+    return is_due and not for_a_person and not ticket.duplicate_of_id and not reply_in_flight(ticket)
 
 
 def needing_reply() -> Q:
     """`needs_reply` as a filter, for lists. A test holds the two together."""
     in_flight = Delivery.objects.filter(ticket=OuterRef("pk"), state__in=IN_FLIGHT)
     for_a_person = Q(rejections__gte=MAX_REJECTIONS) | Q(attention__in=FOR_A_PERSON)
-    return Q(status=Status.OPEN) & ~Q(unanswered=[]) & ~for_a_person & ~Q(Exists(in_flight))
+    is_owed_a_reply = ~Q(unanswered=[]) | Q(wants_follow_up=True)
+    return (
+        Q(status=Status.OPEN, snoozed_until=None, duplicate_of=None)
+        & is_owed_a_reply
+        & ~for_a_person
+        & ~Q(Exists(in_flight))
+    )
 
 
 def feedback_for(ticket: Ticket) -> dict[str, Any] | None:
     """The last rejection or instruction since the customer wrote, with the ones before it."""
-    if not ticket.unanswered:
+    if not ticket.is_owed_a_reply:
         return None
     said = [(each.created_at, feedback_of(each)) for each in _rejections(ticket)]
     for each in ticket.instructions:
@@ -217,6 +223,8 @@ def _rejections(ticket: Ticket) -> list[Decision]:
     if not ticket.draft_count:
         return []
     rejections = Decision.objects.filter(ticket=ticket, verdict=Verdict.REJECT, draft__owner=None)
+    if not ticket.unanswered:  # Those of its follow-up.
+        rejections = rejections.filter(created_at__gt=ticket.waiting_since)
     return list(rejections.filter(draft__answers__contains=messages_to_answer(ticket)[-1:]).select_related("draft"))
 
 

@@ -16,9 +16,11 @@ from approvals.models import Draft, Format
 from approvals.queries import channel_pick
 from supportdesk.core.lib.prepared import fetch_each
 from supportdesk.core.tenants.models import Tenant
+from supportdesk.core.webhooks.models import Endpoint, Kind
+from supportdesk.core.webhooks.queries import listener_pick
 from tickets.details import as_text, entries_of, is_link
 from tickets.models import Author, Policy, Ticket
-from tickets.queries import policy_pick, thread_addresses
+from tickets.queries import policy_pick, thread_addresses, thread_condition
 
 CHECKED_MESSAGES = 50
 CHECKED_CHARS = 10_000
@@ -37,6 +39,8 @@ class Setting(NamedTuple):
 
     policy: Policy | None
     channel: Channel | None
+    # An endpoint that hears of waiting drafts, if there is any.
+    listener: Endpoint | None
     # The newest first: each message's author, sender, subject and text.
     thread: list[list[str]]
 
@@ -44,16 +48,18 @@ class Setting(NamedTuple):
 def setting_of(ticket: Ticket) -> Setting:
     """An action that was done is in the thread as a note. Here it isn't one, since it may have failed since."""
     author = "CASE WHEN delivery_id IS NULL AND owner_id IS NULL THEN author ELSE '' END"
+    in_thread, thread_key = thread_condition(ticket)
     thread = f"""ARRAY(
         SELECT ARRAY[{author}, sender, subject, left(body, {CHECKED_CHARS})]::text[]
-        FROM tickets_message WHERE ticket_id = %s ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
+        FROM tickets_message WHERE {in_thread} ORDER BY position DESC LIMIT {CHECKED_MESSAGES}
     )"""
-    return Setting(*fetch_each([policy_pick(ticket), channel_pick(ticket)], thread, ticket.pk))
+    picks = [policy_pick(ticket), channel_pick(ticket), listener_pick(ticket.tenant_id, Kind.DRAFT_WAITING)]
+    return Setting(*fetch_each(picks, thread, thread_key))
 
 
 def _context_of(draft: Draft, setting: Setting) -> Context:
     ticket = draft.ticket
-    policy, channel, thread = setting
+    policy, channel, _, thread = setting
     known = as_text(ticket.context)
     said = [f"{subject}\n{body}" for _, _, subject, body in thread]
     return Context(

@@ -11,8 +11,6 @@ from benchmarks.rig import Bench, installation, tell
 from tests.support.installation import listens, until
 
 PARTS = ("compare", "pages", "writes", "sending", "memory")
-# A million tickets take 15 GB. Both contenders share the cluster.
-TUNING = {"shared_buffers": "3GB"}
 
 
 def main() -> None:
@@ -27,7 +25,7 @@ def main() -> None:
         parser.error("--tickets must be at least 10000.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped too.
 
-    with installation(options.keep, TUNING) as desk:
+    with installation(options.keep) as desk:
         django.setup()
         from django.test import Client as Browser
 

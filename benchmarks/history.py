@@ -2,18 +2,20 @@
 
 Nine in ten belong to the tenant `acme`, and the rest to a hundred small ones. Each has one to three messages from its
 customer and a proposal, and over half have four turns of chat memory. The newest 5% wait, a fifth of those with their
-draft rejected. Of the others one in seven was closed unanswered, and the rest were answered.
+draft rejected. Of the others one in seven was closed unanswered, and the rest were answered. Each has a tag and a
+context, and `extras` adds files, actions and saved replies.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from django.db import connection, models
 
 from approvals.delivery.models import Delivery
 from approvals.models import Decision, Draft
+from benchmarks import extras
 from benchmarks.corpus import TEXTS, texts
+from benchmarks.inserting import insert
 from benchmarks.rig import customer_count, tell
 from conversations.models import Conversation, Session, Turn
 from supportdesk.core.audit.models import AuditEvent
@@ -32,24 +34,6 @@ WORDS = "('@' || tenant)::tsvector || words"
 OURS = {"tenant_id": "tenant", "ticket_id": "n"}
 ANSWERS = f"plan JOIN texts ON texts.id = n::bigint * 7 % {TEXTS}"
 POLICY = "Be brief and kind. Never promise a refund or a date. Ask for the order reference where it is missing. " * 5
-
-
-def _insert(model: type[models.Model], rows: str, /, **given: str) -> None:
-    """Columns that aren't given take the model's defaults."""
-    fields = [each for each in model._meta.concrete_fields if each.column in given or not each.auto_created]
-    blank = model()
-    rest = [each for each in fields if each.column not in given]
-    values: list[Any] = [each.get_db_prep_save(getattr(blank, each.attname), connection) for each in rest]
-    columns = ", ".join(f'"{each.column}"' for each in fields)
-    chosen = ", ".join(given.get(each.column, "").replace("%", "%%") or "%s" for each in fields)
-    cursor = connection.cursor()
-    cursor.execute(
-        f"INSERT INTO {model._meta.db_table} ({columns}) SELECT {chosen} FROM {rows.replace('%', '%%')}", values
-    )
-    tell(f"{model.__name__}: {cursor.rowcount:,} rows")
-    if isinstance(model._meta.pk, models.AutoField) and (key := model._meta.pk.column) in given:
-        table = model._meta.db_table
-        cursor.execute(f"SELECT setval(pg_get_serial_sequence(%s, %s), max({key})) FROM {table}", [table, key])
 
 
 @contextmanager
@@ -97,39 +81,41 @@ def load(tickets: int, *, with_memory_and_events: bool = True) -> None:
         if with_memory_and_events:
             _memory()
             _events()
+            extras.load()
 
 
 def _tenants() -> None:
     small = f"generate_series(2, {SMALL_TENANTS + 1}) AS n"
-    _insert(Tenant, small, id="n", slug="'small-' || n", name="'Small ' || n")
-    _insert(Membership, "(VALUES (1)) AS one", tenant_id="2", user_id="1", role="'admin'")
+    insert(Tenant, small, id="n", slug="'small-' || n", name="'Small ' || n")
+    insert(Membership, "(VALUES (1)) AS one", tenant_id="2", user_id="1", role="'admin'")
     teams = "unnest(ARRAY['billing', 'shipping', 'legal', 'sales', 'repairs']) WITH ORDINALITY AS team (name, n)"
-    _insert(Team, teams, id="n", tenant_id="1", name="name")
-    _insert(Policy, "tenants_tenant", tenant_id="id", topic="'default'", number="1", label="'1'", instruction=f"'{POLICY}'")  # fmt: skip
+    insert(Team, teams, id="n", tenant_id="1", name="name")
+    insert(Policy, "tenants_tenant", tenant_id="id", topic="'default'", number="1", label="'1'", instruction=f"'{POLICY}'")  # fmt: skip
 
 
 def _threads(customers: int) -> None:
-    _insert(
+    insert(
         Customer, f"plan WHERE n <= {customers}", id="customer", tenant_id="tenant", email="email", name="'Customer ' || customer",
         words="('@' || tenant || ' customer:1 ' || customer || ':2')::tsvector",
     )  # fmt: skip
-    _insert(
+    insert(
         Address, f"plan WHERE n <= {customers}", tenant_id="tenant", customer_id="customer", kind="'email'", value="email", key="'email:' || email"
     )  # fmt: skip
-    _insert(
+    insert(
         Ticket, "plan", id="n", tenant_id="tenant", external_id="'T-' || n", customer_id="customer", channel="'email'", team_id="team",
         status="CASE WHEN state = 'pending' THEN 'drafted' WHEN state = 'approved' THEN 'sent' WHEN waits THEN 'open' ELSE 'closed' END",
         from_email="email", subject="subject", created_at="at", waiting_since="at", revision="2", draft_count="1", salt="md5(n::text)",
         unanswered="CASE WHEN waits THEN asked ELSE '{}' END", replied_at="CASE state WHEN 'approved' THEN at END",
+        tags="ARRAY['topic-' || n % 20]", context="jsonb_build_object('order', 'A-' || n, 'status', 'in transit', 'plan', 'Gold')",
     )  # fmt: skip
     past = Ticket.history.model
-    _insert(
+    insert(
         past, "tickets_ticket, generate_series(0, 1) AS k", history_id="2 * id + k", history_date="created_at",
         history_type="(ARRAY['+', '~'])[k + 1]", **{each.column: each.column for each in past.tracked_fields},
     )  # fmt: skip
     text = f"CASE k WHEN 3 THEN n::bigint * 7 ELSE n::bigint * 13 + k * 4999 END % {TEXTS}"
     said = f"plan, generate_series(0, 3) AS k, LATERAL (SELECT * FROM texts WHERE id = {text} LIMIT 1) AS text"
-    _insert(
+    insert(
         Message, f"{said} WHERE k <= n % 3 OR (k = 3 AND state = 'approved')", **OURS, id="4 * n + k", sent_at="at", position="at",
         author="CASE k WHEN 3 THEN 'agent' ELSE 'customer' END", body="body", words=f"CASE k WHEN 3 THEN '' ELSE {WORDS} END",
         delivery_id=f"CASE k WHEN 3 THEN {DELIVERY_ID} END",
@@ -137,31 +123,31 @@ def _threads(customers: int) -> None:
 
 
 def _replies() -> None:
-    _insert(
+    insert(
         Draft, f"{ANSWERS} ORDER BY n", **OURS, id=DRAFT_ID, version="1", state="state", created_at="at", channel="'email'",
         recipient="email", subject="'Re: ' || subject", body="body", words=WORDS, digest=DIGEST, ticket_revision="2", answers="asked",
         origin="'proposed'", author="'drafter'", agent_name="'drafter'", agent_version="version", model="model", cost="0.003",
         policy_id="tenant",
     )  # fmt: skip
-    _insert(
+    insert(
         Decision, f"{ANSWERS} WHERE state <> 'pending' ORDER BY n", **OURS, id="n", draft_id=DRAFT_ID, digest=DIGEST, ticket_revision="2",
         verdict="CASE state WHEN 'approved' THEN 'approve' ELSE 'reject' END", reason="CASE state WHEN 'approved' THEN '' ELSE 'wrong' END",
         reviewer_id="1", reviewer_email="'lead@acme.example'", reviewer_role="'admin'", created_at="at", expires_at="at", policy_id="tenant",
     )  # fmt: skip
-    _insert(
+    insert(
         Delivery, "plan WHERE state = 'approved'", **OURS, id=DELIVERY_ID, draft_id=DRAFT_ID, reply_of_id=DRAFT_ID, decision_id="n", channel="'email'",
         state="'sent'", created_at="at", expires_at="at", due_at="at", claimed_at="at", attempt_count="1",
     )  # fmt: skip
 
 
 def _memory() -> None:
-    _insert(Conversation, "plan", **OURS, id="n", customer_id="customer", channel="'email'", key=KEY, created_at="at")
-    _insert(
+    insert(Conversation, "plan", **OURS, id="n", customer_id="customer", channel="'email'", key=KEY, created_at="at")
+    insert(
         Session, "plan WHERE n % 9 < 5", **OURS, id="n", name=KEY, key=KEY, handle=KEY, customer_id="customer", attached="'key'",
         customer_ids="ARRAY[customer]", turn_count="4", human_count="2", last_at="at", last_position="3",
     )  # fmt: skip
     text = f"LATERAL (SELECT * FROM texts WHERE id = (n::bigint * 17 + k * 7001) % {TEXTS} LIMIT 1) AS text"
-    _insert(
+    insert(
         Turn, f"plan, generate_series(0, 3) AS k, {text} WHERE n % 9 < 5", id="4 * n + k", tenant_id="tenant", session_id="n", position="k",
         checksum="k", role="(ARRAY['human', 'ai'])[k % 2 + 1]", text="body", words=WORDS, at="at", is_dated="true", is_left_behind="false",
     )  # fmt: skip
@@ -169,7 +155,7 @@ def _memory() -> None:
 
 def _events() -> None:
     kinds = "unnest(ARRAY['ticket.created', 'draft.created', 'draft.' || state]) AS event"
-    _insert(
+    insert(
         AuditEvent, f"plan, {kinds} WHERE event <> 'draft.pending'", **OURS, at="at", event="event", actor_kind="'token'", actor_name="'n8n'",
         target_type="split_part(event, '.', 1)", target_id=f"CASE event WHEN 'ticket.created' THEN n::text ELSE {DRAFT_ID}::text END", seal="0",
     )  # fmt: skip
@@ -182,11 +168,11 @@ def _figures() -> None:
     adds |= dict.fromkeys(["rejected", "rejected_wrong"], "(state = 'rejected')::int")
     values = [adds.get(measure, "0") for measure in MEASURES]
     kind = "tenant, at::date, team, version, model"
-    _insert(
+    insert(
         Tally, f"plan GROUP BY {kind}", id="min(n)", tenant_id="tenant", day="at::date", team_id="team", agent_name="'drafter'",
         agent_version="version", model="model", sums=f"ARRAY[{', '.join(f'sum({value})' for value in values)}]",
     )  # fmt: skip
-    _insert(
+    insert(
         Score, "plan", draft_id=DRAFT_ID, final_id=DRAFT_ID, ticket_id="n", tally_id=f"min(n) OVER (PARTITION BY {kind})",
         values=f"ARRAY[{', '.join(values)}]",
     )  # fmt: skip

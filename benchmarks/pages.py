@@ -15,6 +15,8 @@ from conversations.models import Session
 WARM_UP = 4
 SAMPLES = 20
 ROUNDS = 4
+# Of the review screen and the ticket page, in each round. Each of a server's connections is slower for its first few.
+QUICK_SAMPLES = 100
 Path = str | Callable[[], str]
 WORDS = {"a rare word": RARE, "a common word": COMMON, "an absent word": ABSENT}
 SMALL = "tenant=small-2"
@@ -62,10 +64,10 @@ def compare(bench: Bench) -> None:
         ours = {name: [] for name in paths}
         is_quick = their_path is ticket
         for turn in range(ROUNDS + 1):  # The first warms both up.
-            if turn < 4 or sum(theirs) < 10_000:
-                theirs += _time(bench.peer.call, their_path, 10 if is_quick else 1) * bool(turn)
+            if is_quick or turn < 4 or sum(theirs) < 10_000:
+                theirs += _time(bench.peer.call, their_path, QUICK_SAMPLES if is_quick else 1) * bool(turn)
             for name, path in paths.items():
-                ours[name] += _time(bench.ours.call, _own(path), 10) * bool(turn)
+                ours[name] += _time(bench.ours.call, _own(path), QUICK_SAMPLES if is_quick else 10) * bool(turn)
         for name, samples in ours.items():
             mine = statistics.median(samples)
             other = statistics.median(theirs)
@@ -85,6 +87,8 @@ def _others(bench: Bench) -> dict[str, Path]:
             "came-back/",
             "mine/",
             "second/",
+            "snoozed/",
+            "spam/",
             "review/?team=legal",
             "review/?p=200",
         ],
@@ -114,16 +118,22 @@ def _others(bench: Bench) -> dict[str, Path]:
             *(f"{COMMON}&outcome=waiting", f"{COMMON}&outcome=delivered", f"{COMMON}&agent=drafter+v2"),
             *(f"{COMMON}&reviewer=nobody@example.com", "&outcome=rejected", "c78@example.com&channel=email"),
         ],
-        "quality/": ["", "?by=model", "?by=team", "drafts/?is.agentVersion=6&of=rejected"],
-        "": ["memory-health/", "policies/", "erasures/", "connect/", "settings/", "people/", "tokens/", "retention/"],
+        "quality/": ["", "?by=model", "?by=team", "?by=tag", "drafts/?is.agentVersion=6&of=rejected"],
+        "": [
+            *("memory-health/", "policies/", "erasures/", "connect/", "settings/", "people/", "tokens/", "retention/"),
+            *("saved-replies/", "standing-approvals/", "reviewers/", "checks/", "actions/", "inboxes/", "waiting/"),
+        ],
     }
     calls = ["deliveries", "deliveries?state=unknown", f"search?q={RARE}", f"search?q={COMMON}", "reports/quality"]
+    calls += ["tickets", "tickets?needsReply=true", "tickets?tag=topic-7", "tickets?tag=none", "proposals"]
+    calls += ["saved-replies?ticketId=T-77"]
     rows = {
         "/admin/customers/{}/": customers,
         "/admin/customers/{}/timeline/": customers,
         "/admin/customers/{}/erase/": customers,
         "/admin/tickets/{}/history/": old,
         "/admin/tickets/{}/memory/": old,
+        "/admin/tickets/{}/offers/?q=order": old,
         "/admin/deliveries/{}/": deliveries,
         "/admin/conversations/{}/": [pk for pk, _ in sessions],
         "/api/v1/tickets/T-{}": old,

@@ -9,10 +9,15 @@ from tests.support.receivers import MailServer
 DRAFTS = 300
 APPROVALS = 40
 # From the key's own timestamp to just after the frame that shows the next page.
-PRESS_TO_PAINT = """() => void (window.took = new Promise((done) => addEventListener("keydown", (key) => {
-    const painted = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - key.timeStamp)));
-    new MutationObserver(painted).observe(document.documentElement, {childList: true});
-}, {capture: true, once: true})))"""
+PRESS_TO_PAINT = """(isReady) => {
+    window.usualSubmit ??= submitInPlace;
+    submitInPlace = (form, button, picture) => usualSubmit(form, button, isReady ? picture : null);
+    window.took = new Promise((done) => addEventListener("keydown", (key) => {
+        const painted = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - key.timeStamp)));
+        new MutationObserver(painted).observe(document.documentElement, {childList: true});
+    }, {capture: true, once: true}));
+}"""
+READING_MS = 300
 
 
 def main() -> None:
@@ -30,15 +35,20 @@ def main() -> None:
         page.goto(f"{desk.url}/admin/")
         log_in(page, "lead@acme.example")
         page.keyboard.press("s")
-        samples = []
-        for n in range(APPROVALS):
+        samples: dict[bool, list[float]] = {True: [], False: []}
+        for n in range(2 * APPROVALS):
+            # Every other time the picture of the next draft is thrown away, as if it had never been fetched.
+            is_ready = bool(n % 2)
             expect(page.get_by_label("The reply", exact=True)).to_have_value(f"Reply {n}.")
             page.wait_for_load_state()
             expect(page.get_by_role("button", name="Approve and next")).to_be_enabled()
-            page.evaluate(PRESS_TO_PAINT)
+            page.wait_for_timeout(READING_MS)
+            page.evaluate(PRESS_TO_PAINT, is_ready)
             page.keyboard.press("a")
-            samples.append(page.evaluate("window.took"))
-        print(f"Keystroke to the next draft, {APPROVALS} times: {spread(samples)}")
+            samples[is_ready].append(page.evaluate("window.took"))
+        print(f"Keystroke to the next draft, {APPROVALS} times each")
+        print(f"With the next draft held ready: {spread(samples[True])}")
+        print(f"Without: {spread(samples[False])}")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from tests.support.installation import PASSWORD, Installation, children_of, unti
 
 
 @contextmanager
-def installation(folder: str | None = None, tuning: dict[str, str] | None = None) -> Iterator[Installation]:
+def installation(folder: str | None = None) -> Iterator[Installation]:
     """Its database stays up throughout, and this process uses it too. A named `folder` is kept."""
     with tempfile.TemporaryDirectory(prefix="supportdesk-") as scratch:
         desk = Installation(folder or scratch)
@@ -28,9 +28,6 @@ def installation(folder: str | None = None, tuning: dict[str, str] | None = None
             "SUPPORTDESK_DATA_DIR": desk.env["SUPPORTDESK_DATA_DIR"],
             "DJANGO_SETTINGS_MODULE": "supportdesk.settings",
         }
-        with embedded.database() as url, psycopg.connect(url, autocommit=True) as database:
-            for name, value in (tuning or {}).items():
-                database.execute(f"ALTER SYSTEM SET {name} = '{value}'")  # It holds from the next start.
         with embedded.database() as os.environ["DATABASE_URL"], desk:
             if not desk.attempt("tenant", "add", "acme").returncode:
                 desk.run(

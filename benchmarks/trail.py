@@ -25,7 +25,7 @@ def events_of_records() -> Iterator[tuple[str, str, object, int, dict]]:
         for pk, customer in Ticket.objects.values_list("pk", "customer_id")
     )
     for each in Message.objects.values_list(
-        "pk", "ticket_id", "author", "sender", "sent_at", "body", "delivery_id", named=True
+        "pk", "ticket_id", "author", "sender", "sent_at", "body", "delivery_id", "subject", "attachments", named=True
     ):
         yield (
             "message.added",

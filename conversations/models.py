@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from supportdesk.core.lib.links import link_to
 from supportdesk.core.lib.personal import personal
-from supportdesk.core.lib.words import WithoutWords, WordsField
+from supportdesk.core.lib.words import LARGE_PENDING_KB, WithoutWords, WordsField
 from supportdesk.core.tenants.models import Tenant, change_history
 from supportdesk.core.webhooks.models import Remote
 from tickets.models import Customer, Ticket, new_salt
@@ -235,8 +235,7 @@ class Turn(models.Model):
                 condition=Q(removed_at=None, source__isnull=False),
                 name="turn_live",
             ),
-            # An import is several times faster with a pending list, and a short one costs a search little.
-            GinIndex(fields=["words"], gin_pending_list_limit=4096, name="turn_words"),
+            GinIndex(fields=["words"], gin_pending_list_limit=LARGE_PENDING_KB, name="turn_words"),
         ]
 
     def __str__(self) -> str:

@@ -1,7 +1,11 @@
+from collections.abc import Collection
+
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
 
 from conversations.models import Conversation, Fact, Session, Turn
 from conversations.rules import key_of, keys_of
+from supportdesk.core.lib.db import holding
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.prepared import fetch_one
 from supportdesk.core.tenants.access import Actor, Permission
@@ -50,11 +54,17 @@ def sessions_called(actor: Actor, typed: str, *, among_newest: int | None = None
     """Those whose id holds this text. No index finds that, so a quick search asks older ones only how they begin."""
     sessions = visible_sessions(actor)
     if among_newest is None:
-        return sessions.filter(name__icontains=typed)
+        return sessions.filter(holding("name", typed))
     newest = actor.scoped(Session.objects.order_by("-last_at", "-id")).values("pk")[:among_newest]
-    recent = Session.objects.filter(pk__in=newest, name__icontains=typed).values("pk")
+    recent = Session.objects.filter(holding("name", typed), pk__in=newest).values("pk")
     beginning = actor.scoped(Session.objects.filter(handle__startswith=typed.lower())).values("pk")[:among_newest]
     return sessions.filter(pk__in=recent.union(beginning))
+
+
+def mentioning(names: Collection[str]) -> Q:
+    """Sessions whose prompts have one of these. Shown a long list, PostgreSQL would read every session instead."""
+    spellings = [*names, *(name.lower() for name in names)]
+    return Q(mentions__overlap=RawSQL("SELECT %s::text[]", [spellings]))
 
 
 def visible_facts(actor: Actor) -> QuerySet[Fact]:

@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
+from psycopg import IsolationLevel
 
-from supportdesk.core.lib.datadir import data_dir, stored_secret
+from supportdesk.core.lib.datadir import avoid_unreadable_home, data_dir, stored_secret
 
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent
@@ -62,7 +63,7 @@ TRUSTED_PROXIES = read(
 )
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
 SECURE_SSL_HOST = _public.netloc
-SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
+SECURE_REDIRECT_EXEMPT = ["^healthz$", "^readyz$", "^metrics$"]
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 SESSION_COOKIE_NAME = env.str("SUPPORTDESK_COOKIE", "supportdesk")
@@ -83,15 +84,20 @@ METRICS_TOKEN = env.ENVIRON.get("SUPPORTDESK_METRICS_TOKEN", "")
 ERASURE_LIST = Path(env.str("SUPPORTDESK_ERASURE_LIST", "") or data_dir() / "erasures.log")
 
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or "postgresql:///supportdesk")}
+DATABASES["default"]["ENGINE"] = "supportdesk.core.lib.postgresql"
 DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True, "DISABLE_SERVER_SIDE_CURSORS": True}
 DATABASES["default"]["OPTIONS"] = {"connect_timeout": 5, **DATABASES["default"].get("OPTIONS", {})}
 DATABASES["default"]["OPTIONS"]["server_side_binding"] = True
+# Whoever has waited for a lock must see what its holder wrote, whatever level the server has as its default.
+DATABASES["default"]["OPTIONS"]["isolation_level"] = IsolationLevel.READ_COMMITTED
+avoid_unreadable_home()
 CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
         "LOCATION": "tenants_cacheentry",
         "OPTIONS": {"MAX_ENTRIES": 10**9},  # Culling would let a flood of logins lift a lock-out.
-    }
+    },
+    "process": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 2000}},
 }
 SIMPLE_HISTORY_DATE_INDEX = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -131,6 +137,7 @@ INSTALLED_APPS = [
     "tickets",
     "approvals",
     "approvals.delivery",
+    "approvals.saved",
     "conversations",
     "supportdesk.desk",
     "supportdesk.mail",
@@ -197,6 +204,8 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
 LANGUAGE_CODE = "en"
+# The screens are in English only, and looking for a translation of each label would take a tenth of a page's time.
+USE_I18N = False
 TIME_ZONE = "UTC"
 FORMAT_MODULE_PATH = "supportdesk.formats"
 
@@ -207,7 +216,8 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "admin:index"
 LOGOUT_REDIRECT_URL = "account_login"
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTHENTICATION_BACKENDS = ["supportdesk.core.tenants.login.backends.Backend"]
+SESSION_ENGINE = "supportdesk.core.tenants.login.backends"
 ACCOUNT_ADAPTER = "supportdesk.core.tenants.login.adapters.Accounts"
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
@@ -232,6 +242,7 @@ MFA_TOTP_TOLERANCE = 1
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 SOCIALACCOUNT_ADAPTER = "supportdesk.core.tenants.login.adapters.SingleSignOn"
 SOCIALACCOUNT_LOGIN_ON_GET = True
+OIDC_DOMAINS = read("SUPPORTDESK_OIDC_DOMAINS", [], each(str.lower), "domains, such as acme.com")
 _issuer = env.str("SUPPORTDESK_OIDC_ISSUER", "")
 if _issuer:
     _provider = {
@@ -242,7 +253,6 @@ if _issuer:
         "settings": {
             "server_url": _issuer.rstrip("/"),
             "oauth_pkce_enabled": True,
-            "verified_email": env.list("SUPPORTDESK_OIDC_DOMAINS", default=[]),
         },
     }
     SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider]}}

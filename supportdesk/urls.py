@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from supportdesk.ops.views import health, metrics
+from supportdesk.ops.views import health, metrics, ready
 
 urlpatterns = [
     path("api/v1/", include("supportdesk.api.urls")),
@@ -13,5 +13,6 @@ urlpatterns = [
     # Links from outside, such as a proposal's `reviewUrl`, name no tenant. `pages.page` finds it.
     path("admin/", admin.site.urls),
     path("healthz", health),
+    path("readyz", ready),
     path("metrics", metrics),
 ]

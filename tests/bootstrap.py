@@ -1,5 +1,6 @@
 """Loaded before pytest-django: gives the run a data folder of its own and, without DATABASE_URL, its own PostgreSQL."""
 
+import gc
 import os
 import tempfile
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from supportdesk.ops import embedded
+from tests.support.migrated import copy_migrated_folder
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,4 +20,12 @@ def pytest_load_initial_conftests(early_config):
     os.environ["DJANGO_SETTINGS_MODULE"] = "supportdesk.settings"
     os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"  # Playwright keeps an event loop running in the test's thread.
     os.environ["SUPPORTDESK_DATA_DIR"] = stack.enter_context(tempfile.TemporaryDirectory(prefix="supportdesk-"))
+    if not os.environ.get("DATABASE_URL"):
+        copy_migrated_folder(os.environ["SUPPORTDESK_DATA_DIR"])
+        os.environ["TEST_DATABASE_TEMPLATE"] = "supportdesk"
     os.environ["DATABASE_URL"] = stack.enter_context(embedded.database())
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks every module.
+    gc.set_threshold(20_000)

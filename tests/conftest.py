@@ -6,16 +6,19 @@ import pgtrigger
 import psycopg
 import pytest
 import trustme
+from django.conf import settings as django_settings
 from django.core.management.commands import flush
+from django.db import connection, transaction
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from approvals.saved.actions import proposing
 from supportdesk.core.lib.network import tls
 from supportdesk.core.webhooks.actions import save_endpoint
-from supportdesk.ops.embedded import create_database
 from tests.support.actions import Shop
 from tests.support.cast import Desk
 from tests.support.receivers import MailServer, WebServer
+from tests.support.saved import Routine
 from tests.support.waiting import Executions
 
 pytest_plugins = ["tests.support.browser", "tests.support.memory"]
@@ -27,31 +30,53 @@ hypothesis_settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _tables_can_be_emptied_between_tests():
-    handle = flush.Command.handle
+def _tables_are_emptied_between_tests():
+    """After a test that commits. Django's own way truncates each table and index, which takes a second."""
 
-    def past_the_triggers(self, **options):
-        with pgtrigger.ignore():
-            return handle(self, **options)
+    def delete_all_rows(self, **options):
+        tables = set(connection.introspection.django_table_names(only_existing=True, include_views=False))
+        tables -= {"django_content_type", "auth_permission"}
+        steps = ", ".join(f"gone_{number} AS (DELETE FROM {table})" for number, table in enumerate(sorted(tables)))
+        with transaction.atomic(), pgtrigger.ignore():
+            connection.cursor().execute(f"WITH {steps} SELECT 1")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(flush.Command, "handle", past_the_triggers)
+        patch.setattr(flush.Command, "handle", delete_all_rows)
         yield
 
 
 @pytest.fixture(autouse=True)
-def _quick_passwords(settings):
+def _quick_passwords_and_clients(settings):
+    settings.WHITENOISE_AUTOREFRESH = True  # Or each new client reads the list of all static files.
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings):
+    django_settings.DATABASES["default"]["TEST"]["TEMPLATE"] = os.environ.get("TEST_DATABASE_TEMPLATE")
+
+
+def one_more_database(template):
+    server, name = urlsplit(os.environ["DATABASE_URL"]), f"supportdesk_{uuid4().hex}"
+    # A template can't be copied while someone is connected to it.
+    maintenance = server._replace(path="/postgres").geturl()
+    with psycopg.connect(maintenance, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+    yield server._replace(path=f"/{name}").geturl()
+    with psycopg.connect(maintenance, autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture
 def empty_database():
     """The URL of one more, on the suite's own server."""
-    server, name = os.environ["DATABASE_URL"], f"supportdesk_{uuid4().hex}"
-    create_database(server, name)
-    yield urlsplit(server)._replace(path=f"/{name}").geturl()
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    yield from one_more_database("template1")
+
+
+@pytest.fixture
+def migrated_database():
+    """The same, with the tables already there if the suite runs its own server."""
+    yield from one_more_database(os.environ.get("TEST_DATABASE_TEMPLATE", "template1"))
 
 
 @pytest.fixture
@@ -94,6 +119,13 @@ def shop(acme):
     """What acme's agent may have done."""
     with WebServer() as server:
         yield Shop(acme, server)
+
+
+@pytest.fixture
+def routine(acme, monkeypatch):
+    """Acme's saved reply on orders. Chance picks none of its drafts for a person."""
+    monkeypatch.setattr(proposing.chance, "random", lambda: 0.999)
+    return Routine(acme)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from django.urls import URLResolver, get_resolver
 from approvals.catalogue.actions import save_action_kind
 from approvals.delivery.models import ActionKind, Channel, Delivery
 from approvals.models import Draft
+from approvals.saved.models import Pairing, SavedReply
 from conversations.actions.sources import save_source
 from conversations.models import Fact, Session, Source
 from supportdesk.core.tenants.actions.invitations import invite
@@ -31,7 +32,9 @@ REVIEWERS = WRITERS - {"drafter"}
 LEADS, ADMINS, AUDITORS = {"lead", "admin"}, {"admin"}, {"lead", "admin", "auditor"}
 # What nobody gets from each page that belongs to no tenant. A redirect leads to the login.
 OUTSIDE = {
-    **dict.fromkeys(["healthz", "api/v1/docs", "api/v1/openapi.json", "admin/login/", "admin/inactive/"], 200),
+    **dict.fromkeys(
+        ["healthz", "readyz", "api/v1/docs", "api/v1/openapi.json", "admin/login/", "admin/inactive/"], 200
+    ),
     **{f"admin/password/reset/{page}": 200 for page in ("", "sent/", "done/", "{}-{}/")},
     **dict.fromkeys(["admin/setup/{}/", "admin/join/{}/", "admin/{}/login/", "admin/{}/login/callback/"], 404),
     **dict.fromkeys(["", "admin", "admin/logout/"], 302),
@@ -50,9 +53,9 @@ SCOPES_OF = {
     "GET reports/evaluations": {"audit"},
     "POST conversations/{}/turns": {"draft"},
     "GET deliveries": {"draft", "deliver"},
-    "GET policies/{}": {"draft", "manage"},
+    **{call: {"draft", "manage"} for call in ("GET policies/{}", "GET saved-replies")},
     **{call: {"deliver"} for call in ("POST deliveries", "POST deliveries/{}/receipt", "POST actions/{}/receipt")},
-    **{call: {"manage"} for call in ("PATCH tickets/{}", "PUT policies/{}")},
+    **{call: {"manage"} for call in ("PATCH tickets/{}", "PUT policies/{}", "PUT saved-replies/{}")},
     **{call: {"audit"} for call in ("GET conversations/{}/turns", "GET search", "GET reports/quality")},
 }
 WHO_MAY = {
@@ -61,7 +64,11 @@ WHO_MAY = {
     **dict.fromkeys(["customers/", "customers/{}/", "customers/{}/history/"], EVERYONE),
     **dict.fromkeys(["deliveries/", "deliveries/{}/", "policies/", "policies/{}/"], EVERYONE),
     "drafts/{}/outcome/": EVERYONE,
-    "drafts/{}/check/": WRITERS,
+    **dict.fromkeys(["drafts/{}/check/", "tickets/{}/offers/"], WRITERS),
+    **dict.fromkeys(["drafts/{}/ahead/", "customers/{}/unblock/", "notifications/", "waiting/"], REVIEWERS),
+    **dict.fromkeys(["saved-replies/", "saved-replies/{}/"], EVERYONE),
+    **dict.fromkeys(["saved-replies/add/", "saved-replies/{}/remove/", "standing-approvals/{}/withdraw/"], LEADS),
+    **dict.fromkeys(["standing-approvals/", "standing-approvals/{}/", "reviewers/"], AUDITORS),
     "deliveries/{}/dismiss/": EVERYONE,
     **dict.fromkeys(
         ["queues/{}/start/", "tickets/{}/edit/", "tickets/{}/customer/", "deliveries/{}/again/"], REVIEWERS
@@ -86,6 +93,7 @@ WHO_MAY = {
     **dict.fromkeys(["invitations/", "invitations/add/", "invitations/{}/withdraw/"], ADMINS),
     **dict.fromkeys(["tokens/", "tokens/add/", "tokens/{}/history/", "tokens/{}/revoke/", "tokens/{}/rotate/"], ADMINS),
     **dict.fromkeys(["events/", "events/{}/", "events/{}/replay/", "channels/{}/test/"], ADMINS),
+    **{f"{kind}/{{}}/rotate/": ADMINS for kind in ("channels", "actions", "endpoints")},
     **{
         f"{kind}/{page}": ADMINS
         for kind in ("channels", "inboxes", "actions", "endpoints", "sources")
@@ -112,6 +120,8 @@ ROWS = {
     "facts": Fact,
     "prices": Price,
     "conversations": Session,
+    "saved-replies": SavedReply,
+    "standing-approvals": Pairing,
 }
 SECRETS = ("SECRET", "secret")
 
@@ -146,6 +156,9 @@ def urls(acme, hook):
     acme.ticket_page(acme.reviewer).submit(do="reply", body="SECRET again")
     acme.set(facts=True)
     acme.api.post("/tickets/T-42/facts", {"text": "SECRET"})
+    acme.api.call("PUT", "/saved-replies/secret", {"title": "SECRET", "body": "SECRET", "team": "secret-legal"})
+    acme.says("SECRET", ticket="T-1", team="secret-legal", customer=customer)
+    acme.propose(None, "T-1", savedReply="secret")
     acme.lead.post("/admin/prices/add/", model="m", prompt=1, completion=1)
     acme.says(ticket="T-0", team="secret-legal", customer={"id": "SECRET too"})
     start_erasure(actor=acme.operator, customer_pk=acme.ticket("T-0").customer_id)
@@ -192,6 +205,7 @@ def test_each_scope_reaches_only_its_calls(acme, globex, urls, caller):
         "deliveries": acme.delivery()["deliveryId"],
         "conversations": acme.snapshot()["conversationKey"],
         "policies": "secret-legal",
+        "saved-replies": "secret",
         "files": urls["files/{}/"].split("/")[-2],
         "actions": acme.delivery()["deliveryId"],
     }
@@ -233,9 +247,10 @@ def test_an_outsider_sees_and_touches_nothing(acme, globex, urls, outsider):
         "Globex&#x27;s secret question",
         "Globex's secret subject",
         "[Cc]lient.secret",
+        "(?:Signing )?secret.rotated",
         "(?:severity|was)-secret",
     }
-    derived = dict.fromkeys(["AuditEvent", "Seal", "Scored", "Score", "Tally"])
+    derived = dict.fromkeys(["AuditEvent", "Seal", "Scored", "Score", "Tally", "ReviewerTally"])
     before = everything_stored() | derived
     for route, url in urls.items():
         if is_about_a_row(route) and not (outsider == "another team" and route.startswith("prices")):

@@ -121,7 +121,7 @@ def test_search_tells_what_was_sent_from_what_wasnt_and_filters(acme):
 
 @pytest.mark.parametrize("recent", [2, 5000])
 def test_search_pages_through_old_and_recent_rows(acme, monkeypatch, recent):
-    monkeypatch.setattr("supportdesk.core.lib.words.RECENT", recent)
+    monkeypatch.setattr("supportdesk.core.lib.words.FIRST_READ", recent)
     monkeypatch.setattr("supportdesk.reports.search.PAGE", 2)
     for n in range(5):
         acme.says(f"word {n}")
@@ -176,6 +176,14 @@ def test_a_transcript_tells_apart_drafts_with_the_same_text(acme):
     for _ in range(4):
         acme.propose("We are on it.", "T-2")
     assert outcomes("T-2") == ["Superseded", "Superseded", "Waiting", "and 2 more"]
+
+
+def test_the_timeline_names_a_day_once_however_many_tickets_it_has(acme):
+    for number, ticket in enumerate(("T-42", "T-43", "T-42")):
+        acme.says(f"Question {number}.", ticket=ticket)
+    page = acme.auditor.open(acme.customer_url() + "timeline/")
+    assert len(re.findall(r"day \d+ \w+ \d{4}", page.text)) == 1
+    assert page.text.count("T-42 ·") == 2
 
 
 def test_a_teams_lead_sees_only_their_part_of_a_timeline(acme):

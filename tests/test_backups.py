@@ -2,19 +2,31 @@
 
 import io
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from django.core.management import call_command
 from django.db import connection, transaction
+from django.test import Client as WebClient
 
 from approvals.delivery.models import Channel
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.vault import Unreadable
+from supportdesk.core.tenants.actions.invitations import invite
+from supportdesk.core.tenants.actions.people import add_member, change_member, remove_member
+from supportdesk.core.tenants.actions.tenants import add_team
+from supportdesk.core.tenants.actions.tokens import create_token, revoke_token, rotate_token
+from supportdesk.core.tenants.models import Membership, Token
+from supportdesk.desk.actions.summaries import send_summaries
+from supportdesk.mail.actions.inboxes import save_inbox
 from supportdesk.ops.after_restore import UNFINISHED
+from supportdesk.privacy.actions.erasing import run_due_erasures
 from tests.support.actions import CANCEL, refund
-from tests.support.cast import command, everything_stored, later, work
+from tests.support.cast import Person, command, everything_stored, later, work
 from tests.support.installation import PASSWORD, Installation, until
+from tests.support.memory import chat
 from tests.test_login import code_of, is_in, log_in, with_app
 from tests.torture.client import Client
 
@@ -34,9 +46,10 @@ def states(client):
     return {each["ticketId"]: each["state"] for each in client.deliveries()}
 
 
+@pytest.mark.long
 def test_a_round_trip_from_the_embedded_database_to_another_sends_nothing_twice(tmp_path, smtp, empty_database):
     file = tmp_path / "desk.zip"
-    with Installation(tmp_path / "old") as old:
+    with Installation(tmp_path / "old").migrated() as old:
         old.serve()
         client = Client(old, token := old.set_up())
         old.run("channel", "add", "email", smtp.url, "--tenant=acme")
@@ -81,6 +94,7 @@ def test_a_round_trip_from_the_embedded_database_to_another_sends_nothing_twice(
             approve(client, drafts["pending"])
         approve(client, drafts["pending"], acknowledge="on")
         assert next(client.deliveries())["detail"] == "All sending is paused."
+        new.run("go-live")
         new.run("channel", "resume", "email", "--tenant=acme")
         new.run("tenant", "set", "acme", "paused=off")
         until(lambda: states(client)["pending"] == "sent")
@@ -143,7 +157,12 @@ def test_no_command_runs_under_a_stray_key(acme, settings):
     call_command("keys", "lost", stderr=(said := io.StringIO()))
     assert "nothing is lost" in said.getvalue()
     settings.SECRET_KEY = "all that is left"
-    command("keys lost")
+    with pytest.raises(Refusal, match="add --yes"):
+        call_command("keys", "lost", stderr=said)
+    assert "Erased messages can come back" in said.getvalue()
+    with pytest.raises(Refusal, match="key"):
+        command("token add x --tenant acme")
+    command("keys lost --yes")
     assert command("token add x --tenant acme").startswith("sd_")
 
 
@@ -162,10 +181,96 @@ def test_a_restore_that_was_cut_short_is_finished_by_the_next_command(acme, sett
     assert [each["code"] for each in acme.propose()["warnings"]] == ["maybe_answered"]
 
 
+def test_a_restore_gives_back_no_access_that_was_taken_away_since_its_backup(acme, settings, tmp_path):
+    settings.ERASURE_LIST = tmp_path / "erasures.log"
+    secrets = {name: create_token(actor=acme.operator, name=name) for name in ("revoked", "rotated", "kept")}
+    for name in ("removed", "demoted", "promoted", "limited", "demoted-earlier"):
+        add_member(actor=acme.operator, email=f"{name}@staff.example", role="lead", password=PASSWORD)
+    change_member(actor=acme.operator, email="demoted-earlier@staff.example", role="reviewer")
+    add_team(actor=acme.operator, name="legal")
+    with transaction.atomic():  # What happened after the backup.
+        revoke_token(actor=acme.operator, token_id=Token.objects.get(name="revoked").pk)
+        rotate_token(actor=acme.operator, token_id=Token.objects.get(name="rotated").pk)
+        remove_member(actor=acme.operator, email="removed@staff.example")
+        change_member(actor=acme.operator, email="demoted@staff.example", role="auditor")
+        change_member(actor=acme.operator, email="promoted@staff.example", role="admin")
+        change_member(actor=acme.operator, email="limited@staff.example", role="lead", teams=["legal"])
+        transaction.set_rollback(True)
+    restored()
+
+    def members():
+        emails = Membership.objects.filter(user__email__endswith="@staff.example").values_list("user__email", flat=True)
+        return {email.partition("@")[0] for email in emails}
+
+    def status(secret):
+        return WebClient().get("/api/v1/tickets", headers={"Authorization": f"Bearer {secret}"}).status_code
+
+    assert {name: status(secret) for name, secret in secrets.items()} == {"revoked": 401, "rotated": 401, "kept": 200}
+    assert members() == {"promoted", "demoted-earlier"}
+    assert "staff.example" not in settings.ERASURE_LIST.read_text()
+
+    add_member(actor=acme.operator, email="demoted@staff.example", role="auditor")
+    change_member(actor=acme.operator, email="promoted@staff.example", role="drafter")
+    command("erasures apply", settings.ERASURE_LIST)
+    assert members() == {"promoted", "demoted", "demoted-earlier"}
+
+
+def test_a_restore_opens_no_invitation_that_was_used_or_withdrawn_since(acme):
+    link = invite(actor=acme.operator, email="eve@staff.example", role="admin")
+    restored()
+    assert WebClient().get(urlsplit(link).path).status_code == 404
+
+
+def test_another_machines_list_is_applied_whatever_changed_after_the_restore(acme, settings, tmp_path):
+    for admin in Membership.objects.filter(role="admin"):
+        remove_member(actor=acme.operator, email=admin.user.email)
+    add_member(actor=acme.operator, email="ana@staff.example", role="admin", password=PASSWORD)
+    settings.ERASURE_LIST = other_list = tmp_path / "other.log"
+    with transaction.atomic():
+        remove_member(actor=acme.operator, email="ana@staff.example")
+        transaction.set_rollback(True)
+    settings.ERASURE_LIST = tmp_path / "erasures.log"
+    restored()
+    change_member(actor=acme.operator, email="ana@staff.example", role="admin")
+
+    said = command("erasures apply", other_list)
+    assert "acme: removed ana@staff.example" in said
+    assert "acme has no admin now" in said
+    assert not Membership.objects.filter(user__email="ana@staff.example").exists()
+    assert not settings.ERASURE_LIST.exists()  # Or a practice restore would decide what a later one removes.
+
+
 def restored():
     connection.cursor().execute(f"CREATE TABLE {UNFINISHED} AS SELECT now() - interval '1 day' AS made_at")
-    command("erasures list")
+    command("go-live")
     command("tenant set acme paused=off")
+
+
+def test_a_restored_copy_reaches_nothing_outside_until_it_goes_live(acme, events, table, smtp, settings, mailoutbox):
+    settings.EMAIL_IS_SET_UP = True
+    table.write(acme.says(message={"sentAt": later(days=-1).isoformat()})["conversationKey"], chat("Hello", "Hi"))
+    table.sync()
+    acme.approved(ticket="T-1", customer={"email": "sam@example.com"})
+    save_inbox(actor=acme.operator, name="help", new=True, url=smtp.url.replace("smtp://", "imap://a:b@"))
+    admin = acme.admin.user
+    connection.cursor().execute(f"CREATE TABLE {UNFINISHED} AS SELECT now() AS made_at")
+    for line in ("tenant set acme paused=off", "source sync --tenant acme", "inbox test help --tenant acme"):
+        with pytest.raises(Refusal, match="go-live"):
+            command(line)
+    send_summaries(now=later())
+    with suppress(Refusal):
+        command("erase --tenant acme --customer c-9 --yes")
+    assert "go-live" in Person(admin).post(f"/admin/channels/{Channel.objects.get().pk}/test/").text
+    assert "This is a copy" in Person(admin).open("/admin/").text
+    work(minutes=1)
+    assert [events.requests, smtp.mails, mailoutbox] == [[], [], []]
+    assert table.sessions()
+
+    command("go-live")
+    work()
+    run_due_erasures(now=later())
+    assert events.requests
+    assert not table.sessions()
 
 
 def test_after_a_restore_unfinished_actions_are_unknown_and_none_runs_by_itself(acme, shop, smtp):

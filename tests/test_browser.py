@@ -6,10 +6,11 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from approvals.delivery.actions.channels import save_channel
 from approvals.models import Decision, Draft
 from conversations.models import Session
 from tests.support.browser import log_in
-from tests.support.cast import work
+from tests.support.cast import Person, work
 from tests.support.receivers import DROP
 
 expect.set_options(timeout=20_000)
@@ -21,7 +22,13 @@ def desk(live_server, settings, acme, tab):
     settings.SUPPORTDESK_URL = live_server.url
 
     def open_as(person, where="/admin/", **options):
-        return tab(where["reviewUrl"] if isinstance(where, dict) else live_server.url + where, person.email, **options)
+        url = where["reviewUrl"] if isinstance(where, dict) else live_server.url + where
+        name = settings.SESSION_COOKIE_NAME
+        login = {"name": name, "value": Person(person.user).client.cookies[name].value, "domain": "localhost"}
+        state = {
+            "cookies": [login | {"path": "/", "expires": -1, "httpOnly": True, "secure": False, "sameSite": "Lax"}]
+        }
+        return tab(url, storage_state=state, **options)
 
     return open_as
 
@@ -34,6 +41,8 @@ def on_screen(page, text):
     expect(reply(page)).to_have_value(text)
     page.wait_for_load_state()
     expect(page.get_by_role("button", name="Approve and next")).to_be_enabled()
+    # This waits for a paint. Until then, no warning or action counts as seen.
+    expect(page.locator("body")).to_be_in_viewport()
 
 
 def test_a_morning_by_keyboard(acme, desk, smtp):
@@ -135,6 +144,22 @@ def test_an_open_page_shows_what_is_new_and_keeps_the_text(acme, desk):
     on_screen(page, "My edit")
 
 
+CUT_OFF_ANSWERS = """() => {
+    const whole = window.fetch;
+    const broken = () => new ReadableStream({ start: (stream) => stream.error(new TypeError("network error")) });
+    window.cutOff = 0;
+    window.fetch = async (...given) => (++window.cutOff > 1 ? whole(...given) : new Response(broken()));
+}"""
+
+
+def test_an_answer_that_is_cut_off_halfway_does_not_end_the_news(acme, desk):
+    page = desk(acme.reviewer, acme.drafted())
+    page.evaluate(CUT_OFF_ANSWERS)
+    page.wait_for_function("() => window.cutOff > 0")
+    acme.says("One more thing.")
+    expect(page.get_by_text("The ticket changed after")).to_be_visible()
+
+
 def test_typed_text_survives_a_reload_and_an_expired_login(acme, desk):
     page = desk(acme.reviewer, acme.drafted("Hi"))
     reply(page).fill("See https://evil.example")
@@ -151,9 +176,10 @@ def test_typed_text_survives_a_reload_and_an_expired_login(acme, desk):
     on_screen(page, "Hi")
 
 
-def test_times_are_in_the_browsers_zone(acme, desk):
+def test_times_are_in_the_browsers_zone(acme, desk, tab):
     proposal = acme.drafted(message={"sentAt": "2026-01-04T09:12:00Z"})
-    expect(desk(acme.reviewer, proposal, timezone_id="Asia/Tokyo").get_by_text("4 Jan 2026, 18:12")).to_be_visible()
+    page = tab(proposal["reviewUrl"], acme.reviewer.email, timezone_id="Asia/Tokyo")
+    expect(page.get_by_text("4 Jan 2026, 18:12")).to_be_visible()
 
 
 @pytest.mark.parametrize(
@@ -339,3 +365,96 @@ def test_after_a_lost_race_the_text_that_was_sent_is_shown(acme, desk, smtp):
     page.keyboard.press("Control+Enter")
     expect(page.locator("section.card", has_text="Your edit, which wasn't sent")).to_contain_text("Mine")
     expect(reply(page)).to_have_value("Theirs")
+
+
+def test_the_next_draft_is_painted_at_once_and_decides_nothing_until_the_server_has_answered(acme, desk):
+    first = acme.drafted("First", "T-1")
+    acme.drafted("Second", "T-2")
+    acme.drafted("Third", "T-3")
+    page = desk(acme.reviewer, first)
+    page.wait_for_function("() => performance.getEntriesByType('resource').some((each) => /ahead/.test(each.name))")
+    # The picture is fetched again when the next draft is overtaken.
+    with page.expect_response(lambda response: "/ahead/" in response.url) as fetched:
+        acme.says("Never mind.", ticket="T-2")
+    fetched.value.finished()
+    page.wait_for_timeout(100)
+    held = []
+    page.route(f"**/drafts/{first['draftId']}/", lambda route: held.append(route))
+    page.keyboard.press("a")
+    expect(page.locator("textarea[name=body]")).to_have_value("Third")
+    expect(page.get_by_text("Saving…")).to_be_visible()
+    page.keyboard.type("aco")
+    acme.says("And another thing.", ticket="T-3")
+    held[0].continue_()
+    expect(page.get_by_text("All clear")).to_be_visible()
+    assert [each.draft.body for each in Decision.objects.all()] == ["First"]
+
+
+def test_snooze_duplicate_and_spam_by_keyboard_each_with_its_undo(acme, desk):
+    acme.says(ticket="T-1")
+    page = desk(acme.reviewer, acme.drafted("The reply."))
+    for keys, said in (
+        ("zfriday\n", "snoozed until Fri"),
+        ("d\n", "closed as a duplicate"),
+        ("xa\n", "marked as spam"),
+    ):
+        on_screen(page, "The reply.")
+        page.keyboard.type(keys)
+        expect(page.locator(".toast")).to_contain_text(said)
+        page.keyboard.press("u")
+    on_screen(page, "The reply.")
+    assert not Decision.objects.exists()
+    page.keyboard.type("z3 days")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".toast")).to_contain_text(re.compile(r"approved.*snoozed until", re.DOTALL))
+
+
+def test_a_saved_reply_is_inserted_by_typing_before_the_signature(acme, routine, desk):
+    save_channel(actor=acme.operator, name="email", new=False, signature="Acme Support")
+    page = desk(acme.reviewer, acme.drafted("Yes/no.", context={"order": "A-7"}))
+    on_screen(page, "Yes/no.\n\nAcme Support")
+    page.keyboard.type("e /wher")
+    expect(page.get_by_role("option", name="Where is my order")).to_contain_text("You must fill in: context.status")
+    page.keyboard.press("Enter")
+    expect(reply(page)).to_have_value(re.compile("order A-7"))
+    page.keyboard.type("packed")
+    text = "Yes/no. Hello Dana, thank you for asking about order A-7. Its status is: packed.\n\nAcme Support"
+    expect(reply(page)).to_have_value(text)
+
+
+def test_a_saved_reply_that_replaces_the_whole_text_is_signed(acme, routine, desk):
+    save_channel(actor=acme.operator, name="email", new=False, signature="Acme Support")
+    routine.save("We are looking for it.")
+    proposal = acme.drafted("Yes.")
+    page = desk(acme.reviewer, acme.reviewer.open(proposal).submit(do="keep", body="No.\n\nAcme Support").url)
+    on_screen(page, "No.\n\nAcme Support")
+    page.keyboard.type("e Sorry.")
+    expect(reply(page)).to_have_value("No. Sorry.\n\nAcme Support")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("/wher")
+    expect(page.get_by_role("option", name="Where is my order")).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(reply(page)).to_have_value("We are looking for it.\n\nAcme Support")
+    page.keyboard.type(" Bye.")
+    expect(reply(page)).to_have_value("We are looking for it. Bye.\n\nAcme Support")
+
+
+def test_the_title_counts_what_waits_and_a_background_tab_notifies(acme, desk):
+    page = desk(acme.reviewer, "/admin/notifications/")
+    page.clock.install()
+    page.add_init_script("""
+        window.told = [];
+        document.hasFocus = () => false;
+        window.Notification = class extends EventTarget {
+            static permission = "granted";
+            static requestPermission() {}
+            constructor(title, options) { super(); told.push(options.body); }
+        };
+    """)
+    page.reload()
+    page.get_by_label("Notify me in this browser").check()
+    page.wait_for_function("() => localStorage.length > 0")
+    acme.drafted()
+    page.clock.run_for(41_000)
+    expect(page).to_have_title(re.compile(r"^\(1\) Notifications"))
+    assert page.evaluate("told") == ["Drafts waiting for review: 1"]

@@ -256,3 +256,9 @@ def test_on_a_phone_an_action_is_on_screen_before_it_can_be_approved(acme, shop,
     expect(page.locator(".toast")).to_be_visible()
     work()
     assert shop.calls[0]["arguments"]["reason"] == "Lost"
+
+
+def test_an_action_with_no_schema_tells_the_agent_of_its_sentences_blanks(acme, hook):
+    command("action add cancel", hook.url, "--tenant=acme", "--sentence", "Cancel order {order}")
+    acme.says()
+    assert acme.snapshot()["actions"][0]["schema"] == {"type": "object", "required": ["order"]}

@@ -5,6 +5,7 @@ import io
 import pytest
 
 from supportdesk.core.lib.errors import Refusal
+from supportdesk.core.tenants.models import Membership
 from tests.support.cast import PASSWORD, Api, Person, command, everything_stored, work
 
 
@@ -68,3 +69,13 @@ def test_a_mistake_is_named_and_stores_nothing(acme, line, named):
 
 def test_the_migrations_match_the_models(db):
     assert "No changes" in command("makemigrations --check --dry-run")
+
+
+def test_resetting_a_password_keeps_a_members_teams(acme, monkeypatch):
+    command("user add sam@acme.example --tenant acme --role reviewer --team billing")
+    monkeypatch.setattr("sys.stdin", io.StringIO("a good new password"))
+    command("user add sam@acme.example --tenant acme --role reviewer --password-stdin")
+    sam = Membership.objects.filter(user__email="sam@acme.example")
+    assert len(sam.get().team_ids) == 1
+    command("user add sam@acme.example --tenant acme --role reviewer")
+    assert sam.get().team_ids == []

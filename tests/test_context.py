@@ -2,6 +2,8 @@
 
 import pytest
 
+from supportdesk.core.tenants.access import Actor
+from supportdesk.desk.actions.duplicates import close_as_duplicate
 from tests.support.cast import command, everything_stored, exported, work
 
 CONTEXT = {"order": "ORD-5512", "total": 49.9, "tracking": "https://track.example/p/77123", "items": [{"sku": "A"}]}
@@ -180,3 +182,34 @@ def test_the_lists_are_newest_first_paged_and_scoped(acme, globex, monkeypatch):
     assert listed(billing, "/reports/evaluations?team=") == []
     for path in ("/tickets?cursor=x", "/tickets?status=new", "/proposals?cursor=1", "/reports/evaluations?cursor=1"):
         assert acme.api.get(path).status_code == 422
+
+
+def test_a_context_that_goes_back_is_never_dropped_without_a_word(acme):
+    acme.says()
+    shipped, delayed = {"status": "shipped"}, {"status": "delayed"}
+    for context in (shipped, shipped, delayed, delayed):
+        assert update(acme, context=context).json()["context"] == context
+    refused = update(acme, context=shipped)
+    assert (refused.status_code, refused.json()["code"]) == (409, "context_seen_before")
+    assert acme.snapshot()["context"] == delayed
+    assert update(acme, context=shipped, ticketVersion=acme.snapshot()["ticketVersion"]).json()["context"] == shipped
+
+
+def test_a_helpdesks_second_close_still_closes_an_answered_ticket(acme, smtp):
+    acme.says()
+    closing = {"status": "closed", "context": {"status": "solved"}}
+    update(acme, **closing)
+    acme.says("It is still broken.", context={"status": "open"})
+    acme.reviewer.open(acme.propose()).approve()
+    work()
+    assert update(acme, **closing).json()["status"] == "closed"
+
+
+def test_a_call_may_be_repeated_after_its_ticket_became_a_duplicate(acme):
+    acme.says()
+    acme.says("It is about the same order.", ticket="T-43", context={"order": "B"})
+    update(acme, context={"order": "A"})
+    duplicate, main = acme.ticket(), acme.ticket("T-43")
+    actor = Actor.member(acme.reviewer.user.memberships.get())
+    close_as_duplicate(actor=actor, ticket_pk=duplicate.pk, ticket_version=duplicate.revision, main_pk=main.pk)
+    assert update(acme, context={"order": "A"}).json()["context"] == {"order": "B"}

@@ -42,9 +42,10 @@ def start_nginx(desk, port):
     once_listening(desk.start("-e", "stderr", "-c", str(folder / "nginx.conf"), command=[program("nginx")]), port)
 
 
+@pytest.mark.long
 def test_behind_nginx_with_https(tmp_path, smtp, tab):
     url = f"https://127.0.0.1:{(port := free_port())}"
-    with Installation(tmp_path, SUPPORTDESK_URL=url, SUPPORTDESK_TRUSTED_PROXIES="127.0.0.1") as desk:
+    with Installation(tmp_path, SUPPORTDESK_URL=url, SUPPORTDESK_TRUSTED_PROXIES="127.0.0.1").migrated() as desk:
         start_nginx(desk, port)
         server, token = desk.serve(), desk.set_up()
         desk.run("channel", "add", "email", smtp.url, "--tenant=acme")
@@ -68,6 +69,10 @@ def test_behind_nginx_with_https(tmp_path, smtp, tab):
         assert len(request_id := proposal.headers["X-Request-ID"]) == 32  # nginx's own.
         assert request_id in server.log.read_text()
         assert requests.get(f"{desk.url}/admin/", allow_redirects=False).headers["Location"] == f"{url}/admin/"
+        server.terminate()
+        server.wait()
+        assert call("GET", "/admin/join/a-secret-key/").status_code == 502
+        assert not any("a-secret-key" in log.read_text() for log in tmp_path.glob("*.log"))
 
 
 @pytest.mark.parametrize(("peer", "is_believed"), [("10.0.0.7", True), ("::ffff:10.0.0.7", True), ("10.0.1.7", False)])
@@ -113,18 +118,19 @@ def kill_with_children(process):
         os.kill(pid, signal.SIGKILL)
 
 
-def test_two_servers_and_two_workers_lose_nothing_when_one_of_each_is_killed(tmp_path, smtp, empty_database):
+@pytest.mark.long
+def test_two_servers_and_two_workers_lose_nothing_when_one_of_each_is_killed(tmp_path, smtp, migrated_database):
     port, tickets = free_port(), 150
-    pooled = urlsplit(empty_database)._replace(netloc=f"anyone@127.0.0.1:{port}").geturl()
+    pooled = urlsplit(migrated_database)._replace(netloc=f"anyone@127.0.0.1:{port}").geturl()
     shared = {"SECRET_KEY": "one for all", "SUPPORTDESK_LEASE_SECONDS": "4", "SUPPORTDESK_STATEMENT_SECONDS": "5"}
     with (
-        Installation(tmp_path / "back", DATABASE_URL=empty_database, **shared) as back,
+        Installation(tmp_path / "back", DATABASE_URL=migrated_database, **shared) as back,
         Installation(tmp_path / "a", DATABASE_URL=pooled, **shared) as a,
         Installation(tmp_path / "b", DATABASE_URL=pooled, **shared) as b,
         ThreadPoolExecutor(6) as pool,
-        psycopg.connect(empty_database, autocommit=True) as database,
+        psycopg.connect(migrated_database, autocommit=True) as database,
     ):
-        pooler = start_pgbouncer(back, empty_database, port)
+        pooler = start_pgbouncer(back, migrated_database, port)
         workers = [back.start("worker") for _ in range(2)]  # All four start together, on an empty database.
         servers = list(pool.map(lambda each: each.serve("--no-worker"), [a, b]))
         token = back.set_up()
@@ -165,5 +171,5 @@ def test_two_servers_and_two_workers_lose_nothing_when_one_of_each_is_killed(tmp
         assert status == 503
         assert refusal["code"] == "unavailable"
         assert b.call("/healthz")[0] == 503
-        start_pgbouncer(back, empty_database, port)
+        start_pgbouncer(back, migrated_database, port)
         assert b.call("/api/v1/tickets/1", token=token)[0] == 200

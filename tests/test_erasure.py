@@ -37,6 +37,7 @@ def test_every_text_or_json_column_is_classed():
         return re.match("varchar|text|json|tsvector|bytea", field.db_type(connection) or "")
 
     models = apps.get_models(include_auto_created=True)
+    models = [model for model in models if model._meta.app_label not in columns.NOT_PERSONAL_APPS]
     stored = [(model._meta.label, field.name) for model in models for field in model._meta.fields if is_text(field)]
     classed = [(label, name) for label, names in personal_columns().items() for name in names]
     classed += [(label, name) for label, names in columns.NOT_PERSONAL.items() for name in names.split()]
@@ -346,3 +347,15 @@ def test_the_receipt_says_what_a_hold_on_another_customer_kept(acme):
     acme.says("Zora's words", message={"from": "zora@example.com"})
     acme.lead.post(f"/admin/customers/{acme.ticket().customer_id}/hold/", held="on")
     assert re.search("Not erased.*legal hold.*: 1", command(f"{ERASE} --yes"))
+
+
+def test_an_erased_draft_says_so_and_offers_no_change(acme):
+    proposal = acme.drafted(customer=ZORA)
+    acme.approve(proposal, body="Hello Zora.")
+    first, second = acme.ticket().drafts.all()
+    command(f"{ERASE} --yes")
+    for draft in (first, second):
+        page = acme.lead.open(draft.get_absolute_url())
+        assert "This draft's text has been erased." in page.text
+        for offer in ("new version", "Add the note", "Change T", "Ask for a", "saved reply…"):
+            assert offer not in page.text

@@ -22,15 +22,18 @@ def test_n8n_hears_of_each_step_once_and_in_order(acme, smtp, hook, secret):
     events = [Webhook(secret).verify(each.body, dict(each.headers)) for each in hook.requests]
     assert [(each["type"], each["data"].get("cause")) for each in events] == [
         ("ticket.needs_draft", "customer_message"),
+        ("draft.waiting", "proposed"),
         ("draft.rejected", None),
         ("ticket.needs_draft", "rejected"),
+        ("draft.waiting", "proposed"),
         ("draft.superseded", "customer_message"),
         ("ticket.needs_draft", "customer_message"),
+        ("draft.waiting", "proposed"),
         ("draft.approved", None),
         ("delivery.sent", None),
         ("ticket.closed", "approved_and_closed"),
     ]
-    assert events[1]["data"]["feedback"]["note"] == events[2]["data"]["feedback"]["note"] == "Warmer"
+    assert events[2]["data"]["feedback"]["note"] == events[3]["data"]["feedback"]["note"] == "Warmer"
 
 
 @pytest.mark.parametrize(("fault", "kind"), [("550 No", "delivery.failed"), (DROP, "delivery.unknown")])
@@ -38,7 +41,7 @@ def test_trouble_is_announced_and_asks_for_no_draft(acme, smtp, hook, secret, fa
     smtp.faults["DATA"] = [fault]
     acme.approved()
     work()
-    assert [each["type"] for each in hook.events()] == ["ticket.needs_draft", "draft.approved", kind]
+    assert [each["type"] for each in hook.events()] == ["ticket.needs_draft", "draft.waiting", "draft.approved", kind]
 
 
 def test_resolving_asks_for_a_draft_if_one_is_needed(acme, smtp, hook, secret):

@@ -17,13 +17,14 @@ from tickets.models import Ticket
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_documented_app_works(tmp_path, empty_database):
+@pytest.mark.long
+def test_the_documented_app_works(tmp_path, migrated_database):
     (tmp_path / "acme_desk").mkdir()
     (tmp_path / "acme_desk/__init__.py").touch()
     for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S):
         (tmp_path / name).write_text(code)
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST")}
-    ours = {"SUPPORTDESK_APPS": "acme_desk", "PYTHONPATH": f"{ROOT}:{tmp_path}", "DATABASE_URL": empty_database}
+    ours = {"SUPPORTDESK_APPS": "acme_desk", "PYTHONPATH": f"{ROOT}:{tmp_path}", "DATABASE_URL": migrated_database}
     for command in ("django makemigrations acme_desk", "pytest -q --tb=short tests/outside/using.py"):
         arguments = [sys.executable, "-m", *command.split()]
         result = subprocess.run(arguments, env=inherited | ours, cwd=ROOT, capture_output=True, text=True)

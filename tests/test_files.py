@@ -245,3 +245,9 @@ def test_in_a_browser_the_photo_shows_and_a_file_goes_with_the_approval(acme, sm
     work()
     [sent] = smtp.mails
     assert (files_in(sent), sent["Cc"]) == ({"label.pdf": PDF, "b.txt": b"Second"}, "al@z.example")
+
+
+def test_an_erasure_counts_each_file_once(acme):
+    acme.says(message={"attachments": [attachment()]})
+    acme.says("Here it is again.", message={"attachments": [attachment(), attachment("lid.png", PHOTO)]})
+    assert "Files: 2" in command("erase --tenant acme --customer c-9")

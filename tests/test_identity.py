@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from conversations.models import Session
 from supportdesk.core.audit.models import AuditEvent
-from supportdesk.privacy.ledger import listed
+from supportdesk.core.lib.ledger import listed
+from supportdesk.privacy.ledger import erasures_among
 from tests.support.cast import DANA, at_once, command, everything_stored, exported, work
 from tests.support.memory import chat
 from tests.support.undone import undone
@@ -234,7 +235,7 @@ def test_a_lead_merges_two_records_of_one_person(acme, smtp, table, settings, tm
     acme.lead.post(f"{acme.customer_url('shop')}hold/", held="off")
     command("erase --tenant acme --customer zora@example.com --yes")
     assert "zora" not in str(everything_stored()).lower()
-    assert other.pk in [entry.customer_pk for entry in listed()]
+    assert other.pk in [entry.customer_pk for entry in erasures_among(listed())]
 
 
 def test_a_ticket_that_had_both_records_keeps_its_key_through_a_merge(acme):

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 
 from tests.support.cast import PASSWORD
 from tests.support.installation import Installation, until
+from tests.support.migrated import copy_migrated_folder
 from tests.support.receivers import STALL
 
 ROOT = Path(__file__).parent.parent
@@ -30,12 +31,18 @@ def from_wheel(tmp_path):
     return [str(venv / "bin/supportdesk")]
 
 
+@pytest.mark.long
 def test_the_readmes_main_job_from_a_wheel(tmp_path, from_wheel, smtp, tab):
-    with Installation(tmp_path, from_wheel) as desk:
+    with Installation(tmp_path, from_wheel).migrated() as desk:
         server = desk.serve()
         page = tab(re.search(r"http\S+/setup/\S+", server.log.read_text())[0])
-        for label, text in (("Company", "Acme"), ("Email", "boss@acme.example"), ("Password", PASSWORD)):
-            page.get_by_label(label).fill(text)
+        for label, text in (
+            ("tenant_name", "Acme"),
+            ("email", "boss@acme.example"),
+            ("password", PASSWORD),
+            ("again", PASSWORD),
+        ):
+            page.locator(f"input[name={label}]").fill(text)
         page.get_by_role("button", name="Continue").click()
         expect(page.locator(".sidebar")).to_have_css("position", "sticky")
         desk.run("channel", "add", "email", smtp.url, "--tenant", "acme")
@@ -55,8 +62,10 @@ def test_the_readmes_main_job_from_a_wheel(tmp_path, from_wheel, smtp, tab):
     assert desk.postmaster is None
 
 
+@pytest.mark.long
 def test_commands_may_start_together_on_an_empty_folder(tmp_path):
-    desk = Installation(tmp_path)
+    """The job queue's migrations build an index concurrently, which waits for anyone who holds a snapshot."""
+    desk = Installation(tmp_path, PGOPTIONS=r"-c default_transaction_isolation=repeatable\ read -c lock_timeout=60s")
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda slug: desk.run("tenant", "add", slug), "ab")) == ["a", "b"]
     again = desk.attempt("tenant", "add", "a")
@@ -67,9 +76,10 @@ def test_commands_may_start_together_on_an_empty_folder(tmp_path):
     assert (tmp_path / "data").stat().st_mode & 0o777 == 0o700
 
 
+@pytest.mark.long
 def test_serve_outlives_postgresql_and_finishes_a_send_on_sigterm(tmp_path, hook, tab):
     hook.answers = [STALL]
-    with Installation(tmp_path) as desk:
+    with Installation(tmp_path).migrated() as desk:
         server = desk.serve()
         desk.run("tenant", "add", "acme")
         desk.run("tenant", "set", "acme", "hold_seconds=0")
@@ -104,7 +114,9 @@ def test_serve_outlives_postgresql_and_finishes_a_send_on_sigterm(tmp_path, hook
     assert desk.postmaster is None
 
 
+@pytest.mark.long
 def test_the_demo_has_its_own_data_and_a_mailbox(tmp_path, tab):
+    copy_migrated_folder(tmp_path / "data/demo")
     with Installation(tmp_path) as desk:
         printed = desk.serve(command="demo").log.read_text()
         page = tab(f"{desk.url}/admin/mailbox/", *re.search(r"(lead@example.com) +(\S+)", printed).groups())

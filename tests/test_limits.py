@@ -26,7 +26,7 @@ MB = 2**20
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):
     limits = {"SUPPORTDESK_STATEMENT_SECONDS": "3", "SUPPORTDESK_TRANSFER_SECONDS": "8"}
-    with Installation(tmp_path_factory.mktemp("limits"), **limits) as desk:
+    with Installation(tmp_path_factory.mktemp("limits"), **limits).migrated() as desk:
         desk.server = desk.serve("--no-worker")
         desk.token = desk.set_up()
         yield desk
@@ -40,6 +40,7 @@ def cap_memory(server, headroom):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The cap needs prlimit.")
+@pytest.mark.long
 def test_what_is_past_a_limit_is_refused_in_json(desk):
     ticket = {"ticketId": "T-1", "customer": {"id": 1}}
     assert desk.call("/api/v1/tickets", ticket | {"message": {"body": "Hi"}}, desk.token)[0] == 201
@@ -76,6 +77,7 @@ def test_a_thread_has_a_limit(acme, monkeypatch):
     assert acme.says("Message 2")["needsReply"]
 
 
+@pytest.mark.long
 def test_slow_clients_starve_nobody_and_are_cut_off(desk):
     head = f"POST /api/v1/tickets HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {desk.token}\r\n"
     beginnings = [head, head + "Content-Length: 99\r\n\r\n{", head + "Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n"]
@@ -88,6 +90,7 @@ def test_slow_clients_starve_nobody_and_are_cut_off(desk):
         assert all(b"too_slow" in line.makefile("rb").read() for line in lines[1:3])
 
 
+@pytest.mark.long
 def test_a_statement_that_waits_too_long_is_a_503(desk):
     ticket = {"ticketId": "T-2", "customer": {"id": 2}}
     desk.call("/api/v1/tickets", ticket, desk.token)
@@ -99,6 +102,7 @@ def test_a_statement_that_waits_too_long_is_a_503(desk):
     assert desk.call("/api/v1/tickets", ticket, desk.token)[0] == 200
 
 
+@pytest.mark.long
 def test_schemathesis_finds_no_failure_and_no_departure_from_the_schema(desk):
     ticket = {"ticketId": "0", "customer": {"id": 0}, "message": {"body": "0"}}
     key = desk.call("/api/v1/tickets", ticket, desk.token)[1]["conversationKey"]
@@ -112,11 +116,12 @@ def test_schemathesis_finds_no_failure_and_no_departure_from_the_schema(desk):
     result = subprocess.run(
         [*run, "-H", f"Authorization: Bearer {desk.token}"], cwd=desk.folder, capture_output=True, text=True
     )
-    assert (result.returncode, bool(re.search(r"Tested: 27\b", result.stdout))) == (0, True), result.stdout
+    assert (result.returncode, bool(re.search(r"Tested: 29\b", result.stdout))) == (0, True), result.stdout
     assert not [line for line in desk.server.log.read_text().splitlines() if '"exception"' in line]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+@pytest.mark.long
 def test_eight_mails_at_the_limit_keep_a_web_process_under_500_mb(desk):
     film = random.Random(1).randbytes(25 * MB)
     whole = bytes(mail(Message_ID="", files={"film.mov": ("video/quicktime", film)}))

@@ -121,7 +121,9 @@ def test_an_invitation_that_cannot_be_mailed_can_be_copied(acme, settings):
 
 def test_an_account_that_an_admin_could_have_made_gains_nothing_elsewhere(acme, globex):
     squatter = Person()
-    squatter.open(invite(actor=acme.operator, email="ceo@globex.example", role="drafter")).submit(password=PASSWORD)
+    squatter.open(invite(actor=acme.operator, email="ceo@globex.example", role="drafter")).submit(
+        password=PASSWORD, again=PASSWORD
+    )
     with_app("ceo@globex.example")
     for line in ("--tenant globex --role admin", "--tenant acme --role admin --operator"):
         with pytest.raises(Refusal, match="copied invitation"):
@@ -133,11 +135,13 @@ def test_an_account_that_an_admin_could_have_made_gains_nothing_elsewhere(acme, 
 
 def test_whoever_made_an_account_does_not_follow_it_into_another_tenant(acme, globex):
     squatter = Person()
-    squatter.open(invite(actor=acme.operator, email="ceo@globex.example", role="drafter")).submit(password=PASSWORD)
+    squatter.open(invite(actor=acme.operator, email="ceo@globex.example", role="drafter")).submit(
+        password=PASSWORD, again=PASSWORD
+    )
     form = log_in("ceo@globex.example").person.open(
         invite(actor=globex.operator, email="ceo@globex.example", role="admin")
     )
-    assert [is_in(form.submit(password=each)) for each in ("", PASSWORD, NEW)] == [False, False, True]
+    assert [is_in(form.submit(password=each, again=each)) for each in ("", PASSWORD, NEW)] == [False, False, True]
     assert not is_in(squatter.open("/admin/"))
 
 
@@ -173,7 +177,11 @@ def test_codes_cannot_be_guessed_for_long(acme):
     key, _ = with_app(acme.reviewer.email)
     for _ in range(10):
         log_in(acme.reviewer.email).submit(code="000000")
-    assert "locked" in log_in(acme.reviewer.email).submit(code=code_of(key, 1)).text
+    assert "A new password doesn't lift" in log_in(acme.reviewer.email).submit(code=code_of(key, 1)).text
+    assert acme.admin.open("/admin/people/").text.count("Locked") == 1
+    command("user unlock", acme.reviewer.email)
+    assert "Locked" not in acme.admin.open("/admin/people/").text
+    assert is_in(log_in(acme.reviewer.email).submit(code=code_of(key, 1)))
 
 
 def test_neither_a_reset_nor_an_invitation_skips_the_code(acme, globex, mail):
@@ -181,7 +189,7 @@ def test_neither_a_reset_nor_an_invitation_skips_the_code(acme, globex, mail):
     (visitor := Person()).post("/admin/password/reset/", email=email)
     visitor.open(link_in(mail)).submit(password1=NEW, password2=NEW)
     invite(actor=globex.operator, email=email, role="lead")
-    visitor.post(urlsplit(link_in(mail)).path, password=NEW)
+    visitor.post(urlsplit(link_in(mail)).path, password=NEW, again=NEW)
     assert is_in(visitor.open("/admin/")) is False
     assert "Enter your code" in log_in(email, NEW).text
 
@@ -193,7 +201,7 @@ def test_a_tenant_can_require_a_second_factor(acme, globex):
     command("tenant set acme require_two_factor=on")
     assert is_in(page.approve()) is False
     assert acme.deliveries() == []
-    assert "Your team requires it" in log_in(email).text
+    assert "acme requires it. Go to globex, which doesn't" in log_in(email).text
     assert is_in(earlier.open("/admin/?tenant=globex"))
 
     with_app(email, current := Person())
@@ -221,10 +229,11 @@ def provider(settings, monkeypatch):
         app = {"provider_id": "sso", "name": "Okta", "client_id": "desk", "secret": "s", "settings": options}
         settings.SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [app]}}
 
-        def sign_on(email, *, verified=True, visitor=None, query="", action=""):
+        def sign_on(email, *, verified=True, visitor=None, query="", action="", **claims):
             visitor = visitor or Person()
             visitor.client.defaults["HTTP_HOST"] = "127.0.0.1:8000"
-            requests.put(f"{issuer}/users/7", json={"email": email, "email_verified": verified, "name": "Nia"})
+            claims |= {} if verified is None else {"email_verified": verified}
+            requests.put(f"{issuer}/users/7", json={"email": email, "name": "Nia"} | claims)
             there = visitor.client.get(f"/admin/sso/login/{query}")["Location"]
             back = requests.post(there, {"sub": "7", "action": action}, allow_redirects=False).headers["Location"]
             return visitor.open(back)
@@ -243,8 +252,17 @@ def test_single_sign_on_takes_only_a_member_whose_email_is_confirmed(acme, provi
     assert "didn't go through" in provider(email, action="deny").text
     assert provider("mine@example.com", visitor=acme.reviewer, query="?process=connect").status == 403
     assert list(User.objects.values_list("email", flat=True)) == [email]
-    provider.options["verified_email"] = ["acme.example"]
-    assert is_in(provider(email, verified=False))
+
+
+def test_a_provider_that_sends_no_email_verified(acme, provider, settings):
+    """As Microsoft Entra."""
+    email = acme.reviewer.email
+    assert "SUPPORTDESK_OIDC_DOMAINS" in provider(email, verified=None).text
+    assert is_in(provider(email, verified=None, xms_edov=True))
+    settings.OIDC_DOMAINS = ["acme.example"]
+    assert is_in(provider(email, verified=None))
+    assert not is_in(provider(email, verified=False))
+    assert not is_in(provider(email, verified=None, xms_edov=False))
 
 
 def test_single_sign_on_still_asks_for_the_code(acme, provider):
@@ -265,7 +283,9 @@ def test_an_invited_person_needs_no_password_even_for_a_required_code(acme, prov
 
 def test_single_sign_on_takes_an_account_back_from_whoever_opened_its_invitation(acme, provider):
     squatter = Person()
-    squatter.open(invite(actor=acme.operator, email="ceo@acme.example", role="drafter")).submit(password=PASSWORD)
+    squatter.open(invite(actor=acme.operator, email="ceo@acme.example", role="drafter")).submit(
+        password=PASSWORD, again=PASSWORD
+    )
     assert is_in(provider("ceo@acme.example"))
     assert is_in(squatter.open("/admin/")) is False
     assert is_in(log_in("ceo@acme.example")) is False

@@ -16,6 +16,7 @@ from conversations.actions.sources import save_source
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.lib.logs import JsonLines
 from supportdesk.desk import snapshot
+from supportdesk.ops.doctor import examine
 from supportdesk.ops.embedded import free_port
 from tests.support.cast import command, work
 
@@ -53,6 +54,11 @@ def test_the_doctor_names_a_misspelt_variable_and_knows_every_documented_one(acm
     heartbeat(0)
     named = set(re.findall(r"SUPPORTDESK_\w+", command("doctor")))
     assert named - {"SUPPORTDESK_N8N_DIR"} == {"SUPPORTDESK_OIDC_ISUER", "SUPPORTDESK_OIDC_ISSUER"}
+
+
+def test_the_doctor_points_out_a_database_that_would_log_a_customers_row(db):
+    connection.cursor().execute("SET LOCAL log_error_verbosity = 'default'")
+    assert "Set log_error_verbosity to terse." in [each.fix for each in examine()]
 
 
 def test_the_doctor_reports_a_missing_migration(db):

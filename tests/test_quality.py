@@ -10,7 +10,7 @@ from supportdesk.api.reports import Quality
 from supportdesk.privacy.actions.retention import purge
 from supportdesk.reports.quality.actions import take_in_new_seals
 from supportdesk.reports.quality.figures import Share, difference
-from tests.support.cast import at_once, command, later, work
+from tests.support.cast import at_once, command, everything_stored, later, work
 from tests.support.receivers import DROP
 
 FOUR_WORDS = "one two three four"
@@ -97,7 +97,7 @@ def test_every_count_links_to_its_drafts_and_the_page_exports(acme, history):
     page = acme.auditor.open("/admin/quality/")
     assert "Too little data" in page.text
     assert page.html.count("data:image/svg+xml") == 2
-    links = re.findall(r'href="(/admin/t/acme/quality/drafts/[^"]+)">\s*(\d+)(?:\s*<|\s+[tw])', page.html)
+    links = re.findall(r'href="(/admin/t/acme/quality/drafts/[^"]+)">\s*(\d+)(?:\s*<|&nbsp;[tw])', page.html)
     assert len(links) >= 20
     for url, count in links:
         assert acme.auditor.open(html.unescape(url)).html.count('href="/admin/t/acme/drafts/') == int(count), url
@@ -185,3 +185,35 @@ def test_words_changed_leave_out_the_signature_and_a_resent_reply_stays_accepted
     work()
     acme.delivery_page(acme.lead).submit(f"/admin/deliveries/{acme.delivery()['deliveryId']}/again/")
     assert "1 100% 0 1 25%" in acme.lead.open("/admin/quality/").text
+
+
+def test_figures_by_tag_follow_the_tickets_tags_and_forget_an_erased_customers(acme):
+    acme.approved(tags=["refund", "dana reyes"])
+    acme.reviewer.open(acme.drafted(ticket="T-43", tags=["refund"], customer={"id": "c-2"})).reject()
+
+    def by_tag():
+        rows = acme.api.get("/reports/quality?by=tag").json()["items"]
+        return {each["tag"]: (each["proposals"], each["rejected"]) for each in rows}
+
+    assert by_tag() == {"dana reyes": (1, 0), "refund": (2, 1)}
+    assert acme.api.get("/reports/quality").json()["items"][0]["proposals"] == 2
+    behind = acme.lead.open("/admin/quality/drafts/?is.tag=dana+reyes&of=proposals").text
+    assert "T-42" in behind
+    assert "T-43" not in behind
+    command("erase --tenant acme --yes --customer c-9")
+    assert by_tag() == {"refund": (1, 1)}
+    assert "dana reyes" not in repr(everything_stored())
+    acme.ticket_page(acme.reviewer, "T-43").submit(do="close")
+    acme.set(retention_days=1)
+    purge(actor=acme.operator, now=later(days=2))
+    assert by_tag() == {}
+    assert acme.api.get("/reports/quality").json()["items"][0]["proposals"] == 2
+
+
+def test_figures_by_reviewer_count_each_decision_once(acme):
+    acme.approve(acme.drafted(), secondsOnScreen="10")
+    acme.approve(acme.drafted(ticket="T-43"), body="Which order?", secondsOnScreen="20")
+    acme.lead.open("/admin/reviewers/")
+    acme.reviewer.open(acme.drafted(ticket="T-44")).reject()
+    assert "reviewer@acme.example 3 1 1 50% 1 15 s" in acme.lead.open("/admin/reviewers/").text
+    assert "reviewer@acme.example,3,1,1,1,0.5,15.0" in acme.lead.open("/admin/reviewers/?format=csv").html

@@ -3,10 +3,13 @@
 from functools import partial
 
 import pytest
+from django.db import connection
 
 from approvals.delivery.actions.outbox import claim_deliveries
 from approvals.models import Decision, Draft
+from supportdesk.ops.commands import turn_to_migrate
 from tests.support.cast import DANA, at_once, later, work
+from tests.support.installation import until
 from tickets.models import Customer
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -113,3 +116,21 @@ def test_correcting_one_customer_through_two_tickets_does_not_deadlock(acme):
         change = {"customer": {"id": "c-9", "email": f"{n}@example.com"}}
         calls = [partial(acme.api.call, "PATCH", f"/tickets/{ticket}", change) for ticket in "ab"]
         assert statuses(at_once(*calls)) == [200, 200]
+
+
+def test_waiting_to_migrate_does_not_hold_up_an_index_that_is_built_concurrently():
+    asking = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT pg%advisory%'"
+    steps = []
+
+    def migrate():
+        with turn_to_migrate(), connection.cursor() as cursor:
+            steps.append("began")
+            if len(steps) == 1:
+                until(lambda: cursor.execute(asking).rowcount == 2)
+            cursor.execute("SET statement_timeout = '30s'")
+            cursor.execute("CREATE INDEX CONCURRENTLY built_in_turn ON django_migrations (name)")
+            cursor.execute("DROP INDEX built_in_turn")
+            steps.append("ended")
+
+    at_once(migrate, migrate)
+    assert steps == ["began", "ended", "began", "ended"]

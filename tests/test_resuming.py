@@ -343,6 +343,7 @@ def test_a_restore_tells_no_workflow_twice(acme, n8n, execution):
     acme.reviewer.open(n8n.start().asks(ticketId="T-43")).reject()
     connection.cursor().execute(f"CREATE TABLE {UNFINISHED} AS SELECT now() AS made_at")
     finish_restore()
+    command("go-live")
     acme.set(paused=False)
     work_for_an_hour()
     assert n8n.server.requests == []

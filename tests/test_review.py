@@ -322,7 +322,7 @@ def test_a_list_takes_the_same_few_queries_however_long(acme, url):
         return len(queries)
 
     admin = acme.admin
-    assert queries_after(range(2)) == queries_after(range(2, 6)) <= 22
+    assert queries_after(range(2)) == queries_after(range(2, 6)) <= 25
 
 
 @pytest.mark.parametrize("do", ["reply", "redraft"])

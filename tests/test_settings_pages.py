@@ -8,7 +8,8 @@ import pytest
 from supportdesk.core.lib import network
 from supportdesk.core.tenants.actions.people import setup_link
 from supportdesk.core.tenants.models import User
-from tests.support.cast import PASSWORD, Api, Person, everything_stored, work
+from tests.support.cast import PASSWORD, Api, Person, command, everything_stored, work
+from tickets.models import Policy
 
 
 def secret_of(page):
@@ -20,12 +21,15 @@ def test_the_first_admin_link_works_once(db):
     assert visitor.open(link[:-3] + "/").status == 404
     form = visitor.open(link)
     account = {"tenant_name": "Acme Ltd", "email": "Boss@Acme.example"}
-    assert "too common" in form.submit(**account, password="password123").text
-    assert "Get set up" in form.submit(**account, password=PASSWORD).text
+    assert "open the one-time link" in Person().open("/admin/").text
+    assert "passwords differ" in form.submit(**account, password=PASSWORD, again="a slip of the hand").text
+    assert "too common" in form.submit(**account, password="password123", again="password123").text
+    assert "Get set up" in form.submit(**account, password=PASSWORD, again=PASSWORD).text
     assert User.objects.get(email="boss@acme.example").is_superuser
     assert Person().open(link).status == 404
     assert setup_link() is None
-    assert "Globex" in visitor.post("/admin/tenants/add/", name="Globex", slug="globex").text
+    assert "one-time link" not in Person().open("/admin/").text
+    assert visitor.post("/admin/tenants/add/", name="Globex", slug="globex").url == "/admin/t/globex/"
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(acme):
@@ -43,7 +47,7 @@ def test_an_invitation_makes_an_account_once(acme):
     link = secret_of(
         acme.admin.post("/admin/people/add/", email="New@acme.example", role="reviewer", teams=["billing"])
     )
-    assert "Today" in Person().open(link).submit(name="Nia", password=PASSWORD).text
+    assert "Today" in Person().open(link).submit(name="Nia", password=PASSWORD, again=PASSWORD).text
     assert Person().open(link).status == 404
     assert re.search("new@acme.example ?Nia ?Reviewer ?billing", acme.admin.open("/admin/people/").text)
 
@@ -51,9 +55,46 @@ def test_an_invitation_makes_an_account_once(acme):
 def test_an_invitation_gives_no_way_into_an_existing_account(acme, globex):
     link = secret_of(acme.admin.post("/admin/people/add/", email=globex.lead.email, role="reviewer"))
     assert Person().open(link).url.startswith("/admin/login/")
-    assert "Log in as" in acme.admin.open(link).submit(password="another password").text
+    assert "Log in as" in acme.admin.open(link).submit(password="another password", again="another password").text
     assert "Today" in globex.lead.open(link).submit().text
     assert User.objects.get(email=globex.lead.email).check_password(PASSWORD)
+
+
+@pytest.mark.parametrize("change", ["user remove", "user add --role lead"])
+def test_an_invitation_ends_when_whoever_gave_it_is_no_admin(acme, change):
+    link = secret_of(acme.admin.post("/admin/people/add/", email="friend@example.com", role="admin"))
+    assert re.search("friend@example.com.*admin@acme.example", acme.admin.open("/admin/invitations/").text)
+    command(f"{change} --tenant acme", acme.admin.email)
+    assert Person().open(link).status == 404
+
+
+def test_a_removed_member_has_no_ticket_open_and_none_waits_for_them(acme):
+    acme.drafted()
+    acme.ticket_page(acme.reviewer).save(do="triage", assignee=acme.reviewer.user.pk)
+    acme.reviewer.post("/admin/queues/review/start/")
+    assert "has it open" in acme.lead.open("/admin/queues/review/").text
+    command("user remove --tenant acme", acme.reviewer.email)
+    assert "reviewer@" not in acme.lead.open("/admin/queues/review/").text
+
+
+def test_a_revoked_token_has_ended_and_its_history_is_in_the_readers_time(acme):
+    acme.admin.client.cookies["zone"] = "Asia/Tokyo"
+    command("token add brief --tenant acme --days 3")
+    command("token revoke brief --tenant acme")
+    listing = acme.admin.open("/admin/tokens/")
+    assert "Ended" in listing.text
+    assert "Ends" not in listing.text
+    history = acme.admin.open(re.search(r'href="([^"]+/history/)"', listing.html)[1]).text
+    assert "JST" in history
+    assert "+00:00" not in history
+
+
+def test_every_revision_of_a_policy_can_be_reached(acme):
+    for number in range(51):
+        acme.api.call("PUT", "/policies/default", {"instruction": f"Rule {number}."})
+    url = f"/admin/policies/{Policy.objects.last().pk}/"
+    assert "?p=2" in acme.lead.open(url).html
+    assert "Rule 0." in acme.lead.open(f"{url}?p=2").text
 
 
 def test_the_last_admin_stays(acme):
@@ -68,6 +109,7 @@ def test_settings_are_saved_with_their_history(acme):
         **values,
         max_proposal_chars=5,
         reply_target_minutes=60,
+        time_zone="Europe/Berlin",
         domains="a.example\r\n\r\nB.example",
     )
     assert re.search(

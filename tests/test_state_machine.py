@@ -1,4 +1,4 @@
-"""Any order of messages, proposals, actions, decisions, sends and receipts keeps the three promises."""
+"""Any order of messages, proposals, actions, decisions, standing approvals and sends keeps the three promises."""
 
 from collections import Counter
 from itertools import count
@@ -23,16 +23,19 @@ from supportdesk.desk import queues
 from tests.support.actions import DONE
 from tests.support.cast import later
 from tests.support.receivers import DROP
+from tests.support.saved import AGENT
 from tickets.models import Ticket
 
 ANSWERS = [(200, {"outcome": "sent"}, {}), (200, {}, {}), (503, {}, {}), (400, {}, {}), DROP]
 ACTION_COUNTS = st.sampled_from([0, 0, 1, 2])
 
 
-def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, hook):
+def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, hook, routine):
     acme.channel("chat", hook.url)
     save_action_kind(actor=acme.operator, name="act", new=True, url=hook.url)
     acme.set(n8n_url=hook.url)
+    routine.stand()
+    acme.reviewer.open(f"/admin/drafts/{acme.ticket('R-1').drafts.get().pk}/").submit(do="undo")
     lead, numbers, reached = acme.lead, count(), Counter()
 
     class OneTicket(RuleBasedStateMachine):
@@ -43,23 +46,54 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             # What we know from outside: the pages opened, the approvals that were accepted, the claims under way.
             self.pages, self.approvals, self.jobs, self.cleared = [], set(), [], {}
             self.asked, self.seen_by = set(), {}
+            # Whether nothing that we did has ended the standing approval, and the texts that it let through.
+            self.stands, self.unread = True, set()
             # The actions that somebody has said weren't done, truly or not, and those that somebody has said were.
             self.denied, self.affirmed, self.action_ids = set(), set(), set()
 
         def teardown(self):
             reached.update(acme.ticket().deliveries.values_list("state", flat=True))
             reached.update(f"action {each.state}" for each in acme.ticket().deliveries.exclude(action=""))
+            reached.update("unread" for each in self.got("deliveryId") if each["body"] in self.unread)
             transaction.savepoint_rollback(self.savepoint)
 
-        @initialize(waits=st.booleans(), actions=ACTION_COUNTS)
-        def begin(self, waits, actions):
-            self.message("customer")
-            self.propose(0, waits, actions)
+        @initialize(
+            waits=st.booleans(), actions=ACTION_COUNTS, is_routine=st.booleans(), answer=st.sampled_from(ANSWERS)
+        )
+        def begin(self, waits, actions, is_routine, answer):
+            if is_routine:
+                self.ask_something_routine("A-1", answer if waits else None)
+            else:
+                self.message("customer")
+                self.propose(0, waits, actions)
+
+        @rule(order=st.sampled_from(["A-1", "A-1", "A-1, and it is free"]), answer=st.sampled_from([None, *ANSWERS]))
+        def ask_something_routine(self, order, answer):
+            order = order.replace("1", str(next(numbers)))
+            context = {"order": order, "status": "packed"}
+            self.message("customer", context=context)
+            proposal = acme.try_proposing(None, savedReply="order-status", agent=AGENT).json()
+            if proposal.get("state") == "approved":
+                text = f"Hello Dana, thank you for asking about order {order}. Its status is: packed."
+                assert self.stands
+                assert "free" not in order
+                self.unread.add(text)
+                self.approvals.add((text, proposal["ticketVersion"]))
+            if "draftId" in proposal:
+                self.look()
+            if answer:
+                self.claim()
+            if answer and self.jobs:
+                self.send(answer, survives=True)
+
+        @rule(do=st.sampled_from(["snooze", "unsnooze"]))
+        def snooze(self, do):
+            acme.ticket_page(lead).submit(do=do, snoozeUntil="tomorrow")
 
         @rule(author=st.sampled_from(["customer", "customer", "note", "auto", "agent"]))
-        def message(self, author):
+        def message(self, author, **fields):
             text = f"Message {next(numbers)}."
-            acme.says(text, channel="chat", message={"author": author})
+            acme.says(text, channel="chat", message={"author": author}, **fields)
             self.asked = {"customer": self.asked | {text}, "agent": set()}.get(author, self.asked)
 
         @rule(behind=st.sampled_from([0, 0, 0, 1]), waits=st.booleans(), actions=ACTION_COUNTS)
@@ -87,14 +121,18 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
         def approve(self, old, edited, claim, then):
             page = self.pages[0 if old else -1]
             text = f"Edit {next(numbers)}." if edited else page.fields["body"]
+            is_saved_reply = "Saved reply: order-status" in page.text
             if page.approve(body=text, then=then, acknowledge="on").status == 200:
+                self.stands = self.stands and not (edited and is_saved_reply)
                 self.approvals.add((text, int(page.fields["ticketVersion"]) + edited))
             if claim:
                 self.claim()
 
         @rule(reason=st.sampled_from(["wrong", "no_reply_needed"]))
         def reject(self, reason):
-            self.pages[-1].reject(reason)
+            page = self.pages[-1]
+            if page.reject(reason).status == 200 and "Saved reply: order-status" in page.text:
+                self.stands = False
 
         @rule(do=st.sampled_from(["undo", "keep"]))
         def take_back(self, do):
@@ -110,12 +148,14 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
         @rule()
         def revise_policy(self):
             acme.api.call("PUT", "/policies/default", {"instruction": f"Policy {next(numbers)}"})
+            self.stands = False
 
         @rule()
         def claim(self):
             for job in claim_deliveries(now=later(minutes=10)):
                 self.jobs.append(job)
                 delivery = acme.ticket().deliveries.get(state="sending")
+                assert self.stands or not delivery.decision.standing_id
                 self.cleared[str(delivery.pk)] = acme.ticket().revision
                 self.seen_by[str(delivery.pk)] = set() if delivery.action else set(self.asked)
                 if delivery.action:
@@ -207,7 +247,8 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
             unanswered = self.asked.difference(*(self.seen_by[str(pk)] for pk in sent))
             if ticket.status != "closed" and (unanswered or ticket.is_waiting):
                 on_its_way = ticket.deliveries.filter(state__in=UNRESOLVED)
-                assert queues.to_review(actor) or queues.needing_draft(actor) or on_its_way
+                lines = (queues.to_review, queues.needing_draft, queues.snoozed)
+                assert any(ticket in line(actor) for line in lines) or on_its_way
 
         @invariant()
         def a_workflow_waits_only_while_it_has_a_draft(self):
@@ -218,7 +259,7 @@ def test_only_approved_text_arrives_at_most_once_and_nobody_is_forgotten(acme, h
 
         @invariant()
         def the_list_agrees_with_the_snapshot_on_needing_a_reply(self):
-            assert Ticket.objects.filter(needing_reply()).exists() == needs_reply(acme.ticket())
+            assert (acme.ticket() in Ticket.objects.filter(needing_reply())) == needs_reply(acme.ticket())
 
     run_state_machine_as_test(OneTicket, settings=settings(max_examples=20, stateful_step_count=25))
-    assert {"sent", "cancelled", "failed", "action sent", "action failed"} <= set(reached)
+    assert {"sent", "cancelled", "failed", "action sent", "action failed", "unread"} <= set(reached)

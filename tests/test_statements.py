@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.prepared import fetch_one, run, store
+from supportdesk.core.lib.words import join_pending_words
 from supportdesk.core.tenants.models import Team, Tenant
 from tests.support.cast import claim, later
 from tickets.models import Message
@@ -44,8 +45,8 @@ def test_the_hot_paths_take_few_statements_however_much_came_before(acme):
 
     reviewer, lead = acme.reviewer, acme.lead
     *_, fourth, _, _, seventh = (costs(f"T-{n}") for n in range(7))
-    writes = {"intake": 14, "proposal": 5, "approval": 46, "sending": 29}  # An approval's include the next page's.
-    assert fourth == seventh == writes | {"review screen": 24, "ticket page": 22, "search": 27}
+    writes = {"intake": 14, "proposal": 5, "approval": 48, "sending": 29}  # An approval's include the next page's.
+    assert fourth == seventh == writes | {"review screen": 24, "ticket page": 22, "search": 29}
 
 
 @settings(max_examples=60)
@@ -130,3 +131,10 @@ class TestTransactions:
         connection.close()
         store(Tenant(slug="b", name="b"))
         assert Tenant.objects.count() == 2
+
+
+def test_waiting_words_join_their_index_and_are_still_found(acme):
+    acme.says("My zeppelin has not come.")
+    join_pending_words()
+    assert run("SELECT gin_clean_pending_list('message_words')") == [(0,)]
+    assert "has not come" in acme.lead.open("/admin/search/?q=zeppelin").text

@@ -13,6 +13,7 @@ from django.db import connection
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.audit.seals import seal_events
 from supportdesk.core.lib.errors import Refusal
+from supportdesk.privacy import verifying
 from tests.support.cast import PASSWORD, Person, command, later, work
 from tests.support.memory import chat
 
@@ -61,6 +62,29 @@ def test_tampering_shows_and_names_the_record(acme, sealed, sql):
     with pytest.raises(Refusal, match=TAMPERING[sql]):
         command("audit verify")
     assert "The trail was altered" in acme.auditor.post("/admin/audit/verify/", seal="").text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_long_trail_is_read_over_several_connections_to_the_same_end(acme, sealed, monkeypatch):
+    monkeypatch.setattr(verifying, "LONG_TRAIL", 1)
+    assert command("audit verify") == "The trail is intact.\n"
+    as_a_superuser(f"UPDATE audit_auditevent SET actor_kind = 'token' WHERE id = {APPROVAL}")
+    as_a_superuser("UPDATE approvals_draft SET body = 'Other'")
+    as_a_superuser("UPDATE delivery_delivery SET state = 'failed'")
+    found = verifying.verify_trail(actor=acme.operator)
+    assert [fault.split()[1] for fault in found[1:]] == ["text", "state"]
+    monkeypatch.undo()
+    assert verifying.verify_trail(actor=acme.operator) == found
+
+
+@pytest.mark.django_db(transaction=True)
+def test_many_tenants_are_verified_side_by_side_and_the_altered_one_is_named(acme, sealed):
+    for number in range(5):
+        command(f"tenant add small-{number}")
+    assert command("audit verify") == "The trail is intact.\n"
+    as_a_superuser("UPDATE approvals_draft SET body = 'Other'")
+    with pytest.raises(Refusal, match="acme: The text of draft"):
+        command("audit verify")
 
 
 def test_an_event_is_protected_before_it_is_sealed(acme):

@@ -76,6 +76,7 @@ def assert_all_is_there(desk, client):
     assert desk.call("/api/v1/tickets", late_retry, RELEASED["token"])[1]["code"] == "erased"
 
 
+@pytest.mark.long
 def test_a_released_database_opens_and_its_held_replies_go_out(upgraded, smtp, hook, empty_database):
     desk = upgraded
     desk.run("channel", "set", "email", "--url", smtp.url, "--tenant=acme")
@@ -113,6 +114,7 @@ def test_a_released_database_opens_and_its_held_replies_go_out(upgraded, smtp, h
     assert desk.run("audit", "verify") == "The trail is intact."
 
 
+@pytest.mark.long
 def test_a_released_backup_restores(tmp_path, empty_database, smtp):
     with Installation(tmp_path, DATABASE_URL=empty_database) as desk:
         assert "Replies that are unknown: 3" in desk.run("restore", str(BACKUP))
@@ -123,7 +125,7 @@ def test_a_released_backup_restores(tmp_path, empty_database, smtp):
         assert_all_is_there(desk, client)
 
         # A restore doubts a held reply, so it goes out once a lead has found that it never left.
-        desk.run("tenant", "set", "acme", "hold_seconds=0", "paused=off")
+        desk.run_all(["go-live"], ["tenant", "set", "acme", "hold_seconds=0", "paused=off"])
         held = client.api("/deliveries?ticketId=held")["items"][0]
         assert held["state"] == "unknown"
         client.api(f"/deliveries/{held['deliveryId']}/receipt", {"outcome": "failed"})

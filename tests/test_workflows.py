@@ -113,6 +113,8 @@ def test_the_two_drafters_differ_only_in_their_runtime():
         "Intake",
         "Brief",
         "Check the draft",
+        "Check it?",
+        "Findings",
         "Propose",
     }
     first, second = (
@@ -120,7 +122,9 @@ def test_the_two_drafters_differ_only_in_their_runtime():
         for nodes in (one, other)
     )
     assert second.items() <= first.items()
-    assert AGENT.fitted(address=ADDRESS, tenant="acme")["instructions"].startswith(first["instructions"])
+    # The Agent has no tool for saved replies.
+    shared = first["instructions"].replace("For a routine question, look for a saved reply first.\n", "")
+    assert AGENT.fitted(address=ADDRESS, tenant="acme")["instructions"].startswith(shared)
 
 
 def test_an_agent_can_only_read_and_only_its_own_session():
@@ -128,7 +132,7 @@ def test_an_agent_can_only_read_and_only_its_own_session():
     tools = [node["parameters"] for node in nodes_of("draft").values() if node["type"].endswith("Tool")]
     assert [each["method"] for each in tools + [tool["node"]["nodeParameters"] for tool in agent["tools"]]] == [
         "GET"
-    ] * 3
+    ] * 4
     assert agent["memory"]["episodicMemory"] == {"enabled": False}
     assert nodes_of("draft-agent")["Message an Agent"]["parameters"]["advanced"]["allowOtherNodesData"] is False
 

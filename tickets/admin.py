@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.core.paginator import Paginator
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
@@ -11,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from supportdesk.core.admin.forms import ActionForm
 from supportdesk.core.admin.links import Menu
 from supportdesk.core.admin.pages import AdminRequest
+from supportdesk.core.admin.paging import PAGE_SIZE
 from supportdesk.core.admin.screens import Screen
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.actions.policies import revise_policy
@@ -78,4 +80,5 @@ class Policies(Screen):
         return Truncator(policy.instruction[:200]).chars(90)
 
     def beside_form(self, request: AdminRequest, row: Policy) -> dict[str, Any]:
-        return {"revisions": self.rows(request.actor).filter(topic=row.topic).order_by("-number")[:50]}
+        revisions = self.rows(request.actor).filter(topic=row.topic).order_by("-number")
+        return {"page": Paginator(revisions, PAGE_SIZE).get_page(request.GET.get("p"))}

@@ -71,6 +71,10 @@ def scrub_ticket(ticket: Ticket) -> None:
         status=Status.CLOSED,
         unanswered=[],
         attention="",
+        is_spam=False,
+        snoozed_until=None,
+        duplicate_of=None,
+        duplicate_ids=[],
         erased_at=timezone.now(),
     )
     delete_rows(ticket.history.all())
@@ -92,7 +96,7 @@ def scrub_customer(customer: Customer) -> None:
     record_pks = list(records.values_list("pk", flat=True))
     delete_rows(Customer.history.filter(id__in=record_pks))
     Ticket.history.filter(customer_id__in=record_pks).update(context={})  # Of tickets that have passed to someone else.
-    records.update(**emptied(Customer), maybe_joined=False, erased_at=timezone.now())
+    records.update(**emptied(Customer), maybe_joined=False, is_blocked=False, erased_at=timezone.now())
 
 
 def delete_customers(pks: list[int]) -> int:
@@ -107,5 +111,6 @@ def delete_tickets(ticket_pks: list[int]) -> None:
     with past_the_triggers("no_delete", Message, File):
         delete_rows(File.objects.filter(ticket__in=ticket_pks))
         delete_rows(Message.objects.filter(ticket__in=ticket_pks))
+    Ticket.objects.filter(duplicate_of__in=ticket_pks).update(duplicate_of=None)
     delete_rows(Ticket.history.filter(id__in=ticket_pks))
     delete_rows(Ticket.objects.filter(pk__in=ticket_pks))

@@ -8,6 +8,7 @@ from django.db.models.functions import Coalesce, Right
 
 from supportdesk.core.lib import phones
 from supportdesk.core.lib.addresses import find_email
+from supportdesk.core.lib.db import holding
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.prepared import fetch, fetch_one, run
 from supportdesk.core.lib.words import RECENT, Query
@@ -55,6 +56,19 @@ def may_know_address(actor: Actor, ticket: Ticket, address: str) -> bool:
 def held_addresses() -> QuerySet[Address]:
     """Those that are or once were their customer's."""
     return Address.objects.exclude(standing=Standing.DISOWNED)
+
+
+def tickets_that_came_from(actor: Actor, email: str, where: str, *params: object) -> list[Ticket]:
+    """Of customers who still hold that address. Each mail asks this, so `held_addresses` is written out as SQL."""
+    of_holders = f"""
+        customer_id = ANY(ARRAY(
+            SELECT customer.id FROM tickets_address AS address
+            JOIN tickets_customer AS customer ON customer.id = customer_id
+            WHERE address.tenant_id = %s AND key = %s AND standing <> '{Standing.DISOWNED}' AND erased_at IS NULL
+        )) AND upper(from_email) = upper(%s)
+    """
+    writer = (actor.tenant_id, key_of(Kind.EMAIL, email), email)
+    return actor.fetch(Ticket, f"{of_holders} AND {where}", *writer, *params, team="team_id")
 
 
 def lock_customer(customer: Customer) -> Customer | None:
@@ -149,8 +163,8 @@ def customers_matching(actor: Actor, typed: str) -> list[int]:
     if found or not typed.isalpha() or len(typed) < SHORTEST_PART:
         return found
     # No index finds the middle of a name, so only the newest customers are looked through.
-    newest = actor.scoped(Customer.objects.order_by("-pk")).values("pk")[:RECENT]
-    holding_it = visible_customers(actor).filter(pk__in=newest, name__icontains=typed)
+    older = actor.scoped(Customer.objects.order_by("-pk")).values_list("pk", flat=True)[RECENT:].first()
+    holding_it = visible_customers(actor).filter(holding("name", typed), pk__gt=older or 0)
     return list(holding_it.values_list("pk", flat=True)[:MAX_MATCHING])
 
 

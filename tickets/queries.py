@@ -14,6 +14,7 @@ from tickets.models import Customer, Message, Policy, Ticket
 from tickets.rules import MAX_ANSWERED, MAX_ANSWERED_CHARS
 
 MAX_OFFERED = 100
+COMMON_TAG = 500
 _TOMBSTONES = """
     SELECT mark, max(revision) AS revision FROM tickets_tombstone
     WHERE tenant_id = %s AND mark = ANY(%s::text[]) AND (until IS NULL OR until > %s) GROUP BY mark
@@ -25,8 +26,11 @@ def visible_tickets(actor: Actor) -> QuerySet[Ticket]:
 
 
 def tagged(tickets: QuerySet[Ticket], typed: str) -> QuerySet[Ticket]:
+    """A rare tag's tickets are found through its index. Left to choose, PostgreSQL would walk all, newest first."""
     tag = " ".join(storable(typed).split()).lower()
-    return tickets.exclude(tags=[]).filter(tags__contains=[tag])  # The first is the condition of their index.
+    with_it = tickets.exclude(tags=[]).filter(tags__contains=[tag])  # The first is the condition of their index.
+    some = list(with_it.order_by().values_list("pk", flat=True)[:COMMON_TAG])
+    return with_it if len(some) == COMMON_TAG else tickets.filter(pk__in=some)
 
 
 def ids_meant_by(typed: str) -> list[str]:
@@ -67,6 +71,13 @@ def lock_if_known(actor: Actor, *, pk: int = 0, external_id: str = "") -> Ticket
         ticket.tenant = actor.tenant
         return with_customer(ticket)
     return None
+
+
+def lock_main_of(duplicate: Ticket) -> Ticket:
+    """The ticket that a locked duplicate is part of. Both are one team's."""
+    [main] = fetch(Ticket, "id = %s FOR NO KEY UPDATE", duplicate.duplicate_of_id)
+    main.tenant = duplicate.tenant
+    return with_customer(main)
 
 
 def lock_if_free(ticket_pk: int) -> Ticket | None:
@@ -153,25 +164,43 @@ def policy_label(policy: Policy | None) -> str:
     return policy.label if policy else "0"
 
 
+def thread_condition(ticket: Ticket) -> tuple[str, object]:
+    """SQL for the messages of its thread, and that SQL's one parameter."""
+    if ticket.duplicate_ids:
+        return "ticket_id = ANY(%s::bigint[])", ticket.thread_pks
+    return "ticket_id = %s", ticket.pk
+
+
+def thread_messages(ticket: Ticket) -> QuerySet[Message]:
+    return Message.objects.filter(ticket__in=ticket.thread_pks)
+
+
+def has_team_note(ticket: Ticket) -> bool:
+    """The record of an action is a note too, and doesn't count."""
+    return bool(latest_messages(ticket, 1, "AND author = 'note' AND delivery_id IS NULL"))
+
+
 def latest_messages(ticket: Ticket, count: int, condition: str = "", *params: object) -> list[Message]:
     """Newest first. `condition` is SQL that starts with AND."""
-    where = f"ticket_id = %s {condition} ORDER BY position DESC, id DESC LIMIT %s"
-    return fetch(Message, where, ticket.pk, *params, count)
+    in_thread, key = thread_condition(ticket)
+    where = f"{in_thread} {condition} ORDER BY position DESC, id DESC LIMIT %s"
+    return fetch(Message, where, key, *params, count)
 
 
-def customer_wrote_after(message: Message) -> bool:
+def customer_wrote_after(message: Message, ticket: Ticket) -> bool:
     later = "AND author = 'customer' AND (position, id) > (%s, %s)"
-    return bool(latest_messages(message.ticket, 1, later, message.position, message.pk))
+    return bool(latest_messages(ticket, 1, later, message.position, message.pk))
 
 
 def thread_addresses(ticket: Ticket) -> list[str]:
     """The customer's email, and those who wrote or were copied in lately. None is our own, or an earlier customer's."""
-    query = """
+    in_thread, key = thread_condition(ticket)
+    query = f"""
         SELECT sender, cc FROM tickets_message
-        WHERE ticket_id = %s AND author = 'customer' AND (sender <> '' OR cc <> '{}')
+        WHERE {in_thread} AND author = 'customer' AND (sender <> '' OR cc <> '{{}}')
         AND (owner_id IS NULL OR owner_id = %s) ORDER BY position DESC, id DESC LIMIT 50
     """
-    named = [each for sender, cc in run(query, ticket.pk, ticket.customer_id) for each in (sender, *cc)]
+    named = [each for sender, cc in run(query, key, ticket.customer_id) for each in (sender, *cc)]
     emails: dict[str, str] = {}
     for email in filter(None, map(find_email, [ticket.from_email, ticket.customer.email, *named])):
         emails.setdefault(email.lower(), email)

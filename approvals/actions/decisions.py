@@ -18,6 +18,9 @@ from approvals.edits import Edits
 from approvals.models import Decision, Draft, DraftState, Origin, Reason, Stop, Then, Verdict
 from approvals.queries import closed_its_ticket, dropped_extras, feedback_for, feedback_of, lock_draft
 from approvals.rules import clean_note
+from approvals.saved.actions.suspending import count_approval, count_fault
+from approvals.saved.blanks import blanks_in
+from approvals.saved.models import Suspension
 from approvals.warnings import refresh_warnings
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -26,8 +29,12 @@ from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.webhooks.models import Kind
-from tickets.actions.threads import announce
+from tickets.actions.threads import announce, end_snooze
 from tickets.queries import visible_policies
+
+# A page that was open for longer was left alone.
+MAX_SECONDS_COUNTED = 15 * 60
+NEEDS_ANOTHER = "needs_another_reviewer"
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,13 @@ class Seen:
     policy_id: int | None = None
     # The `warning_key`s on their screen, where the form says so.
     warnings: Collection[str] | None = None
+    # How long it had been on their screen, where their browser says so.
+    seconds: int = 0
+
+    @property
+    def time_taken(self) -> dict[str, int]:
+        """For the audit event, from which the figures by reviewer are counted."""
+        return {"seconds": min(self.seconds, MAX_SECONDS_COUNTED)} if self.seconds else {}
 
 
 def warning_key(warning: dict[str, Any], body: str) -> str:
@@ -67,6 +81,7 @@ def approve_draft(
     if done:
         return done
     _require_as_seen(draft, seen)
+    drafts.require_own_thread(ticket)
     drafts.require_nothing_in_flight(ticket)
     stop = gate.why_outdated(ticket, draft)
     if stop:
@@ -75,30 +90,38 @@ def approve_draft(
     approval.expires_at = approval.created_at + timedelta(hours=actor.tenant.approval_ttl_hours)
     changes = edits.changes_to(draft)
     if changes:
-        draft = drafts.edit(actor, draft, changes)
+        draft = drafts.edit(actor, draft, changes, may_be_approved_at_once=True)
         approval.draft = draft
         approval.digest = draft.digest
         approval.ticket_revision = draft.ticket_revision
 
     *earlier, (_, fault) = gate.approval_faults(ticket, draft, [*draft.decisions.all(), approval], approval.created_at)
     if fault == Stop.OWN_TEXT and changes:
+        drafts.announce_waiting(draft, NEEDS_ANOTHER)
         return draft
     if fault:
         raise Conflict(fault, str(fault.label))
     _require_carried(draft)
+    _require_filled(draft)
     _bring_warnings_up_to_date(draft)
-    standing = [each for each, its_fault in earlier if not its_fault]
-    stop = gate.why_stopped(ticket, draft, [*standing, approval], approval.created_at)
+    valid = [each for each, its_fault in earlier if not its_fault]
+    stop = gate.why_stopped(ticket, draft, [*valid, approval], approval.created_at)
     if stop == Stop.NEEDS_LEAD and changes:
+        drafts.announce_waiting(draft, NEEDS_ANOTHER)
         return draft
     if stop and stop != Stop.NEEDS_SECOND:
         raise Conflict(stop, str(stop.label))
     _require_acknowledged(draft, seen, acknowledged)
     is_enough = not stop
-    if is_enough or all(each.reviewer_id != actor.id for each in standing):
-        _store(actor, approval, Event.DRAFT_APPROVED)
     if is_enough:
-        _release(draft, [*standing, approval])
+        record_decision(actor, approval, Event.DRAFT_APPROVED, **seen.time_taken)
+        release(draft, [*valid, approval])
+        count_approval(draft)
+    elif all(each.reviewer_id != actor.id for each in valid):
+        record_decision(actor, approval, Event.DRAFT_APPROVED, **seen.time_taken)
+        draft.has_first_approval = True
+        draft.save(update_fields=["has_first_approval"])
+        drafts.announce_waiting(draft, NEEDS_ANOTHER)
     return draft
 
 
@@ -130,6 +153,11 @@ def _require_carried(draft: Draft) -> None:
         raise Conflict(Stop.CANNOT_CARRY, f"Whatever sends this reply would drop: {names}. Take that out first.")
 
 
+def _require_filled(draft: Draft) -> None:
+    for blank in blanks_in(draft.body):
+        raise Invalid(f"The reply still has the blank {{{blank}}}. Fill it in, or take it out.", "empty_blank")
+
+
 def _bring_warnings_up_to_date(draft: Draft) -> None:
     """Two reviewers may approve the same refund on two tickets at once, so a customer's actions take turns."""
     if draft.actions:
@@ -144,30 +172,20 @@ def _require_acknowledged(draft: Draft, seen: Seen, acknowledged: bool) -> None:
 
 
 def _decision(actor: Actor, draft: Draft, seen: Seen, **fields: Any) -> Decision:
-    return Decision(
-        tenant=actor.tenant,
-        ticket=draft.ticket,
-        draft=draft,
-        reviewer_id=actor.id,
-        reviewer_email=actor.name,
-        reviewer_role=actor.role,
-        digest=draft.digest,
-        ticket_revision=draft.ticket_revision,
-        policy_id=draft.policy_id if seen.policy_id is None else seen.policy_id or None,
-        **fields,
-    )
+    policy_id = draft.policy_id if seen.policy_id is None else seen.policy_id or None
+    return Decision.on(draft, by=actor, policy_id=policy_id, **fields)
 
 
-def _store(actor: Actor, decision: Decision, event: Event) -> None:
+def record_decision(actor: Actor, decision: Decision, event: Event, **more: object) -> None:
     decision.save()
     facts = {"digest": decision.digest, "revision": decision.ticket_revision, "role": actor.role}
     serious = sorted({each["code"] for each in decision.draft.warnings if each["serious"]})
     if serious:
         facts["warnings"] = ",".join(serious)
-    audit.record(event, actor=actor, target=decision.draft, **facts, reason=decision.reason)
+    audit.record(event, actor=actor, target=decision.draft, **facts, reason=decision.reason, **more)
 
 
-def _release(draft: Draft, approvals: list[Decision]) -> None:
+def release(draft: Draft, approvals: list[Decision]) -> None:
     draft.state = DraftState.APPROVED
     draft.save(update_fields=["state"])
     if draft.version > 1:
@@ -195,9 +213,11 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
     rejection = _decision(actor, draft, seen, verdict=Verdict.REJECT, reason=reason, note=note)
     if not visible_policies(actor).filter(pk=rejection.policy_id or 0).exists():
         rejection.policy_id = draft.policy_id
-    _store(actor, rejection, Event.DRAFT_REJECTED)
+    record_decision(actor, rejection, Event.DRAFT_REJECTED, **seen.time_taken)
+    count_fault(actor, draft, Suspension.REJECTED)
     draft.state = DraftState.REJECTED
     ticket.status = status_without(draft, ticket)
+    end_snooze(actor, ticket, "reply_stopped")
     draft.save(update_fields=["state"])
     feedback = feedback_for(ticket) or feedback_of(rejection) | {"earlier": []}
     announce(Kind.DRAFT_REJECTED, ticket, draftId=str(draft.pk), feedback=feedback)
@@ -207,7 +227,7 @@ def reject_draft(*, actor: Actor, draft_id: UUID, seen: Seen, reason: str, note:
     if reason == Reason.NO_REPLY_NEEDED:
         close(actor, ticket, "no_reply_needed")
         forget_failures(ticket)
-    elif not draft.follows_up:
+    elif not draft.follows_up or ticket.wants_follow_up:
         ticket.rejections += 1
         if ticket.handed_over:
             audit.record(Event.TICKET_HANDED_OVER, actor=actor, target=ticket)
@@ -235,4 +255,6 @@ def undo_approval(*, actor: Actor, draft_id: UUID) -> Draft:
     if not delivery:
         raise Conflict("too_late", "Too late to undo: this reply is no longer waiting to be sent.")
     cancel_delivery(actor, draft.ticket, delivery, Stop.UNDONE)
+    if not delivery.decision.standing_id:
+        count_approval(draft, -1)
     return drafts.copy(actor, draft, Stop.UNDONE)

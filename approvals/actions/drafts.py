@@ -23,6 +23,8 @@ from approvals.queries import (
     waiting_workflow,
 )
 from approvals.rules import clean_body, envelope_for, provenance_of, signature_for, subject_for
+from approvals.saved.actions.suspending import count_fault
+from approvals.saved.models import Suspension
 from approvals.warnings import Setting, setting_of, warnings_for
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -31,6 +33,8 @@ from supportdesk.core.lib.markdown import to_html
 from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.models import MAX_DRAFT_CHARS
+from supportdesk.core.webhooks.models import Kind
+from tickets.actions.threads import announce, urgency_of
 from tickets.files import Entry, NewFile, require_held, store_files
 from tickets.models import Status, Ticket
 from tickets.queries import lock_ticket, messages_to_answer
@@ -50,6 +54,13 @@ def require_as_shown(ticket: Ticket, ticket_version: int, *, cancel_reply: bool)
     require_version(ticket, ticket_version)
     if not cancel_reply and ticket.status == Status.DRAFTED and ticket.deliveries.filter(state__in=UNSENT).exists():
         raise Conflict("unsent_reply", "An approved reply hasn't gone out yet, and this would cancel it.")
+
+
+def require_own_thread(ticket: Ticket) -> None:
+    """The customer's new messages go to the main ticket, so they couldn't stop a reply on its duplicate."""
+    if ticket.duplicate_of:
+        detail = f"This ticket was closed as a duplicate. Reply on {ticket.duplicate_of}, or undo that first."
+        raise Conflict("ticket_closed", detail)
 
 
 def _just_made(ticket: Ticket, ticket_version: int, edits: Edits) -> Draft | None:
@@ -77,6 +88,8 @@ def write_reply(*, actor: Actor, ticket_pk: int, ticket_version: int, body: str,
     if repeat:
         return repeat
     require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
+    require_own_thread(ticket)
+    count_fault(actor, live_draft(ticket), Suspension.EDITED)
     draft = Draft(origin=Origin.WRITTEN, body=body, author=actor.name, writer_ids=[actor.id])
     return add_version(actor, ticket, draft, setting_of(ticket))
 
@@ -89,6 +102,7 @@ def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, edits: Edits
     if repeat:
         return repeat
     require_as_shown(draft.ticket, ticket_version, cancel_reply=cancel_reply)
+    require_own_thread(draft.ticket)
     changes = edits.changes_to(draft)
     if changes:
         return edit(actor, draft, changes)
@@ -97,7 +111,7 @@ def keep_text(*, actor: Actor, draft_id: UUID, ticket_version: int, edits: Edits
     return draft if is_current else copy(actor, draft, Stop.KEPT)
 
 
-def edit(actor: Actor, previous: Draft, changes: dict[str, Any]) -> Draft:
+def edit(actor: Actor, previous: Draft, changes: dict[str, Any], *, may_be_approved_at_once: bool = False) -> Draft:
     """`previous.ticket` must be locked, here and in `copy`. `changes` come from `Edits`."""
     ticket = previous.ticket
     if "recipient" in changes and changes["recipient"] not in recipients_for(previous):
@@ -111,9 +125,10 @@ def edit(actor: Actor, previous: Draft, changes: dict[str, Any]) -> Draft:
     if "attachments" in changes:
         require_room_for([entry["size"] for entry in draft.attachments])
         require_held(ticket, draft.attachments)
+    count_fault(actor, previous, Suspension.EDITED)
     draft.author = actor.name
     draft.writer_ids = list({*previous.writer_ids, actor.id})
-    return add_version(actor, ticket, draft, setting_of(ticket))
+    return add_version(actor, ticket, draft, setting_of(ticket), may_be_approved_at_once=may_be_approved_at_once)
 
 
 @transaction.atomic
@@ -129,6 +144,8 @@ def copy(actor: Actor, previous: Draft, why: Stop) -> Draft:
     draft = _successor(previous, Origin.COPIED)
     _drop_what_must_not_follow(draft, previous)
     draft.returned_for = why
+    draft.saved_reply_id = previous.saved_reply_id
+    draft.pairing_id = previous.pairing_id
     return add_version(actor, previous.ticket, draft, setting_of(previous.ticket))
 
 
@@ -221,14 +238,41 @@ def require_sendable(draft: Draft, *, is_awaited: bool) -> None:
 
 def _knows_of_no_later_question(draft: Draft, ticket: Ticket) -> bool:
     """A text that is sent again answers only what it answered at first, and so does each copy of it."""
+    if draft.returned_for == Stop.THREAD_JOINED:
+        return False
     is_plain_copy = (
         draft.origin == Origin.COPIED and draft.previous and draft.previous.ticket_revision == ticket.revision
     )
     return bool(is_plain_copy) or draft.returned_for == Stop.SEND_AGAIN
 
 
-def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *, is_follow_up: bool = False) -> Draft:
-    """The ticket must be locked. A proposal may bring a new wait, which is stored with it."""
+def announce_waiting(draft: Draft, cause: str) -> None:
+    """It may end up in a chat room, so it has a link and nothing that a customer wrote."""
+    ticket = draft.ticket
+    announce(
+        Kind.DRAFT_WAITING,
+        ticket,
+        draftId=str(draft.pk),
+        reviewUrl=draft.url,
+        cause=cause,
+        hasSeriousWarning=draft.has_serious_warning,
+        **urgency_of(ticket),
+    )
+
+
+def add_version(
+    actor: Actor,
+    ticket: Ticket,
+    draft: Draft,
+    setting: Setting,
+    *,
+    is_follow_up: bool = False,
+    may_be_approved_at_once: bool = False,
+) -> Draft:
+    """The ticket must be locked. A proposal may bring a new wait, which is stored with it.
+
+    A caller that may approve it at once must `announce_waiting` if it doesn't.
+    """
     new_waits = [draft.wait] if draft.wait else []
     is_proposed = draft.origin == Origin.PROPOSED
     if not is_proposed:
@@ -251,6 +295,7 @@ def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *,
     if not ticket.is_waiting:
         ticket.waiting_since = draft.created_at
     ticket.status = Status.DRAFTED
+    ticket.is_spam = False
     ticket.draft_count = ticket.draft_count + 1
 
     channel = setting.channel
@@ -282,4 +327,6 @@ def add_version(actor: Actor, ticket: Ticket, draft: Draft, setting: Setting, *,
         provenance=provenance_of(draft),
     )
     save(ticket, *new_waits, draft, created, by=actor)
+    if setting.listener and not may_be_approved_at_once:
+        announce_waiting(draft, "returned" if draft.returned_for else draft.origin)
     return draft

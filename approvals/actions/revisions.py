@@ -11,7 +11,7 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.prepared import store
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks.models import Kind
-from tickets.actions.threads import announce
+from tickets.actions.threads import announce, end_snooze
 from tickets.models import Status, Ticket
 
 
@@ -49,7 +49,7 @@ def raise_revision(
 
 
 def other_approvers(actor: Actor, draft: Draft) -> list[int]:
-    approvers = {each.reviewer_id for each in decisions_on(draft)}
+    approvers = {each.reviewer_id for each in decisions_on(draft) if not each.standing_id}
     return sorted(approvers - {actor.id} if actor.user else approvers)
 
 
@@ -86,6 +86,7 @@ def _void(actor: Actor, ticket: Ticket, draft: Draft, cause: str, state: str) ->
     draft.save(update_fields=["state"])
     if state == DraftState.SUPERSEDED:
         audit.record(Event.DRAFT_SUPERSEDED, actor=actor, target=draft, cause=cause)
+        end_snooze(actor, ticket, "reply_stopped")  # It was snoozed in the belief that this would go out.
         announce(Kind.DRAFT_SUPERSEDED, ticket, draftId=str(draft.pk), cause=cause)
 
 
@@ -94,6 +95,18 @@ def close(actor: Actor, ticket: Ticket, cause: str, *, quietly: bool = False) ->
         return
     raise_revision(actor, ticket, "closed")
     ticket.status = Status.CLOSED
+    ticket.wants_follow_up = False
+    # A helpdesk closes what has been answered, and knows nothing of a follow-up that was promised.
+    if not (actor.kind == "token" and ticket.is_answered):
+        end_snooze(actor, ticket, "closed")
     audit.record(Event.TICKET_CLOSED, actor=actor, target=ticket, cause=cause)
     if not quietly:
         announce(Kind.TICKET_CLOSED, ticket, cause=cause)
+
+
+def put_aside(actor: Actor, ticket: Ticket, cause: str, *, quietly: bool = False) -> None:
+    """Close it as spam or as a duplicate. Its revision rises even if it was closed, so no earlier Undo works."""
+    if ticket.status == Status.CLOSED:
+        raise_revision(actor, ticket, cause)
+    close(actor, ticket, cause, quietly=quietly)
+    end_snooze(actor, ticket, "closed")

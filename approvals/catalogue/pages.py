@@ -11,7 +11,7 @@ from approvals.catalogue.actions import remove_action_kind, save_action_kind
 from approvals.delivery.channel_pages import ReceiverScreen
 from approvals.delivery.models import ActionKind, Approver
 from supportdesk.core.admin.forms import ActionForm, Section
-from supportdesk.core.webhooks.screens import DestinationForm
+from supportdesk.core.webhooks.screens import DestinationForm, RotationForm
 
 EXAMPLE = """{"type": "object", "required": ["amount", "currency", "order"], "additionalProperties": false,
  "properties": {"amount": {"type": "number", "exclusiveMinimum": 0},
@@ -49,7 +49,7 @@ class Catalogue(ReceiverScreen):
     slug = "actions"
     add_form = KindForm
     edit_form = KindForm
-    row_forms = {"remove": RemoveForm}
+    row_forms = {"remove": RemoveForm, "rotate": RotationForm}
     position = 17
     intro = _("What an agent may propose to do. Once a person approves, your webhook does it, and then the reply goes.")
     when_empty = _("Add one, such as a refund. Until then an agent can only propose words.")

@@ -96,9 +96,9 @@ class Deliveries(Screen):
 
     @admin.display(description=_("state"), ordering="state")
     def outcome(self, delivery: Delivery) -> str:
-        flag = format_html(' <b class="flag">{}</b>', gettext("Needs a person")) if delivery.needs_person else ""
+        flag = format_html(' <b class="flag nowrap">{}</b>', gettext("Needs a person")) if delivery.needs_person else ""
         return format_html(
-            '<span class="nowrap"><span class="tag {}">{}</span>{}</span>',
+            '<span class="tag {}">{}</span>{}',
             delivery.shown_state,
             delivery.shown_label,
             flag,

@@ -19,7 +19,7 @@ from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.mailing import oauth
 from supportdesk.core.mailing.forms import MailServerForm
-from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen
+from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen, RotationForm
 
 
 class ChannelForm(MailServerForm, DestinationForm):
@@ -124,7 +124,7 @@ class Channels(ReceiverScreen):
     slug = "channels"
     add_form = ChannelForm
     edit_form = ChannelForm
-    row_forms = {"retire": RetireForm}
+    row_forms = {"retire": RetireForm, "rotate": RotationForm}
     position = 10
     buttons = (*RemoteScreen.buttons, "test")
     intro = _("Approved replies go out through a mail server, or through a webhook to n8n.")

@@ -14,7 +14,7 @@ from supportdesk.core.lib.db import append_only, one_of
 from supportdesk.core.lib.links import link_to
 from supportdesk.core.lib.personal import personal
 from supportdesk.core.tenants.models import Tenant, between, change_history
-from supportdesk.core.webhooks.models import SECRET_FIELDS, Destination
+from supportdesk.core.webhooks.models import UNRECORDED, Destination
 from tickets.models import Ticket
 
 
@@ -84,7 +84,7 @@ class Channel(Receiver):
     # Tickets and workflows that use one of these still reach it.
     former_names = ArrayField(models.CharField(max_length=100), default=list, db_default=[])
 
-    history = change_history(without=[*SECRET_FIELDS, "encrypted_oauth", "former_names", *_HEALTH])
+    history = change_history(without=[*UNRECORDED, "encrypted_oauth", "former_names", *_HEALTH])
 
     class Meta:
         verbose_name = _("channel")
@@ -126,7 +126,7 @@ class ActionKind(Receiver):
         _("is over"), max_digits=16, decimal_places=2, null=True, blank=True, validators=between(0, 10**13)
     )
 
-    history = change_history(without=[*SECRET_FIELDS, *_HEALTH])
+    history = change_history(without=[*UNRECORDED, *_HEALTH])
 
     class Meta:
         verbose_name = _("action")

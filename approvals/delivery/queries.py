@@ -109,7 +109,7 @@ def due_waits_by_tenant(now: datetime, *, each: int) -> dict[int, list[UUID]]:
         SELECT tenant.id, ready.id FROM tenants_tenant AS tenant, LATERAL (
             SELECT id, due_at FROM approvals_wait WHERE tenant_id = tenant.id AND state = 'due' AND due_at <= %s
             ORDER BY due_at LIMIT {each}
-        ) AS ready ORDER BY tenant.id, due_at
+        ) AS ready WHERE NOT tenant.is_copy ORDER BY tenant.id, due_at
     """
     return _grouped(run(query, now))
 
@@ -156,9 +156,11 @@ def current_step(draft: Draft) -> Delivery | None:
 def actions_begun_on(tickets: Sequence[Ticket]) -> list[Delivery]:
     """Those that were done, may have been, or failed, for these tickets' present customer. The oldest is first."""
     pks = [ticket.pk for ticket in tickets if ticket.draft_count]
+    # The subquery hides the list's length from PostgreSQL, which would otherwise plan this anew for every call.
     where = f"""
-        it.ticket_id = ANY(%s::bigint[]) AND it.action <> '' AND it.state NOT IN ('held', 'queued', 'cancelled')
-        AND draft.owner_id IS NULL ORDER BY it.created_at DESC, it.step DESC LIMIT {MAX_BEGUN}
+        it.ticket_id = ANY((SELECT %s::bigint[])::bigint[]) AND it.action <> ''
+        AND it.state NOT IN ('held', 'queued', 'cancelled') AND draft.owner_id IS NULL
+        ORDER BY it.created_at DESC, it.step DESC LIMIT {MAX_BEGUN}
     """
     return [each for each in fetch(Delivery, where, pks, joining=["draft"])[::-1] if each.entry] if pks else []
 
@@ -211,6 +213,15 @@ def stopped_approvals_of(actor: Actor) -> list[Delivery]:
     return actor.fetch(Delivery, where, since, actor.id, team="ticket__team_id", joining=["ticket"])
 
 
+def drafts_with_deliveries(pks: list[UUID]) -> list[Draft]:
+    """Each with its ticket, and with its reply's delivery if it has one."""
+    drafts = fetch(Draft, "it.id = ANY(%s::uuid[])", pks, joining=["ticket"])
+    deliveries = {each.reply_of_id: each for each in fetch(Delivery, "reply_of_id = ANY(%s::uuid[])", pks)}
+    for draft in drafts:
+        Draft.delivery.related.set_cached_value(draft, deliveries.get(draft.pk))
+    return drafts
+
+
 def channels_of(tenant: Tenant) -> list[Channel]:
     return fetch(Channel, "tenant_id = %s ORDER BY name", tenant.pk)
 
@@ -226,13 +237,11 @@ def channel_named(tenant: Tenant, name: str) -> Channel | None:
 
 def channel_choices(actor: Actor) -> list[tuple[str, str]]:
     """For a filter: those that tickets use too, with or without a transport. It hops through their index."""
-    query = f"""
+    query = """
         WITH RECURSIVE used (name) AS (
             VALUES (''::text) UNION ALL
-            SELECT (
-                SELECT min(channel) FROM tickets_ticket
-                WHERE tenant_id = %s AND channel <> '{Channel.DEFAULT}' AND channel > name
-            ) FROM used WHERE name IS NOT NULL
+            SELECT (SELECT min(channel) FROM tickets_ticket WHERE tenant_id = %s AND channel > name)
+            FROM used WHERE name IS NOT NULL
         ) SELECT name FROM used WHERE name <> '' UNION SELECT name FROM delivery_channel WHERE tenant_id = %s
     """
     names = {Channel.DEFAULT, *(name for (name,) in run(query, actor.tenant_id, actor.tenant_id))}

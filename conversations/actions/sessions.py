@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from conversations.claims import ATTACHMENT, Attached, FindClaims, claims_on, detach, weigh_claims
 from conversations.models import Session
+from conversations.queries import mentioning
 from conversations.rules import handle_of, key_of
 from supportdesk.core.lib.db import update_rows
 from tickets.models import Customer
@@ -33,8 +34,7 @@ def reattach(tenant_id: int, which: Q, find_claims: FindClaims = claims_on) -> N
 
 def withdraw_claims(customer: Customer, *, names: Collection[str], ticket_pks: Collection[int] = ()) -> None:
     """These addresses and tickets were never the customer's, so what they said of any session no longer counts."""
-    mentions = [*names, *(name.lower() for name in names)]
-    affected = Q(handle__in=map(handle_of, names)) | Q(mentions__overlap=mentions) | Q(ticket__in=ticket_pks)
+    affected = Q(handle__in=map(handle_of, names)) | mentioning(names) | Q(ticket__in=ticket_pks)
     sessions = _locked(customer.tenant_id, affected & Q(customer_ids__contains=[customer.pk]))
     for session in sessions:
         is_theirs = session.customer_id == customer.pk

@@ -19,6 +19,7 @@ from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.vault import Unreadable, decrypt, new_password
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.core.tenants.actions.tenants import require_operator
+from supportdesk.core.tenants.copies import require_live
 from supportdesk.core.webhooks import destinations
 
 
@@ -38,12 +39,15 @@ def save_source(*, actor: Actor, name: str, new: bool, url: str = "", kind: str 
     source.kind = source.kind or kind or (Source.Kind.REDIS if is_redis else Source.Kind.POSTGRES)
     if is_redis != (source.kind == Source.Kind.REDIS):
         raise Invalid(f"This URL isn't one for a source of the kind {source.kind}.", field="url")
+    if url or values.get("table", source.table) != source.table:
+        source.traits = {}
     for field, value in values.items():
         setattr(source, field, value)
     validate(source, "kind", *values)
     if not is_redis:
         try:
             postgres.table_name(source.table)
+            postgres.tls_options(urlsplit(url).query, may_name_file=actor.is_operator)
         except SourceError as error:
             raise Invalid(str(error)) from None
     if new:
@@ -128,11 +132,13 @@ def provision_source(*, actor: Actor, name: str, admin_url: str, again: bool = F
     `again` keeps a table that this tenant had under this name, and gives its role a new password.
     """
     require_operator(actor.user)
+    require_live(actor.tenant_id)
     role = re.sub(r"[^a-z0-9]", "_", f"n8n_{actor.tenant.slug}_{name.lower()}")[:63]
     password = new_password()
     parts = urlsplit(admin_url)
     table = f"{role}.{postgres.DEFAULT_TABLE}"
-    url = parts._replace(netloc=f"{role}:{password}@{parts.netloc.rpartition('@')[2]}").geturl()
+    login = role + provisioning.pooler_suffix(admin_url)
+    url = parts._replace(netloc=f"{login}:{password}@{parts.netloc.rpartition('@')[2]}").geturl()
     had = actor.scoped(Source._base_manager.filter(name=name.strip().lower(), table=table))
     if had.exists() != again:
         detail = "was never provisioned." if again else "was provisioned before. Add --again for a new password."
@@ -141,4 +147,4 @@ def provision_source(*, actor: Actor, name: str, admin_url: str, again: bool = F
     save_source(actor=actor, name=name, new=is_new, url=url, kind=Source.Kind.POSTGRES, table=table)
     provisioning.provision(admin_url, role, password, again=again)
     where = {"host": parts.hostname or "", "port": str(parts.port or 5432), "database": parts.path[1:]}
-    return where | {"user": role, "password": password, "table": table, "url": url}
+    return where | {"user": login, "password": password, "table": table, "url": url}

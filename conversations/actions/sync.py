@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
@@ -22,6 +22,7 @@ from supportdesk.core.lib.work import take
 
 EVERY = timedelta(seconds=15)
 FULL_EVERY = timedelta(hours=1)
+LONGEST_REST = timedelta(minutes=5)
 AFTER_ERROR = timedelta(minutes=1)
 # A row that commits late has an id just below the newest, so each pass looks back this far. A full one finds the rest.
 LOOK_BACK = 2000
@@ -83,10 +84,11 @@ def _step(source: Source, store: Any, afresh: bool) -> bool:
 
 
 def _finish(source: Source, store: Any) -> None:
-    if (
-        not source.pass_is_full and source.pass_began_at
-    ):  # A large Redis takes long to scan, so it is scanned less often.
+    if not source.pass_is_full and source.pass_began_at:
+        # A large Redis takes long to scan, so it is scanned less often.
         source.due_at += min(4 * (timezone.now() - source.pass_began_at), FULL_EVERY)
+    if source.kind == Source.Kind.REDIS:
+        source.due_at += _rest_while_idle(source)
     source.synced_at = timezone.now()
     source.pass_began_at = None
     if not source.pass_is_full:
@@ -98,6 +100,18 @@ def _finish(source: Source, store: Any) -> None:
     for batch in in_batches(copied.only("name", "key", "mentions", "ruled_out", *ATTACHMENT)):
         changed = weigh_claims(source.tenant_id, batch)
         reattach(source.tenant_id, Q(pk__in=[session.pk for session in changed]))
+
+
+def _rest_while_idle(source: Source) -> timedelta:
+    """A pass costs a command for each session, and some hosts charge for those.
+
+    Where sessions expire, one could come and go during a rest, so there is none.
+    """
+    if not source.traits.get("lasting") or source.traits["lasting"] < source.traits["sampled"]:
+        return timedelta()
+    sessions = Session.objects.filter(tenant_id=source.tenant_id, source=source)
+    last_news = sessions.aggregate(last=Max("last_at"))["last"] or timezone.now()
+    return min(max(timezone.now() - last_news, timedelta()) / 10, LONGEST_REST)
 
 
 def _due(now: datetime) -> QuerySet[Source]:

@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 from conversations.models import Source
 from supportdesk.core.lib import network
 from supportdesk.core.lib.vault import Unreadable, decrypt
+from supportdesk.core.tenants.copies import NOT_LIVE, is_copy
 
 MAX_ROW = 1_000_000
 MAX_NAME = 500
@@ -32,6 +33,8 @@ def checksum(text: str) -> int:
 
 def locate(source: Source, usual_port: int) -> tuple[SplitResult, str, int]:
     """Its URL, and the checked address and port to connect to."""
+    if is_copy(source.tenant_id):
+        raise SourceError(NOT_LIVE)
     try:
         url = urlsplit(decrypt(source.encrypted_url))
         port = url.port or usual_port

@@ -1,5 +1,6 @@
 """Postgres Chat Memory: a table of `id`, `session_id` and `message`."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from psycopg import sql
 
 from conversations.models import Source
 from conversations.sources.base import MAX_NAME, MAX_ROW, TIMEOUT, Row, SourceError, locate
+from supportdesk.core.lib.network import authorities, is_public
 
 DEFAULT_TABLE = "n8n_chat_histories"
 WINDOW_ROWS = 5000
@@ -24,6 +26,12 @@ ADVICE = {
     "password authentication failed": "Check the user and password, and percent-encode any signs in them.",
     "Connection refused": "Check the host and port, and that the server accepts outside connections.",
     "timeout": "Check the host and port, and any firewall. For Supabase over IPv4, use its pooler's address.",
+    "certificate verify failed": (
+        "Name its authority's file with sslrootcert, which an operator can do. Or add sslmode=require to the URL, "
+        "which encrypts without checking whom it reaches."
+    ),
+    "does not match host name": "Use the host name that is in its certificate.",
+    "does not support SSL": "Turn TLS on in that server, or add sslmode=disable to the URL to read it in the clear.",
     "permission denied": "Grant USAGE on the schema and SELECT on the table, and DELETE for erasure and retention.",
 }
 # Of the tables behind a name, those with row-level security where no policy plainly shows every row. A view reads as
@@ -65,10 +73,30 @@ def table_name(typed: str) -> tuple[str, ...]:
     return names
 
 
+def tls_options(query: str, *, may_name_file: bool, is_on_internet: bool = False) -> dict[str, Any]:
+    """As libpq reads them, except that a public host must prove its name. Only an operator may name a file of ours."""
+    given = dict(parse_qsl(query))
+    options = {name: given[name] for name in OPTIONS if name in given}
+    if is_on_internet:
+        options.setdefault("sslmode", "verify-full")
+    authority = given.get("sslrootcert")
+    if authority == "system":
+        if options.setdefault("sslmode", "verify-full") != "verify-full":
+            raise SourceError("With sslrootcert=system, sslmode must be verify-full.")
+    elif authority and not may_name_file:
+        raise SourceError("Only an operator can name a file as sslrootcert. Ask one, or use sslrootcert=system.")
+    elif authority:
+        options.setdefault("sslmode", "verify-full")  # libpq's default would go on in the clear if the check failed.
+        return options | {"sslrootcert": authority}
+    # The libpq that comes with psycopg doesn't know where this system keeps its authorities.
+    is_verified = options.get("sslmode") == "verify-full"
+    return options | ({"sslrootcert": os.environ.get("PGSSLROOTCERT") or authorities()} if is_verified else {})
+
+
 @contextmanager
 def connect(source: Source) -> Iterator[psycopg.Connection]:
     url, address, port = locate(source, 5432)
-    options: dict[str, Any] = {name: value for name, value in parse_qsl(url.query) if name in OPTIONS}
+    options = tls_options(url.query, may_name_file=source.allow_private, is_on_internet=is_public(address))
     try:
         with psycopg.connect(
             host=url.hostname,

@@ -18,20 +18,41 @@ _NEW_TABLE = """
 """
 # n8n runs CREATE TABLE IF NOT EXISTS at each turn, so it needs CREATE.
 _RIGHTS = """
-    ALTER ROLE {name} LOGIN PASSWORD {verifier};
+    ALTER ROLE {name} LOGIN PASSWORD {password};
     ALTER ROLE {name} SET search_path = {name};
     GRANT USAGE, CREATE ON SCHEMA {name} TO {name};
     GRANT SELECT, INSERT, DELETE ON {table} TO {name};
 """
 
 
+def pooler_suffix(admin_url: str) -> str:
+    """Supabase's pooler knows a role as `role.project`, and the database as `role`."""
+    with psycopg.connect(admin_url, connect_timeout=10) as connection:
+        [(role,)] = connection.execute("SELECT session_user")
+        login = connection.info.user
+    return login.removeprefix(role) if login.startswith(f"{role}.") else ""
+
+
 def provision(admin_url: str, name: str, password: str, *, again: bool) -> None:
-    """A schema and a role, both called `name`. Only `again` takes over those that exist."""
+    """A schema and a role, both called `name`. Only `again` takes over those that exist.
+
+    The password is sent hashed, since a server may log the statement. Neon refuses that, at the commit.
+    """
+    try:
+        _provision(admin_url, name, password, again=again, is_hashed=True)
+    except psycopg.Error as error:
+        if "plaintext passwords" not in str(error):
+            raise
+        _provision(admin_url, name, password, again=again, is_hashed=False)
+
+
+def _provision(admin_url: str, name: str, password: str, *, again: bool, is_hashed: bool) -> None:
     with psycopg.connect(admin_url, connect_timeout=10) as connection:
         [(has_role, has_schema)] = connection.execute("SELECT to_regrole(%s), to_regnamespace(%s)", [name, name])
         if (has_role or has_schema) and not again:
             raise Conflict("exists", f"{name} already exists in that database. Choose another name.")
         statements = ("" if has_role else "CREATE ROLE {name};") + ("" if has_schema else _NEW_TABLE) + _RIGHTS
-        verifier = connection.pgconn.encrypt_password(password.encode(), name.encode()).decode()
+        if is_hashed:
+            password = connection.pgconn.encrypt_password(password.encode(), name.encode(), b"scram-sha-256").decode()
         table = sql.Identifier(name, DEFAULT_TABLE)
-        connection.execute(sql.SQL(statements).format(name=sql.Identifier(name), table=table, verifier=verifier))
+        connection.execute(sql.SQL(statements).format(name=sql.Identifier(name), table=table, password=password))

@@ -2,12 +2,13 @@
 
 import socket
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import unquote
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import NoPermissionError
 from redis.retry import Retry
 
 from conversations.models import Source
@@ -17,7 +18,7 @@ from supportdesk.core.lib.network import tls
 from supportdesk.core.lib.text import storable
 
 SCAN_COUNT = 500
-SAMPLE = 5
+SAMPLE = 10
 
 
 class _Pinned(redis.Connection):
@@ -32,6 +33,10 @@ class _Pinned(redis.Connection):
         return tls().wrap_socket(sock, server_hostname=self.tls_name) if self.tls_name else sock
 
 
+def _is_memory(rows: list[str]) -> bool:
+    return any(read(raw).is_readable for raw in rows)
+
+
 class MemoryLists:
     hides_rows = False
 
@@ -39,36 +44,52 @@ class MemoryLists:
         self.client = client
         self.salt = source.salt
         self.pattern = source.table or "*"
+        # The lists that our login may not read, as far as the scan has met them.
+        self.forbidden: set[str] = set()
 
-    def scan(self, cursor: int) -> tuple[int, dict[str, int]]:
-        """The next cursor, and a mark of each list of memory. Others, such as n8n's job queues, are left out."""
-        cursor, found = self.client.scan(cursor, match=self.pattern, count=SCAN_COUNT, _type="list")
-        names = [name for name in dict.fromkeys(found) if len(name) <= MAX_NAME and name == storable(name)]
+    def _each(self, names: Collection[str], start: int, end: int) -> dict[str, list[str]]:
+        """A range of each list. An ACL may forbid some, and those are left out."""
         pipeline = self.client.pipeline(transaction=False)
         for name in names:
-            pipeline.llen(name).lrange(name, 0, SAMPLE - 1).lrange(name, -SAMPLE, -1)
-        answers = iter(pipeline.execute())
-        marks = {}
-        for name, length, newest, oldest in zip(names, answers, answers, answers, strict=False):
-            if any(read(raw).is_readable for raw in newest + oldest):
-                marks[name] = checksum(repr((length, newest, oldest)))
-        return cursor, marks
+            pipeline.lrange(name, start, end)
+        answers = dict(zip(names, pipeline.execute(raise_on_error=False), strict=True))
+        for name, answer in answers.items():
+            if isinstance(answer, NoPermissionError) and "command" not in str(answer):
+                self.forbidden.add(name)
+            elif isinstance(answer, Exception):
+                raise answer
+        return {name: answer for name, answer in answers.items() if name not in self.forbidden}
+
+    def scan(self, cursor: int) -> tuple[int, dict[str, int]]:
+        """The next cursor, and a mark of each list of memory. Others, such as n8n's job queues, are left out.
+
+        Some hosts charge for each command, so a list of memory takes only one.
+        """
+        cursor, found = self.client.scan(cursor, match=self.pattern, count=SCAN_COUNT, _type="list")
+        names = [name for name in dict.fromkeys(found) if len(name) <= MAX_NAME and name == storable(name)]
+        newest = self._each(names, 0, SAMPLE - 1)
+        memory = {name for name, rows in newest.items() if _is_memory(rows)}
+        oldest = self._each([name for name in newest if name not in memory], -SAMPLE, -1)
+        memory |= {name for name, rows in oldest.items() if _is_memory(rows)}
+        return cursor, {name: checksum(repr(rows)) for name, rows in newest.items() if name in memory}
 
     def rows(self, name: str) -> list[Row]:
         raws = (storable(raw[:MAX_ROW]) for raw in reversed(self.client.lrange(name, 0, -1)))
         return [Row(name, raw, checksum(self.salt + name + raw)) for raw in raws]
 
     def missing(self, names: list[str]) -> list[str]:
-        pipeline = self.client.pipeline(transaction=False)
-        for name in names:
-            pipeline.exists(name)
-        return [name for name, exists in zip(names, pipeline.execute(), strict=True) if not exists]
+        with suppress(NoPermissionError):
+            if self.client.exists(*names) == len(names):
+                return []
+        return [name for name, rows in self._each(names, 0, 0).items() if not rows]
 
     def names(self) -> Iterator[str]:
+        """With those that we may not read, so that an erasure which can't delete one says so."""
         cursor = None
         while cursor != 0:
             cursor, marks = self.scan(cursor or 0)
             yield from marks
+        yield from self.forbidden
 
     def delete(self, names: Collection[str], only: Collection[int] | None = None) -> int:
         """These sessions or, of them, `only` the rows with these checksums."""
@@ -76,24 +97,27 @@ class MemoryLists:
         for name in names:
             if only is None:
                 deleted += self.client.pipeline().llen(name).delete(name).execute()[0]
-            else:
+            elif only:
                 deleted += sum(
                     self.client.lrem(name, 0, raw)
                     for raw in {row.raw for row in self.rows(name) if row.checksum in only}
                 )
         return deleted
 
-    def drop_oldest(self, name: str, checksums: Sequence[int]) -> None:
-        """Only if they are still the list's oldest, and nobody writes to it meanwhile."""
+    def drop_oldest(self, name: str, checksums: Sequence[int]) -> bool:
+        """Only if they are still the list's oldest, and nobody writes to it meanwhile. Returns whether they went."""
         try:
             with self.client.pipeline() as pipeline:
                 pipeline.watch(name)
                 if [row.checksum for row in self.rows(name)[: len(checksums)]] != list(checksums):
-                    raise SourceError("The list has been rewritten.")
+                    return False
                 pipeline.multi()
                 pipeline.ltrim(name, 0, -len(checksums) - 1).execute()
+        except (redis.WatchError, NoPermissionError):
+            return False
         except redis.RedisError as error:
             raise SourceError(str(error)) from None
+        return True
 
     def traits(self) -> dict[str, Any]:
         sample = list(self.scan(0)[1])[:20]

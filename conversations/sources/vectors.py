@@ -21,23 +21,24 @@ class VectorTable(Relation):
         if self.columns.get("metadata") not in ("jsonb", "json"):
             raise SourceError(f"{self.label} isn't a vector table of n8n's: it has no JSON column called metadata.")
         self.keys = [source.metadata_key] if source.metadata_key else [*PERSON_KEYS, *SESSION_KEYS]
+        self.keys_seen = source.traits.get("keys")
 
     def traits(self) -> dict[str, Any]:
-        [(rows, named)] = self.run(
-            "SELECT count(*), count(*) FILTER (WHERE metadata::jsonb ?| %s)"
-            " FROM (SELECT metadata FROM {table} LIMIT 1000) AS sample",
-            self.keys,
+        """The table may begin with a knowledge base, whose rows name nobody. So all of it is looked through."""
+        [(has_rows, is_named)] = self.run(
+            "SELECT EXISTS (SELECT FROM {table}), EXISTS (SELECT FROM {table} WHERE metadata::jsonb ?| %s)", self.keys
         )
-        if rows and not named:
+        # Once the keys have been seen, finding none means that the last customer's rows are gone.
+        is_known = is_named or self.keys_seen == self.keys
+        if has_rows and not is_known:
             raise SourceError(
                 f"No row of {self.label} has {' or '.join(self.keys[:3])} in its metadata. "
                 "Name the key that holds the customer."
             )
-        return {"hidden": True} if self.hides_rows else {}
+        return ({"keys": self.keys} if is_known else {}) | ({"hidden": True} if self.hides_rows else {})
 
     def delete(self, *, people: Collection[str], sessions: Collection[str]) -> int:
         """Rows that name one of these people or sessions. Ticket 1001 is no reason to delete customer 1001's."""
-        self.traits()  # Under the wrong key, finding nothing would pass for success.
         session_keys = [key for key in self.keys if key in SESSION_KEYS]
         person_keys = [key for key in self.keys if key not in SESSION_KEYS]
         return self._delete(person_keys, people) + self._delete(session_keys, sessions)

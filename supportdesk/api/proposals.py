@@ -83,6 +83,7 @@ class DraftFields(Input):
         None, description="The AI Agent node's own field."
     )
     structured_output: Envelope | None = Field(None, description="The Message an Agent node's own field.")
+    saved_reply: Label = Field("", description="The name of a saved reply, in place of a text. We fill its blanks.")
     format: Annotated[Format, Word] = Field(Format.TEXT, description="`markdown` goes out as text and HTML.")
     cc: Texts = []
     attachments: list[FileIn] = []
@@ -101,6 +102,7 @@ class DraftFields(Input):
         sources = [source.stored() for source in self.sources]
         return Proposal(
             body=self.text(),
+            saved_reply=self.saved_reply,
             policy_revision=self.policy_revision,
             cc=self.cc,
             format=self.format,
@@ -125,7 +127,9 @@ class DraftFields(Input):
     def text(self) -> str:
         given = {"body": self.body, "output": self.output, "structuredOutput": self.structured_output}
         texts = {name: text for name, text in given.items() if text is not None}
-        if not texts and self.actions:
+        if texts and self.saved_reply:
+            raise Invalid(f"Give savedReply or {next(iter(texts))}, not both.")
+        if not texts and (self.actions or self.saved_reply):
             return ""
         if not texts:
             raise Invalid("The draft is blank or missing. Give its text in body, output or structuredOutput.body.")
@@ -164,6 +168,7 @@ class DecisionOut(Output):
     verdict: Verdict
     reviewer: str
     role: str
+    standing: bool = Field(description="It was given in advance, so nobody read this draft.")
     reason: Reason | None
     note: str
     decided_at: datetime
@@ -185,6 +190,7 @@ class Final(Output):
 
 class ProposalDetail(ProposalOut):
     body: str
+    saved_reply: str | None
     policy_revision: str
     follow_up: bool
     metadata: dict[str, Any]
@@ -239,6 +245,7 @@ def get_proposal(request: Call, draftId: str) -> HttpResponse:
         proposal_view(draft)
         | {
             "body": draft.body,
+            "savedReply": draft.saved_reply and draft.saved_reply.name,
             "policyRevision": policy_label(draft.policy),
             "followUp": bool(draft.follows_up),
             "metadata": json.loads(draft.metadata or "{}"),
@@ -281,6 +288,7 @@ def _decision_view(decision: Decision) -> dict[str, Any]:
         "verdict": decision.verdict,
         "reviewer": decision.reviewer_email,
         "role": decision.reviewer_role,
+        "standing": bool(decision.standing_id),
         "reason": decision.reason or None,
         "note": decision.note,
         "decidedAt": decision.created_at,

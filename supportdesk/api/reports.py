@@ -26,6 +26,7 @@ class FiguresOut(Output):
     proposals: int
     approved_unedited: int
     approved_edited: int
+    approved_in_advance: int = Field(description="By a standing approval. These are outside every rate.")
     rejected: int
     rejected_by_reason: dict[str, int]
     superseded: int
@@ -63,9 +64,10 @@ class Narrowing(Schema):
     model: str = ""
     policyRevision: str = ""
     team: str = ""
+    tag: str = ""
 
     def slice(self, actor: Actor) -> Slice:
-        given = self.model_dump(exclude={"since", "until"}) | {"team": self.team.lower()}
+        given = self.model_dump(exclude={"since", "until"}) | {"team": self.team.lower(), "tag": self.tag.lower()}
         update_figures(actor.tenant_id)
         return Slice(actor, self.since, self.until, {name: one_line(text, 210) for name, text in given.items() if text})
 
@@ -92,7 +94,7 @@ class Examples(Output):
 def get_quality(
     request: Call,
     narrowing: Query[Narrowing],
-    by: Literal["agent", "runtime", "model", "policy", "team", "day", "week", "month"] = "agent",
+    by: Literal["agent", "runtime", "model", "policy", "team", "tag", "day", "week", "month"] = "agent",
 ) -> HttpResponse:
     """What became of the agent's proposals, and what they cost. Scope: `audit`."""
     part = narrowing.slice(request.auth)

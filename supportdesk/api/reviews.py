@@ -42,7 +42,7 @@ def post_review(request: Call, given: Body[ReviewIn]) -> HttpResponse:
     A repeat answers 200 with the same draft. Scope: `draft`.
     """
     proposal = given.proposal(request.auth)
-    incoming = replace(given.incoming(), draft=proposal.body or repr(proposal.actions))
+    incoming = replace(given.incoming(), draft=proposal.body or proposal.saved_reply or repr(proposal.actions))
 
     def work() -> Answer:
         review = ask_for_review(actor=request.auth, incoming=incoming, proposal=proposal)

@@ -70,6 +70,9 @@ class Snapshot(Output):
     ticket_version: int = Field(description="Send it back with the proposal.")
     status: Status
     needs_reply: bool = Field(description="Draft only when this is true.")
+    snoozed_until: datetime | None
+    duplicate_of: str | None = Field(description="The ticket that shows this one's messages, and answers them.")
+    spam: bool
     subject: str
     summary: str
     channel: str

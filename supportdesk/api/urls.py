@@ -13,6 +13,7 @@ from supportdesk.api import (
     proposals,
     reports,
     reviews,
+    saved_replies,
     search,
     tickets,
 )
@@ -40,6 +41,7 @@ RESOURCES = (
     deliveries,
     actions,
     policies,
+    saved_replies,
     search,
     reports,
 )

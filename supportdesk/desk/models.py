@@ -16,6 +16,18 @@ class Summary(models.Model):
         return f"summary for member {self.pk}"
 
 
+class Subscription(models.Model):
+    """A reviewer wants a mail when drafts wait."""
+
+    membership = models.OneToOneField(Membership, models.CASCADE, primary_key=True, related_name="+")
+    sent_at = models.DateTimeField(null=True)
+    # They have been told of every draft that was made before this.
+    told_until = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"subscription of member {self.pk}"
+
+
 class KeyedRequest(models.Model):
     """The answer to an API request that carried an Idempotency-Key."""
 

@@ -14,6 +14,7 @@ from tickets.queries import policy_for
 
 WORTH_TELLING = (
     *(Event.MESSAGE_ADDED, Event.TICKET_CHANGED, Event.TICKET_CLOSED, Event.REDRAFT_REQUESTED),
+    *(Event.TICKET_SNOOZED, Event.MARKED_DUPLICATE, Event.THREAD_JOINED, Event.THREAD_PARTED, Event.MARKED_SPAM),
     *(Event.DRAFT_CREATED, Event.DRAFT_APPROVED, Event.DRAFT_REJECTED, Event.DELIVERY_CANCELLED),
 )
 MAX_TOLD = 20
@@ -48,7 +49,7 @@ def news_for(draft: Draft, *, after_event: int | None, policy_seen: int | None =
 
 
 def _items(draft: Draft, after_event: int | None) -> list[dict[str, Any]]:
-    events = AuditEvent.objects.filter(ticket_id=draft.ticket_id, event__in=WORTH_TELLING)
+    events = AuditEvent.objects.filter(ticket_id__in=draft.ticket.thread_pks, event__in=WORTH_TELLING)
     if after_event is None:
         events = events.filter(at__gt=draft.created_at).exclude(event=Event.DRAFT_CREATED, target_id=str(draft.pk))
     else:

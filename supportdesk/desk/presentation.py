@@ -1,5 +1,6 @@
 """Template filters. Users' text always leaves here escaped."""
 
+import html
 import math
 import re
 from collections.abc import Iterator
@@ -7,9 +8,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
+from django.template.defaultfilters import stringfilter
 from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from rapidfuzz.distance import Indel
 
@@ -42,8 +45,15 @@ def visible(text: object) -> SafeString:
 
     A run of them is marked once. In a text that is full of them, later runs only get a sign, to keep the page small.
     """
-    marked = _INVISIBLE_RUN.sub(_code_points, escape(str(text)), count=MAX_MARKED_RUNS)
-    return mark_safe(_INVISIBLE_RUN.sub("\ufffd", marked))
+    marked, runs = _INVISIBLE_RUN.subn(_code_points, html.escape(str(text)), count=MAX_MARKED_RUNS)
+    return SafeString(_INVISIBLE_RUN.sub("\ufffd", marked) if runs else marked)
+
+
+@register.filter
+@stringfilter
+def shortened(text: str, length: int) -> SafeString:
+    """`visible`, for the start of a text."""
+    return visible(Truncator(text).chars(length) if len(text) > length else text)
 
 
 def _code_points(run: re.Match[str]) -> str:
@@ -168,12 +178,18 @@ def when(moment: datetime) -> SafeString:
     local = moment.astimezone(zone)
     now = timezone.now().astimezone(zone)
     if timedelta(minutes=-5) < now - local < timedelta(days=6):
-        pattern = "H:i" if local.date() == now.date() else "D H:i"
+        short = f"{local:%H:%M}" if local.date() == now.date() else f"{local:%a %H:%M}"
     else:
-        pattern = "j M Y, H:i"
-    whole = local.strftime("%Y-%m-%d %H:%M:%S %Z")
-    short = dateformat.format(local, pattern)
-    return mark_safe(f'<time datetime="{local.isoformat()}" title="{whole}">{short}</time>')
+        short = f"{local.day} {local:%b %Y, %H:%M}"
+    whole = f"{local:%Y-%m-%d %H:%M:%S %Z}"
+    return SafeString(f'<time datetime="{local.isoformat()}" title="{whole}">{short}</time>')
+
+
+@register.filter
+def day_and_time(moment: datetime) -> str:
+    """For a moment to come, where the weekday matters."""
+    local = timezone.localtime(moment)
+    return dateformat.format(local, "D j M, H:i" if local.year == timezone.localdate().year else "D j M Y, H:i")
 
 
 @register.filter

@@ -14,7 +14,7 @@ from supportdesk.core.lib.prepared import fetch, run
 from supportdesk.core.tenants.access import Actor, Permission, roles_with
 from supportdesk.core.tenants.models import Membership, Tenant, User
 from tickets.models import Author, Message, Ticket
-from tickets.queries import latest_messages, messages_to_answer, with_unanswered
+from tickets.queries import latest_messages, messages_to_answer, thread_condition, thread_messages, with_unanswered
 
 THREAD_PAGE = 50
 LEAD_IN = 3
@@ -65,7 +65,8 @@ def has_had_call(ticket: Ticket, mark: int) -> bool:
 
 def last_event(ticket: Ticket) -> int:
     # `+ 0` stops PostgreSQL from reading the primary key's index backwards until it meets this ticket.
-    [(last,)] = run("SELECT max(id + 0) FROM audit_auditevent WHERE ticket_id = %s", ticket.pk)
+    in_thread, key = thread_condition(ticket)
+    [(last,)] = run(f"SELECT max(id + 0) FROM audit_auditevent WHERE {in_thread}", key)
     return last or 0
 
 
@@ -130,9 +131,10 @@ class Thread:
 
 def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0) -> Thread:
     """The latest page of messages, with any unanswered ones from before it, since a reply answers those too."""
-    wanted = showing and ticket.messages.filter(pk=showing).first()
+    wanted = showing and thread_messages(ticket).filter(pk=showing).first()
     if wanted:
-        before = ticket.messages.filter(position__gt=wanted.position).order_by("position")[THREAD_PAGE // 2 :].first()
+        later = thread_messages(ticket).filter(position__gt=wanted.position)
+        before = later.order_by("position")[THREAD_PAGE // 2 :].first()
     earlier, bound = ("AND (position, id) < (%s, %s)", [before.position, before.pk]) if before else ("", [])
     page = latest_messages(ticket, THREAD_PAGE + 1, earlier, *bound)[::-1]
     earlier_than = page[1].pk if len(page) > THREAD_PAGE else None
@@ -146,9 +148,11 @@ def thread_of(ticket: Ticket, *, before: Message | None = None, showing: int = 0
     states = {pk: state for pk, state, _ in shown}
     chosen = {pk: recipient for pk, _, recipient in shown}
     pieces = _with_quotes_folded(page)
+    duplicates = Ticket.objects.in_bulk(ticket.duplicate_ids)
     entries = [
         {
             "message": message,
+            "came_to": duplicates.get(message.ticket_id),
             "pieces": pieces.get(message.pk),
             "delivery_state": message.delivery_id and states.get(message.delivery_id),
             "chosen_recipient": chosen.get(message.delivery_id),

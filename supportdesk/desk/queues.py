@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
@@ -11,9 +11,10 @@ from django.utils.translation import gettext_lazy as _
 
 from approvals.delivery.models import Delivery
 from approvals.delivery.queries import visible_deliveries
-from approvals.models import Decision, Draft, DraftState, Origin
+from approvals.models import Draft, DraftState, Origin
 from supportdesk.core.tenants.access import Actor
-from supportdesk.core.tenants.models import SecondReviewer, Tenant
+from supportdesk.core.tenants.hours import overdue_before
+from supportdesk.core.tenants.models import SecondReviewer
 from supportdesk.desk.queries import reviewers
 from tickets.models import CAME_BACK, Status, Ticket
 from tickets.queries import tagged, visible_tickets
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 MOST_URGENT = ("-priority", "waiting_since", "id")
+_OPEN_AND_AWAKE = Q(status=Status.OPEN, snoozed_until=None)
 
 
 def pending_drafts(actor: Actor) -> QuerySet[Draft]:
@@ -40,12 +42,12 @@ def to_review(actor: Actor) -> QuerySet[Ticket]:
 
 
 def mine(actor: Actor) -> QuerySet[Ticket]:
-    return visible_tickets(actor).filter(assignee=actor.user, status__in=[Status.OPEN, Status.DRAFTED])
+    return visible_tickets(actor).filter(Q(status=Status.DRAFTED) | _OPEN_AND_AWAKE, assignee=actor.user)
 
 
 def needing_second(actor: Actor) -> QuerySet[Ticket]:
     """An edit of an action stays pending where its editor may not approve it alone."""
-    has_first_approval = Q(Exists(Decision.objects.filter(draft=OuterRef("pk"))))
+    has_first_approval = Q(has_first_approval=True)
     for_its_actions = ~Q(actions=[]) & (has_first_approval | Q(origin=Origin.EDITED))
     if actor.tenant.second_reviewer == SecondReviewer.OFF:
         return _with_pending(actor, for_its_actions)
@@ -55,7 +57,15 @@ def needing_second(actor: Actor) -> QuerySet[Ticket]:
 
 
 def needing_draft(actor: Actor) -> QuerySet[Ticket]:
-    return visible_tickets(actor).filter(status=Status.OPEN)
+    return visible_tickets(actor).filter(_OPEN_AND_AWAKE)
+
+
+def snoozed(actor: Actor) -> QuerySet[Ticket]:
+    return visible_tickets(actor).filter(snoozed_until__isnull=False)
+
+
+def spam(actor: Actor) -> QuerySet[Ticket]:
+    return visible_tickets(actor).filter(is_spam=True)
 
 
 def came_back(actor: Actor) -> QuerySet[Ticket]:
@@ -79,12 +89,8 @@ def up_for(actor: Actor, now: datetime) -> Q:
     return unclaimed(actor, now) & for_anyone
 
 
-def overdue_before(tenant: Tenant, now: datetime) -> datetime:
-    return now - timedelta(minutes=tenant.reply_target_minutes)
-
-
 def overdue(actor: Actor, now: datetime) -> QuerySet[Ticket]:
-    waiting = visible_tickets(actor).filter(status__in=[Status.OPEN, Status.DRAFTED])
+    waiting = visible_tickets(actor).filter(status__in=[Status.OPEN, Status.DRAFTED], snoozed_until=None)
     return waiting.filter(waiting_since__lte=overdue_before(actor.tenant, now)).exclude(unanswered=[])
 
 
@@ -94,26 +100,61 @@ class Queue:
     title: "StrOrPromise"
     tickets: Callable[[Actor], QuerySet[Ticket]]
     when_empty: "StrOrPromise"
+    order: tuple[str, ...] = MOST_URGENT
+    # Whether it has drafts to go through.
+    is_reviewed: bool = True
+    # Whether its query names the person who looks, and whether it holds the time. Its count is prepared by these.
+    is_personal: bool = False
+    is_timed: bool = False
 
 
 QUEUES = {
     queue.slug: queue
     for queue in (
         Queue("review", _("To review"), to_review, _("Drafts appear here as n8n proposes them.")),
-        Queue("mine", _("Mine"), mine, _("Assign a ticket to yourself on its page, and it waits for you here.")),
+        Queue(
+            "mine",
+            _("Mine"),
+            mine,
+            _("Assign a ticket to yourself on its page, and it waits for you here."),
+            is_personal=True,
+        ),
         Queue("second", _("Needs a second reviewer"), needing_second, _("No draft waits for a second person.")),
-        Queue("needs-draft", _("Needs a draft"), needing_draft, _("Every open ticket has a draft or a reply.")),
+        Queue(
+            "needs-draft",
+            _("Needs a draft"),
+            needing_draft,
+            _("Every open ticket has a draft or a reply."),
+            is_reviewed=False,
+        ),
         Queue(
             "overdue",
             _("Overdue"),
             lambda actor: overdue(actor, timezone.now()),
             _("Nobody is past the reply-time target."),
+            is_timed=True,
         ),
         Queue(
             "came-back",
             _("Came back"),
             came_back,
             _("Replies that expire, are stopped or fail come back here, as do tickets that get no draft."),
+        ),
+        Queue(
+            "snoozed",
+            _("Snoozed"),
+            snoozed,
+            _("Press Z on a ticket or a draft to put it off until another day."),
+            order=("snoozed_until", "id"),
+            is_reviewed=False,
+        ),
+        Queue(
+            "spam",
+            _("Spam"),
+            spam,
+            _("What is marked as spam is kept here, and so is later mail from a blocked sender."),
+            order=("-waiting_since", "-id"),
+            is_reviewed=False,
         ),
     )
 }
@@ -136,4 +177,4 @@ class Selection:
             tickets = tickets.filter(channel=self.channel)
         if self.tag:
             tickets = tagged(tickets, self.tag)
-        return tickets.order_by(*MOST_URGENT)
+        return tickets.order_by(*QUEUES[self.queue].order)

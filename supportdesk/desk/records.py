@@ -16,6 +16,7 @@ from django.db.models import Q, QuerySet
 from approvals.models import ERASED, Draft
 from conversations.claims import Attached, Claim, Claims, claims_on, weigh_claims
 from conversations.models import KEY_PREFIX, Conversation, Fact, Session
+from conversations.queries import mentioning
 from conversations.rules import handle_of
 from tickets.identity import identifies
 from tickets.models import Address, Message, Ticket
@@ -136,7 +137,7 @@ class Record:
         names = self.names()
         ways = (
             Q(tenant_id=self.tenant_id, handle__in=set(map(handle_of, names))),
-            Q(mentions__overlap=[*names, *(name.lower() for name in names)]),
+            mentioning(names),
             Q(customer_ids__overlap=list(self.customer_pks)),
             Q(ticket__in=self.ticket_pks),
         )

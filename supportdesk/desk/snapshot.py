@@ -59,6 +59,9 @@ def snapshot_of(
         "ticketVersion": ticket.revision,
         "status": ticket.status,
         "needsReply": needs_reply(ticket),
+        "snoozedUntil": ticket.snoozed_until,
+        "duplicateOf": ticket.duplicate_of and ticket.duplicate_of.external_id,
+        "spam": ticket.is_spam,
         "subject": ticket.subject,
         "summary": ticket.summary,
         "channel": ticket.channel,
@@ -102,7 +105,7 @@ def fact_view(fact: Fact) -> dict[str, Any]:
 
 
 def _offered(name: str, sentence: str, schema: str) -> dict[str, Any]:
-    return {"name": name, "sentence": sentence, "schema": schema_of(ActionKind(schema=schema))}
+    return {"name": name, "sentence": sentence, "schema": schema_of(ActionKind(sentence=sentence, schema=schema))}
 
 
 def action_view(action: dict[str, Any], step: Delivery | None) -> dict[str, Any]:

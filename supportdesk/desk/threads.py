@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.delivery.matching import deliveries_named, delivery_reported
@@ -15,10 +14,8 @@ from supportdesk.core.lib.text import canonical_name, one_line
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor
 from supportdesk.desk.incoming import Incoming, IncomingMessage
-from tickets.identity import key_of
-from tickets.models import Author, Kind, Message, Ticket
-from tickets.people import held_addresses
-from tickets.queries import visible_tickets
+from tickets.models import Author, Message, Ticket
+from tickets.people import tickets_that_came_from
 from tickets.rules import MAX_SUBJECT
 
 RECENT = timedelta(days=14)
@@ -31,13 +28,12 @@ def ticket_id_of_mail(actor: Actor, incoming: Incoming) -> str:
     names_a_mail = message.references or message.email_message_id or (message.report and message.report.ids)
     if not (names_a_mail or incoming.is_whole_mail):
         raise Invalid("ticketId is required. Only mail, with a message.emailMessageId or references, can do without.")
-    deliveries = visible_replies(actor).filter(ticket__customer__erased_at=None)
     if message.report:
+        deliveries = visible_replies(actor).filter(ticket__customer__erased_at=None)
         delivery = delivery_reported(deliveries, message.report)
         known = delivery.ticket.external_id if delivery else ""
     else:
-        theirs = _tickets_of_writer(actor, incoming, message)
-        known = _having(theirs, message) or _by_ids(actor, message) or _on_same_subject(theirs, incoming)
+        known = _having(actor, incoming, message) or _by_ids(actor, message) or _on_same_subject(actor, incoming)
     if known:
         return known
     sender = (find_email(message.sender) or incoming.customer.email).lower() or repr(incoming.customer)
@@ -61,29 +57,27 @@ def _by_ids(actor: Actor, message: IncomingMessage) -> str:
     return next((known[each] for each in mail_ids if each in known), "")
 
 
-def _tickets_of_writer(actor: Actor, incoming: Incoming, message: IncomingMessage) -> QuerySet[Ticket]:
+def _tickets_of_writer(actor: Actor, incoming: Incoming, where: str, *params: object) -> list[Ticket]:
+    """Those that came from the address of a whole mail's writer, and meet this further condition."""
     email = incoming.customer.email
-    if not email or not incoming.is_whole_mail or message.author == Author.AGENT:
-        return Ticket.objects.none()
-    holders = held_addresses().filter(tenant=actor.tenant, key=key_of(Kind.EMAIL, email)).values("customer_id")
-    return visible_tickets(actor).filter(customer__in=holders, from_email__iexact=email, customer__erased_at=None)
+    if not email or not incoming.is_whole_mail or (incoming.message and incoming.message.author == Author.AGENT):
+        return []
+    return tickets_that_came_from(actor, email, where, *params)
 
 
-def _having(theirs: QuerySet[Ticket], message: IncomingMessage) -> str:
+def _having(actor: Actor, incoming: Incoming, message: IncomingMessage) -> str:
     """The one that has this very mail."""
-    is_same = (
-        Q(email_message_id=message.email_message_id) if message.email_message_id else Q(external_id=message.external_id)
-    )
-    stored = Message.objects.filter(is_same, ticket__in=theirs)
-    return stored.values_list("ticket__external_id", flat=True).first() or ""
+    column = "email_message_id" if message.email_message_id else "external_id"
+    has_it = f"(SELECT true FROM tickets_message WHERE ticket_id = it.id AND {column} = %s LIMIT 1)"
+    found = _tickets_of_writer(actor, incoming, f"{has_it} ORDER BY id + 0 LIMIT 1", getattr(message, column))
+    return found[0].external_id if found else ""
 
 
-def _on_same_subject(theirs: QuerySet[Ticket], incoming: Incoming) -> str:
+def _on_same_subject(actor: Actor, incoming: Incoming) -> str:
     topic = topic_of(one_line(incoming.subject, MAX_SUBJECT))
     if not topic:
         return ""
     channel = canonical_name(incoming.channel or Channel.DEFAULT, "channel")
-    since = timezone.now() - RECENT
-    recent = theirs.filter(Q(created_at__gt=since) | Q(waiting_since__gt=since), channel=channel)
-    subjects = recent.order_by("-pk").values_list("subject", "external_id")[:TICKETS_COMPARED]
-    return next((ticket_id for subject, ticket_id in subjects if topic_of(subject) == topic), "")
+    where = "channel = %s AND greatest(created_at, waiting_since) > %s ORDER BY id + 0 DESC LIMIT %s"
+    recent = _tickets_of_writer(actor, incoming, where, channel, timezone.now() - RECENT, TICKETS_COMPARED)
+    return next((ticket.external_id for ticket in recent if topic_of(ticket.subject) == topic), "")

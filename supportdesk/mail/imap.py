@@ -18,6 +18,7 @@ from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.vault import Unreadable, decrypt
 from supportdesk.core.mailing import oauth
 from supportdesk.core.mailing.servers import LoginRefused, Server
+from supportdesk.core.tenants.copies import NOT_LIVE, is_copy
 from supportdesk.mail.models import Inbox
 
 # For each command.
@@ -115,6 +116,8 @@ class Mailbox:
 @contextmanager
 def opened(inbox: Inbox, *, timeout: float = TIMEOUT) -> Iterator[Mailbox]:
     """Whatever goes wrong with the server, in the block too, is raised as `Trouble`."""
+    if is_copy(inbox.tenant_id):
+        raise Trouble(NOT_LIVE)
     with Connection(timeout, inbox.allow_private) as connection:
         client = None
         try:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import getaddresses, parsedate_to_datetime
@@ -84,7 +85,10 @@ def _is_colleagues_reply(mail: Part, is_ours: IsOurs) -> bool:
 
 def people_in(mail: Part, *headers: str) -> list[Identity]:
     values = [value for header in headers for value in mail.raw(header)[:10]]
-    pairs = [pair for value in values for pair in getaddresses([value])]
+    pairs = []
+    for value in values:
+        with suppress(RecursionError):  # A header with groups a thousand deep names nobody.
+            pairs += getaddresses([value])
     return [
         Identity(email=address, name=one_line(decoded(name), 200)) for name, address in pairs if find_email(address)
     ]

@@ -21,12 +21,13 @@ from supportdesk.core.tenants.actions.tenants import change_settings
 from supportdesk.core.tenants.actions.tokens import create_token
 from supportdesk.core.tenants.models import Scope, Token
 from supportdesk.core.webhooks.actions import save_endpoint
-from supportdesk.core.webhooks.models import Credentials, Destination, Endpoint, Kind
+from supportdesk.core.webhooks.models import Destination, Endpoint, Kind
 from supportdesk.n8n.models import RefusedCall
 from supportdesk.n8n.shipped import webhook_path
 
 ENDPOINT = "n8n redraft"
 FACTS_ENDPOINT = "n8n facts"
+NOTIFY_ENDPOINT = "n8n notify"
 KINDS_KEPT = 30
 
 
@@ -40,7 +41,14 @@ def connect_n8n(*, actor: Actor, address: str) -> str:
 
 @transaction.atomic
 def point_at_n8n(
-    *, actor: Actor, address: str, channel: str = "", new_token: bool = False, carries_all: bool = False
+    *,
+    actor: Actor,
+    address: str,
+    channel: str = "",
+    new_token: bool = False,
+    carries_all: bool = False,
+    redrafts: bool = True,
+    notifies: bool = False,
 ) -> str:
     """Aim events, and this channel's replies, at the shipped workflows. Returns their header token, if it is new.
 
@@ -52,12 +60,15 @@ def point_at_n8n(
     token = kept_token or secrets.token_urlsafe(32)
     events, closed, deliver = (webhook_path(actor.tenant.slug, name) for name in ("events", "closed", "deliver"))
     known = set(actor.scoped(Endpoint.objects.all()).values_list("name", flat=True))
-    endpoints = [(ENDPOINT, events, Kind.TICKET_NEEDS_DRAFT)]
+    endpoints = [(ENDPOINT, events, [Kind.TICKET_NEEDS_DRAFT])] if redrafts or ENDPOINT in known else []
     if actor.tenant.facts or FACTS_ENDPOINT in known:
-        endpoints.append((FACTS_ENDPOINT, closed, Kind.TICKET_CLOSED))
-    for name, path, kind in endpoints:
+        endpoints.append((FACTS_ENDPOINT, closed, [Kind.TICKET_CLOSED]))
+    if notifies or NOTIFY_ENDPOINT in known:
+        notify = webhook_path(actor.tenant.slug, "notify")
+        endpoints.append((NOTIFY_ENDPOINT, notify, [Kind.DRAFT_WAITING, Kind.TICKET_OVERDUE]))
+    for name, path, kinds in endpoints:
         save_endpoint(
-            actor=actor, name=name, new=name not in known, url=address + path, header_token=token, kinds=[kind]
+            actor=actor, name=name, new=name not in known, url=address + path, header_token=token, kinds=kinds
         )
 
     existing = channels_by_name(actor.tenant)
@@ -79,23 +90,26 @@ def point_at_n8n(
 
 
 def events_address(actor: Actor) -> str:
-    """The address of the n8n that “Draft again” is on, with its path. Empty if that isn't set up."""
-    credentials = _events_credentials(actor)
-    path = webhook_path(actor.tenant.slug, "events")
-    address = credentials.url.removesuffix(path) if credentials and credentials.url.endswith(path) else ""
-    return address if n8n.ADDRESS.fullmatch(address) else ""  # An admin may have put a login into it.
+    """The address of the n8n that hears our events, with its path. Empty if that isn't set up."""
+    return _connection(actor)[0]
 
 
 def _token_for(actor: Actor, address: str) -> str:
-    credentials = _events_credentials(actor)
-    return credentials.header_token if credentials and events_address(actor) == address else ""
+    known_address, token = _connection(actor)
+    return token if known_address == address else ""
 
 
-def _events_credentials(actor: Actor) -> Credentials | None:
-    endpoint = actor.scoped(Endpoint.objects.filter(name=ENDPOINT)).first()
-    with suppress(Unreadable):
-        return endpoint.credentials() if endpoint else None
-    return None
+def _connection(actor: Actor) -> tuple[str, str]:
+    """The address and the header token of “Draft again” or, without that, of “Tell the team”."""
+    for name, workflow in ((ENDPOINT, "events"), (NOTIFY_ENDPOINT, "notify")):
+        endpoint = actor.scoped(Endpoint.objects.filter(name=name)).first()
+        path = webhook_path(actor.tenant.slug, workflow)
+        if endpoint and _leads_to(endpoint, path):
+            credentials = endpoint.credentials()
+            address = credentials.url.removesuffix(path)
+            if n8n.ADDRESS.fullmatch(address):  # An admin may have put a login into it.
+                return address, credentials.header_token
+    return "", ""
 
 
 def _leads_to(destination: Destination, path: str) -> bool:

@@ -42,7 +42,7 @@ class TokenForm(ActionForm):
     n8n_address = N8nAddressField(
         label=_("n8n's address"),
         required=False,
-        help_text=_("As your browser shows it, such as http://localhost:5678 or https://acme.app.n8n.cloud."),
+        help_text=_("How its webhooks' URLs begin, such as http://localhost:5678 or https://acme.app.n8n.cloud."),
     )
 
     def prepare(self) -> None:
@@ -77,6 +77,16 @@ class WebhooksForm(ActionForm):
             "“Deliver” does, as it is on this page and with its own Send node. Else such a draft can't be approved."
         ),
     )
+    listeners = forms.ChoiceField(
+        label=_("Workflows that hear of events"),
+        required=False,
+        choices=[
+            ("redraft", _("“Draft again”")),
+            ("both", _("“Draft again” and “Tell the team”")),
+            ("notify", _("Only “Tell the team”")),
+        ],
+        help_text=_("One that is set up already stays. You can pause it under Settings, Event endpoints."),
+    )
     new_token = forms.BooleanField(
         label=_("Replace the header token"),
         required=False,
@@ -96,6 +106,8 @@ class WebhooksForm(ActionForm):
             address=self.cleaned_data["n8n"],
             channel=self.cleaned_data["channel"],
             carries_all=self.cleaned_data["carries_all"],
+            redrafts=self.cleaned_data["listeners"] != "notify",
+            notifies=self.cleaned_data["listeners"] in ("both", "notify"),
             new_token=self.cleaned_data.get("new_token", False),
         )
         if not token:

@@ -16,7 +16,7 @@ from supportdesk.core.lib.errors import Invalid, NotFound
 from supportdesk.n8n import queries, reasons
 from supportdesk.n8n.actions import events_address
 from supportdesk.n8n.forms import OurAddressForm, TokenForm, WebhooksForm
-from supportdesk.n8n.shipped import AGENT, FILES, FROM_SCRATCH, ONE_STEP, webhook_path
+from supportdesk.n8n.shipped import AGENT, CALL, FILES, FROM_SCRATCH, ONE_STEP, webhook_path
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -34,6 +34,7 @@ def connect(request: AdminRequest) -> HttpResponse:
         "address": address,
         "docker_address": _docker_address(),
         "one_step": [(each, each.text(address=address, tenant=slug)) for each in ONE_STEP],
+        "call": [(CALL, CALL.text(address=address, tenant=slug))],
         "from_scratch": [(each, each.text(address=address, tenant=slug)) for each in FROM_SCRATCH],
         "token_form": TokenForm(None, actor=request.actor),
         "instructions": AGENT.fitted(address=address, tenant=slug)["instructions"],

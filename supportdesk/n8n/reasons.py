@@ -30,6 +30,7 @@ ADVICE = {
     "thread_too_long": _("The ticket has as many messages as one can hold. Is something answering itself?"),
     "invalid": _("A value is blank, too long or of the wrong kind. The node’s error in n8n names it."),
     "idempotency_key_reused": _("Its Idempotency-Key was used for another request."),
+    "context_seen_before": _("The call repeats an earlier context. If that holds again, add the ticketVersion."),
     "customer_mismatch": _("The ticket belongs to another customer."),
     "stale_ticket": _("The ticket changed while the agent drafted. This is normal."),
     "stale_policy": _("The policy was revised while the agent drafted. This is normal."),

@@ -18,11 +18,16 @@ from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
 from procrastinate.jobs import Status
 
 from approvals.actions.asking import ask_again
+from approvals.saved.actions.suspending import suspend_all_lapsed
 from conversations.actions.facts import embed_ahead
 from conversations.actions.sync import due_sources, sync_slice
 from supportdesk.core.audit.seals import seal_events
+from supportdesk.core.lib.words import join_pending_words
 from supportdesk.core.lib.work import HEARTBEAT_SECONDS, SILENT_SECONDS
 from supportdesk.core.tenants.models import CacheEntry
+from supportdesk.desk.actions.overdue import announce_overdue
+from supportdesk.desk.actions.snoozing import end_due_snoozes
+from supportdesk.desk.actions.subscriptions import mail_subscribers
 from supportdesk.desk.actions.summaries import send_summaries
 from supportdesk.desk.erasure import forget_abandoned_uploads
 from supportdesk.mail.actions.polling import due_inboxes, read_inbox
@@ -81,6 +86,7 @@ def _inbox(inbox_pk: int) -> None:
 
 def _tidy() -> None:
     forget_abandoned_uploads(now=timezone.now())
+    suspend_all_lapsed()
     SessionStore.clear_expired()
     CacheEntry.objects.filter(expires__lt=timezone.now()).delete()
 
@@ -92,8 +98,12 @@ _every("* * * * * */2", "erasures", lambda: run_due_erasures(now=timezone.now())
 _every("* * * * * */5", "figures", take_in_new_seals)
 _every("* * * * * */5", "purges", lambda: run_due_purges(now=timezone.now()))
 _every("* * * * * */5", "drafts", lambda: ask_again(now=timezone.now()))
+_every("* * * * * */10", "snoozes", lambda: end_due_snoozes(now=timezone.now()))
+_every("* * * * * */30", "overdue", lambda: announce_overdue(now=timezone.now()))
+_every("* * * * *", "subscriptions", lambda: mail_subscribers(now=timezone.now()))
 _every("* * * * * */10", "facts", embed_ahead)
 _every("* * * * *", "summaries", lambda: send_summaries(now=timezone.now()))
+_every("* * * * *", "words", join_pending_words)
 _every("0 * * * *", "tidy", _tidy)
 
 

@@ -13,7 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import DatabaseError, connections
 
-from supportdesk.core.lib.datadir import data_dir
+from supportdesk.core.lib.datadir import PORT_FILE, data_dir
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops import embedded
 
@@ -28,6 +28,7 @@ USAGE = """usage: supportdesk COMMAND [--help]
   token     Create, list, rotate or revoke API tokens.
   channel   Add, change or pause a channel that replies go out on.
   action    Add, change or pause an action that an agent may propose.
+  inbox     Add, change, test or remove a mailbox that the worker reads.
   endpoint  Add, change or pause an n8n webhook that hears of events.
   source    Add, test, sync or provision a store of n8n's chat memory.
   export    Write a customer's or a ticket's record as a zip.
@@ -37,6 +38,7 @@ USAGE = """usage: supportdesk COMMAND [--help]
   doctor    Check the installation, and say how to mend what is wrong.
   backup    Write the database and its keys to a file.
   restore   Load a backup into an empty installation.
+  go-live   Let a restored copy reach n8n, mail servers and memory stores.
   erasures  List past erasures, or apply a list again after a restore.
   keys      Rotate the key that encrypts credentials and signs the trail.
 
@@ -74,6 +76,8 @@ def _run(arguments: list[str]) -> None:
         _default_public_address(arguments)
     if arguments[0] == "demo":
         _separate_demo()
+    if not os.environ.get("DATABASE_URL"):
+        os.environ[PORT_FILE] = str(data_dir() / "postgres.port")
     with embedded.database() as url:
         os.environ["DATABASE_URL"] = url
         django.setup()

@@ -1,21 +1,26 @@
 """What the commands share."""
 
 import sys
+import time
 from abc import ABC, abstractmethod
 from argparse import ArgumentParser
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 from django.core.management import BaseCommand, call_command
 from django.db import connection, connections
 from django.db.migrations.executor import MigrationExecutor
+from tqdm import tqdm
 
 from supportdesk.core.lib.errors import Invalid, Refusal
+from supportdesk.core.lib.progress import Progress
 from supportdesk.core.mailing import oauth
 from supportdesk.core.tenants.access import Actor
+from supportdesk.core.tenants.actions.tokens import OVERLAP_HOURS
 from supportdesk.core.tenants.models import Tenant
-from supportdesk.core.webhooks.destinations import TOKEN_HEADER
+from supportdesk.core.webhooks.destinations import TOKEN_HEADER, rotate_signing_secret
+from supportdesk.core.webhooks.models import Destination
 from supportdesk.ops.after_restore import finish_restore
 from supportdesk.ops.binaries import OLDEST
 from supportdesk.ops.keys import require_right_key
@@ -42,6 +47,12 @@ class PlainCommand(BaseCommand):
         """For people. stdout is for results."""
         self.stderr.write(sentence, style_func=str)
 
+    @contextmanager
+    def progress(self, doing: str, things: str) -> Iterator[Progress]:
+        """A running count on stderr, if that is a terminal."""
+        with tqdm(desc=doing, unit=f" {things}", disable=None, leave=False) as counter:
+            yield counter.update
+
 
 class DeskCommand(PlainCommand):
     """Any command may be the first to run on an empty database."""
@@ -54,6 +65,7 @@ class DeskCommand(PlainCommand):
 class DestinationCommand(DeskCommand, ABC):
     """Channels and event endpoints are set up alike. `fields` are the options that `add_options` adds."""
 
+    model: type[Destination]
     save: Callable[..., str]
     fields: tuple[str, ...]
     # Each takes a name and a tenant, and has a method.
@@ -63,17 +75,19 @@ class DestinationCommand(DeskCommand, ABC):
     def add_options(self, verb: ArgumentParser) -> None: ...
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        add, change, *switches = self.verbs(
+        add, change, rotate, *switches = self.verbs(
             parser,
             add="Add one. A webhook's signing secret is printed, once.",
             set="Change one.",
+            rotate="Print a new signing secret. Calls carry both signatures until the overlap ends.",
             pause="Send nothing to it until it is resumed.",
             resume="Send to it again.",
             **self.more_verbs,
         )
-        for verb in (add, change, *switches):
+        for verb in (add, change, rotate, *switches):
             verb.add_argument("name")
             verb.add_argument("--tenant", required=True, metavar="SLUG")
+        rotate.add_argument("--overlap-hours", type=float, default=OVERLAP_HOURS, metavar="HOURS")
         add.add_argument("url")
         change.add_argument("--url")
         for verb in (add, change):
@@ -83,7 +97,7 @@ class DestinationCommand(DeskCommand, ABC):
 
     def handle(self, *args: Any, **options: Any) -> None:
         verb = options["verb"]
-        if verb in self.more_verbs:
+        if verb in ("rotate", *self.more_verbs):
             super().handle(*args, **options)
             return
         names = ("url", "timeout", "header_token", *self.fields)
@@ -96,6 +110,11 @@ class DestinationCommand(DeskCommand, ABC):
         if secret:
             self.tell("The signing secret, shown once:")
             self.stdout.write(secret)
+
+    def rotate(self, name: str, tenant: str, overlap_hours: float, **_: object) -> None:
+        secret = rotate_signing_secret(actor=acting_on(tenant), model=self.model, name=name, hours=overlap_hours)
+        self.tell("The new signing secret, shown once:")
+        self.stdout.write(secret)
 
 
 def add_oauth_options(verb: ArgumentParser) -> None:
@@ -124,11 +143,23 @@ def migrate() -> None:
     if connection.pg_version < OLDEST * 10_000:  # type: ignore[attr-defined]
         raise Refusal("old_postgresql", f"supportdesk needs PostgreSQL {OLDEST} or later.")
     print("Preparing the database.", file=sys.stderr)
-    # Processes that start together take turns. Migrations commit as they go, so the lock has a connection of its own.
+    with turn_to_migrate():
+        call_command("migrate", verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def turn_to_migrate() -> Iterator[None]:
+    """Processes that start together take turns. Migrations commit as they go, so the lock has a connection of its own.
+
+    A migration that builds an index concurrently waits for every statement that began before it. A statement that
+    waited for this lock would be one of those, and neither would ever end. So we ask for the lock again and again.
+    """
     with closing(connections.create_connection("default")) as holder:
         holder.set_autocommit(False)
-        holder.cursor().execute("SELECT pg_advisory_xact_lock(hashtextextended('migrate', 0))")
-        call_command("migrate", verbosity=0, skip_checks=True)
+        cursor = holder.cursor()
+        while not cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended('migrate', 0))").fetchone()[0]:
+            time.sleep(0.2)
+        yield
 
 
 def acting_on(slug: str) -> Actor:

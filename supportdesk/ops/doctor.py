@@ -26,6 +26,7 @@ from supportdesk.core.lib.network import PROBE_TIMEOUT
 from supportdesk.core.lib.vault import Unreadable
 from supportdesk.core.lib.work import count_workers
 from supportdesk.core.tenants.access import Actor
+from supportdesk.core.tenants.copies import NOT_LIVE
 from supportdesk.core.tenants.models import Tenant, Token
 from supportdesk.core.webhooks.models import Endpoint
 from supportdesk.mail.actions.inboxes import try_inbox
@@ -34,13 +35,14 @@ from supportdesk.mail.models import Inbox
 from supportdesk.ops.binaries import OLDEST
 from supportdesk.ops.commands import migrate, pending_migrations
 from supportdesk.ops.keys import require_right_key
+from supportdesk.ops.readiness import why_not_ready
 
 EXPIRES_SOON = timedelta(days=14)
 VARIABLES = """
     APPS CHECKS COOKIE DATA_DIR DEMO_MAILBOX DRAFT_WAIT_SECONDS EMBEDDING_MODEL ERASURE_LIST HOSTS LEASE_SECONDS
     LOG_LEVEL METRICS_TOKEN OIDC_CLIENT_ID OIDC_CLIENT_SECRET OIDC_DOMAINS OIDC_ISSUER OIDC_NAME OLD_KEYS PARENT
-    POSTGRES_BIN RATE_BURST RATE_PER_SECOND RETRY_SECONDS STATEMENT_SECONDS TRANSFER_SECONDS TRUSTED_PROXIES URL
-    WORDING
+    PORT_FILE POSTGRES_BIN RATE_BURST RATE_PER_SECOND RETRY_SECONDS STATEMENT_SECONDS TRANSFER_SECONDS TRUSTED_PROXIES
+    URL WORDING
 """.split()  # noqa: SIM905
 
 
@@ -54,6 +56,11 @@ class Finding(NamedTuple):
 def examine() -> Iterator[Finding]:
     yield from _misspelt_variables()
     yield from _database()
+    trouble = why_not_ready()
+    if trouble:
+        yield Finding("FAIL", "disk", trouble, "Free some space or enlarge the disk. Nothing else was checked.")
+        return
+    yield Finding("ok", "disk", "The database and this machine take writes.")
     if not connection.introspection.table_names():
         migrate()
     pending = pending_migrations()
@@ -75,6 +82,9 @@ def examine() -> Iterator[Finding]:
     else:
         fix = "Start `supportdesk worker`, or `supportdesk serve` without --no-worker."
         yield Finding("FAIL", "worker", "None is running, so nothing is sent.", fix)
+    if Tenant.objects.filter(is_copy=True).exists():
+        yield Finding("note", "copy", NOT_LIVE, "Until then its channels, inboxes and sources aren't checked.")
+        return
     yield from _surroundings()
     for actor in map(Actor.command_line, Tenant.objects.order_by("slug")):
         for check in (_sending, _destinations, _inboxes, _sources, _tokens):
@@ -90,9 +100,7 @@ def _misspelt_variables() -> Iterator[Finding]:
 
 
 def _database() -> Iterator[Finding]:
-    names = ("server_version", "fsync", "synchronous_commit", "server_encoding")
-    cursor = connection.cursor().execute("SELECT name, setting FROM pg_settings WHERE name IN (%s, %s, %s, %s)", names)
-    found = dict(cursor.fetchall())
+    found = dict(connection.cursor().execute("SELECT name, setting FROM pg_settings").fetchall())
     version = f"PostgreSQL {found['server_version'].split()[0]}"
     if connection.pg_version < OLDEST * 10_000:  # type: ignore[attr-defined]
         yield Finding("FAIL", "database", f"{version} is too old.", f"Upgrade it to {OLDEST} or later.")
@@ -103,6 +111,9 @@ def _database() -> Iterator[Finding]:
         yield Finding("FAIL", "database", "A crash could make it forget a reply that was sent.", fix)
     else:
         yield Finding("ok", "database", f"{version}.")
+    if found["log_error_verbosity"] != "terse":
+        fix = "Set log_error_verbosity to terse."
+        yield Finding("note", "database", "When it refuses a row, its log may quote that row.", fix)
 
 
 def _surroundings() -> Iterator[Finding]:
@@ -127,14 +138,21 @@ def _surroundings() -> Iterator[Finding]:
 
 def _single_sign_on() -> Iterator[Finding]:
     for app in getattr(settings, "SOCIALACCOUNT_PROVIDERS", {}).get("openid_connect", {}).get("APPS", []):
+        address = f"{app['settings']['server_url']}/.well-known/openid-configuration"
         try:
-            address = f"{app['settings']['server_url']}/.well-known/openid-configuration"
-            requests.get(address, timeout=PROBE_TIMEOUT).raise_for_status()
-            yield Finding("ok", "single sign-on", "The provider answers.")
+            answer = requests.get(address, timeout=PROBE_TIMEOUT)
+            answer.raise_for_status()
+            issuer = str(answer.json().get("issuer"))
         except requests.RequestException as error:
-            yield Finding(
-                "FAIL", "single sign-on", f"{address}: {type(error).__name__}.", "Check SUPPORTDESK_OIDC_ISSUER."
-            )
+            fix = "Check SUPPORTDESK_OIDC_ISSUER."
+            yield Finding("FAIL", "single sign-on", f"{address}: {type(error).__name__}.", fix)
+            continue
+        if "{tenantid}" in issuer:
+            found = "This issuer stands for every Microsoft tenant, so no login can be checked against it."
+            fix = "Set SUPPORTDESK_OIDC_ISSUER to https://login.microsoftonline.com/YOUR-TENANT-ID/v2.0."
+            yield Finding("FAIL", "single sign-on", found, fix)
+        else:
+            yield Finding("ok", "single sign-on", "The provider answers.")
 
 
 def _sending(actor: Actor) -> Iterator[Finding]:

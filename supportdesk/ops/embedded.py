@@ -31,6 +31,8 @@ shared_buffers = 256MB
 max_wal_size = 2GB
 random_page_cost = 1.1
 jit = off
+# Until a new installation's tables are first analysed, PostgreSQL plans as if they were empty.
+autovacuum_naptime = 10s
 # Statements and row details hold customers' text.
 log_min_error_statement = panic
 log_error_verbosity = terse
@@ -119,7 +121,9 @@ class Cluster:
             if time.monotonic() > deadline:
                 raise Refusal("database_down", f"The embedded PostgreSQL won't start. See {self.home / 'log'}.")
             if self.run("pg_ctl", "status", "-D", "{home}/data").returncode:
-                self.port_file.write_text(str(free_port(self.port)))
+                port = free_port(self.port)
+                if port != self.port:
+                    self.port_file.write_text(str(port))
                 if not self.run(
                     "pg_ctl", "start", "-D", "{home}/data", "-l", "{home}/log", "-o", f"-p {self.port}"
                 ).returncode:
@@ -129,8 +133,8 @@ class Cluster:
 
     def keep_up(self, done: threading.Event) -> None:
         while not done.wait(2):
-            with suppress(Refusal, psycopg.OperationalError):
-                if free_port(self.port) == self.port:
+            with suppress(Refusal, OSError, psycopg.OperationalError):  # Its disk may be full for a while.
+                if not self.is_up():
                     with self.lock():
                         self.start()
 

@@ -51,7 +51,7 @@ def _is_trusted(address: str) -> bool:
 def _log(request: Any, response: HttpResponse, seconds: float) -> None:
     """The route's pattern, never the path. Static files and probes that succeed aren't worth a line."""
     route = request.resolver_match.route if request.resolver_match else None
-    if response.status_code < 400 and route in (None, "healthz", "metrics"):
+    if response.status_code < 400 and route in (None, "healthz", "readyz", "metrics"):
         return
     fields = {"method": request.method[:10], "route": route, "status": response.status_code}
     actor = getattr(request, "auth", None) or getattr(request, "actor", None)

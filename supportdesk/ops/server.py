@@ -78,8 +78,14 @@ def _load_application() -> Any:
     from supportdesk.wsgi import django_application
 
     import_module(settings.ROOT_URLCONF)
-    gc.freeze()  # Or each full collection walks every module, and a page waits a tenth of a second for it.
+    collect_garbage_rarely()
     return Gateway(django_application)
+
+
+def collect_garbage_rarely() -> None:
+    """For a process that stays, once it has imported what it needs."""
+    gc.freeze()  # Or each full collection walks every module, and a page waits a tenth of a second for it.
+    gc.set_threshold(20_000)  # A request frees nearly all that it makes, so collecting in its midst finds nothing.
 
 
 def stop_with_parent() -> None:

@@ -1,3 +1,6 @@
+import time
+from functools import lru_cache
+
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -5,6 +8,9 @@ from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from supportdesk.ops.metrics import Desk
+from supportdesk.ops.readiness import why_not_ready
+
+READY_SECONDS = 2
 
 
 def health(request: HttpRequest) -> HttpResponse:
@@ -14,6 +20,19 @@ def health(request: HttpRequest) -> HttpResponse:
     except (DatabaseError, InterfaceError):
         return JsonResponse({"code": "unavailable", "detail": "The database can't be reached."}, status=503)
     return JsonResponse({"status": "ok"})
+
+
+def ready(request: HttpRequest) -> HttpResponse:
+    trouble = _trouble_at(int(time.monotonic() / READY_SECONDS))
+    if trouble:
+        return JsonResponse({"code": "unavailable", "detail": trouble}, status=503)
+    return JsonResponse({"status": "ready"})
+
+
+@lru_cache(maxsize=1)
+def _trouble_at(tick: int) -> str:
+    """Anyone may ask, so a process writes to find out only once in each tick."""
+    return why_not_ready()
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

@@ -11,10 +11,15 @@ PERSONAL = {
 }
 
 _REMOTE = "name origin"
-_SECRETS = "encrypted_url encrypted_signing_secret encrypted_header_token"
+_SECRETS = "encrypted_url encrypted_signing_secret encrypted_old_signing_secret encrypted_header_token"
 _HISTORY = "history_change_reason history_type"
 _ACTION = "sentence schema approver limit_argument"
-_TENANT = "slug name n8n_url second_reviewer domains phones check_severities own_addresses forbidden_phrases"
+_CHECKS = "domains phones check_severities forbidden_phrases"
+_TENANT = f"slug name n8n_url second_reviewer own_addresses time_zone business_hours holidays {_CHECKS}"
+
+# These libraries' tables hold staff logins, permissions, and jobs that name rows by id. They are classed whole,
+# because a library may add a column in any release.
+NOT_PERSONAL_APPS = {"account", "auth", "contenttypes", "mfa", "procrastinate", "socialaccount"}
 
 # Codes, digests, settings, and the names of staff.
 NOT_PERSONAL = {
@@ -57,7 +62,11 @@ NOT_PERSONAL = {
     "n8n.RefusedCall": "method route code faults",
     "conversations.Turn": "role",
     "conversations.Fact": "author corrected_by embedded_by",
-    "reports.Tally": "agent_name agent_version runtime model policy checks",
+    "saved.SavedReply": "name title body language author",
+    "saved.Pairing": "agent_name agent_version",
+    "saved.StandingApproval": "lead_role text_digest blanks ended_for",
+    "reports.Tally": "agent_name agent_version runtime model policy checks tag",
+    "reports.ReviewerTally": "reviewer",
     "reports.Score": "checks",
     "reports.Price": "model",
     "reports.HistoricalPrice": f"model {_HISTORY}",
@@ -65,16 +74,4 @@ NOT_PERSONAL = {
     "sessions.Session": "session_key",
     "ops.KeyInUse": "mark",
     "tenants.CacheEntry": "cache_key value",
-    "account.EmailAddress": "email",
-    "account.EmailConfirmation": "key",
-    "mfa.Authenticator": "type data",
-    "socialaccount.SocialApp": "provider provider_id name client_id secret key settings",
-    "socialaccount.SocialAccount": "provider uid extra_data",
-    "socialaccount.SocialToken": "token token_secret",
-    "procrastinate.ProcrastinateJob": "queue_name task_name lock args status queueing_lock",
-    "procrastinate.ProcrastinateEvent": "type",
-    "procrastinate.ProcrastinatePeriodicDefer": "task_name periodic_id",
-    "auth.Permission": "name codename",
-    "auth.Group": "name",
-    "contenttypes.ContentType": "app_label model",
 }

@@ -7,12 +7,16 @@ import tempfile
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import IO, Any
 
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db.models import QuerySet
+from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models.functions import Length
 from django.template.loader import render_to_string
 from django.utils import timezone
+from more_itertools import chunked, constrained_batches
 
 from approvals import digests
 from approvals.delivery.models import Delivery
@@ -23,21 +27,31 @@ from conversations.queries import facts_about, visible_sessions
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
-from supportdesk.core.lib.db import in_batches, one_snapshot
+from supportdesk.core.lib.db import one_snapshot
 from supportdesk.core.lib.personal import exported
+from supportdesk.core.lib.progress import Progress, unwatched
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.desk.records import Record
 from supportdesk.reports.outcomes import outcome_of
 from tickets.files import Entry, held
 from tickets.models import Customer, File, Message, Ticket
 from tickets.people import held_addresses
-from tickets.queries import visible_teams, visible_tickets
+from tickets.queries import thread_messages, visible_teams, visible_tickets
 
 TICKETS_AT_ONCE = 100
+CHARACTERS_AT_ONCE = 2_000_000
+SESSIONS_AT_ONCE = 100
 TURNS_AT_ONCE = 1000
 
 
-def export_record(*, actor: Actor, about: Customer | Ticket, file: IO[bytes], include_shared: bool = False) -> int:
+def export_record(
+    *,
+    actor: Actor,
+    about: Customer | Ticket,
+    file: IO[bytes],
+    include_shared: bool = False,
+    progress: Progress = unwatched,
+) -> int:
     """`about` must have come through the actor's own scope. Returns how many doubtful sessions were left out.
 
     A customer's record has only what is theirs. A ticket's has its whole thread, whoever wrote it.
@@ -52,9 +66,9 @@ def export_record(*, actor: Actor, about: Customer | Ticket, file: IO[bytes], in
         messages = record.messages()
         drafts = record.drafts()
         if isinstance(about, Ticket):
-            tickets = tickets.filter(pk=about.pk)
-            messages = about.messages.all()
-            drafts = about.drafts.all()
+            tickets = tickets.filter(pk__in=about.thread_pks)
+            messages = thread_messages(about)
+            drafts = Draft.objects.filter(ticket__in=about.thread_pks)
         theirs, doubtful = record.memory(among=sessions)
         if isinstance(about, Ticket):
             theirs, doubtful = ([each for each in found if each.ticket_id == about.pk] for found in (theirs, doubtful))
@@ -64,7 +78,7 @@ def export_record(*, actor: Actor, about: Customer | Ticket, file: IO[bytes], in
             "tickets": _tickets(customer, tickets, messages, drafts),
             "memory": _memory([*theirs, *doubtful] if include_shared else theirs),
         }
-        _write(file, head, lists)
+        _write(file, head, lists, progress)
     return head["sharedSessionsLeftOut"]
 
 
@@ -78,6 +92,7 @@ def _head(actor: Actor, customer: Customer, tickets: QuerySet[Ticket]) -> dict[s
         "partial": bool(actor.team_ids),
         "limitedToTeams": [team.name for team in visible_teams(actor)] if actor.team_ids else [],
         "customer": exported(customer),
+        "blocked": customer.is_blocked,
         "addresses": [{"kind": each.get_kind_display().lower(), "value": each.value} for each in addresses],
         "facts": [
             {**exported(each), "learnedAt": each.created_at, "confirmedAt": each.confirmed_at}
@@ -88,23 +103,27 @@ def _head(actor: Actor, customer: Customer, tickets: QuerySet[Ticket]) -> dict[s
     }
 
 
-def _write(file: IO[bytes], head: dict[str, Any], lists: dict[str, Iterator[dict[str, Any]]]) -> None:
+def _write(
+    file: IO[bytes], head: dict[str, Any], lists: dict[str, Iterator[dict[str, Any]]], progress: Progress
+) -> None:
     """An item at a time, to both files."""
 
     def encoded(value: object) -> bytes:
-        return json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1).encode()
+        # Without an indent, which would make it many times slower.
+        return json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False).encode()
 
     files: dict[str, Entry] = {}
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive, tempfile.TemporaryFile() as page:
         page.write(render_to_string("privacy/record/head.html", head).encode())
         with archive.open("record.json", "w", force_zip64=True) as data:
-            data.write(encoded(head).removesuffix(b"\n}"))
+            data.write(encoded(head).removesuffix(b"}"))
             for name, items in lists.items():
                 data.write(f',\n"{name}": ['.encode())
                 for n, item in enumerate(items):
                     files |= _name_files(item)
                     data.write(b",\n" * bool(n) + encoded(item))
                     page.write(render_to_string(f"privacy/record/{name}.html", item).encode())
+                    progress(1)
                 data.write(b"]")
             data.write(b"\n}\n")
         page.seek(0)
@@ -129,45 +148,64 @@ def _name_files(item: dict[str, Any]) -> dict[str, Entry]:
 def _tickets(
     customer: Customer, tickets: QuerySet[Ticket], messages: QuerySet[Message], drafts: QuerySet[Draft]
 ) -> Iterator[dict[str, Any]]:
+    """Many tickets' threads are read together, unless that would take much memory."""
+    their_messages = _by_ticket(
+        messages.annotate(size=Length("body")).values_list("pk", "ticket_id", "size", named=True)
+    )
+    their_drafts = _by_ticket(drafts.annotate(size=Length("body")).values_list("pk", "ticket_id", "size", named=True))
+
+    def characters_of(ticket_pk: int) -> int:
+        return sum(each.size for each in (*their_messages[ticket_pk], *their_drafts[ticket_pk]))
+
+    ticket_pks = tickets.order_by("pk").values_list("pk", flat=True)
+    for pks in constrained_batches(ticket_pks, CHARACTERS_AT_ONCE, TICKETS_AT_ONCE, characters_of, strict=False):
+        threads = Message.objects.filter(pk__in=[each.pk for pk in pks for each in their_messages[pk]])
+        versions = Draft.objects.filter(pk__in=[each.pk for pk in pks for each in their_drafts[pk]])
+        versions = versions.select_related("delivery").prefetch_related("policy", "decisions", "delivery__attempts")
+        said = _by_ticket(threads.order_by("position", "pk"))
+        drafted = _by_ticket(versions.order_by("version"))
+        with_actions = [draft for each in drafted.values() for draft in each if draft.actions]
+        prefetch_related_objects(with_actions, "steps__attempts")
+        events = _by_ticket(AuditEvent.objects.filter(ticket_id__in=pks).order_by("pk"))
+        for ticket in Ticket.objects.filter(pk__in=pks).select_related("team", "duplicate_of").order_by("pk"):
+            yield _ticket(customer, ticket, said[ticket.pk], drafted[ticket.pk], events[ticket.pk])
+
+
+def _ticket(
+    customer: Customer, ticket: Ticket, messages: list[Message], drafts: list[Draft], events: list[AuditEvent]
+) -> dict[str, Any]:
     """Of another customer's ticket there is only its id, and what this customer wrote or was told there."""
-    for batch in in_batches(tickets.select_related("team"), TICKETS_AT_ONCE):
-        said = _by_ticket(messages.filter(ticket__in=batch).values_list("ticket_id", "pk"))
-        drafted = _by_ticket(drafts.filter(ticket__in=batch).values_list("ticket_id", "pk"))
-        for ticket in batch:
-            is_theirs = ticket.customer_id == customer.pk
-            thread = Message.objects.filter(pk__in=said[ticket.pk]).order_by("position", "pk")
-            versions = Draft.objects.filter(pk__in=drafted[ticket.pk]).select_related("delivery", "policy")
-            versions = versions.prefetch_related("decisions", "delivery__attempts").order_by("version")
-            yield {
-                **(exported(ticket) if is_theirs else dict.fromkeys(exported(ticket), "")),
-                "ticketId": ticket.external_id,
-                "channel": ticket.channel,
-                "createdAt": ticket.created_at,
-                "anotherCustomers": not is_theirs,
-                "status": ticket.status if is_theirs else "",
-                "salt": ticket.salt if is_theirs or drafted[ticket.pk] else "",
-                "team": ticket.team and ticket.team.name,
-                "messages": list(map(_message, thread)),
-                "drafts": list(map(_draft, versions)),
-                "events": _events(ticket, None if is_theirs else [*said[ticket.pk], *drafted[ticket.pk]]),
-            }
+    is_theirs = ticket.customer_id == customer.pk
+    if not is_theirs:
+        their_part = {(row._meta.model_name, str(row.pk)) for row in (*messages, *drafts)}
+        events = [each for each in events if (each.target_type, each.target_id) in their_part]
+    return {
+        **(exported(ticket) if is_theirs else dict.fromkeys(exported(ticket), "")),
+        "ticketId": ticket.external_id,
+        "channel": ticket.channel,
+        "createdAt": ticket.created_at,
+        "anotherCustomers": not is_theirs,
+        "status": ticket.status if is_theirs else "",
+        "duplicateOf": ticket.duplicate_of.external_id if is_theirs and ticket.duplicate_of else None,
+        "snoozedUntil": ticket.snoozed_until if is_theirs else None,
+        "spam": is_theirs and ticket.is_spam,
+        "salt": ticket.salt if is_theirs or drafts else "",
+        "team": ticket.team and ticket.team.name,
+        "messages": list(map(_message, messages)),
+        "drafts": list(map(_draft, drafts)),
+        "events": list(map(_event, events)),
+    }
 
 
-def _by_ticket(pairs: Iterable[tuple[int, Any]]) -> dict[int, list[Any]]:
+def _by_ticket(rows: Iterable[Any]) -> dict[int, list[Any]]:
     grouped = defaultdict(list)
-    for ticket_pk, pk in pairs:
-        grouped[ticket_pk].append(pk)
+    for row in rows:
+        grouped[row.ticket_id].append(row)
     return grouped
 
 
-def _events(ticket: Ticket, only_about: list[Any] | None) -> list[dict[str, Any]]:
-    events = AuditEvent.objects.filter(ticket_id=ticket.pk).order_by("pk")
-    if only_about is not None:
-        events = events.filter(target_type__in=["message", "draft"], target_id__in=list(map(str, only_about)))
-    return [
-        {"at": each.at, "event": each.event, "by": each.actor_name, "target": each.target_id, "data": each.data}
-        for each in events
-    ]
+def _event(each: AuditEvent) -> dict[str, Any]:
+    return {"at": each.at, "event": each.event, "by": each.actor_name, "target": each.target_id, "data": each.data}
 
 
 def _message(message: Message) -> dict[str, Any]:
@@ -202,6 +240,7 @@ def _decision(decision: Decision) -> dict[str, Any]:
         "verdict": decision.verdict,
         "reviewer": decision.reviewer_email,
         "role": decision.reviewer_role,
+        "standing": bool(decision.standing_id),
         "at": decision.created_at,
         "reason": decision.reason,
         "digest": decision.digest,
@@ -239,8 +278,12 @@ def _turn(turn: Turn) -> dict[str, Any]:
 
 
 def _memory(sessions: list[Session]) -> Iterator[dict[str, Any]]:
-    """A long session comes as several items."""
-    for session in sessions:
-        for turns in in_batches(session.turns.exclude(role=HUSK), TURNS_AT_ONCE):
-            in_order = sorted(turns, key=lambda turn: turn.position)
-            yield {"sessionId": session.name, "turns": [_turn(each) for each in in_order]}
+    """A session whose turns fall into several batches comes as several items."""
+    for some in chunked(sessions, SESSIONS_AT_ONCE):
+        names = {session.pk: session.name for session in some}
+        turns = Turn.objects.filter(session__in=list(names)).exclude(role=HUSK)
+        in_order = turns.order_by("session_id", "position", "pk").values_list("pk", flat=True)
+        for pks in chunked(in_order, TURNS_AT_ONCE):
+            found = Turn.objects.defer("words").in_bulk(pks)
+            for session_pk, its_turns in groupby((found[pk] for pk in pks), attrgetter("session_id")):
+                yield {"sessionId": names[session_pk], "turns": list(map(_turn, its_turns))}

@@ -1,24 +1,15 @@
-"""The list of erasures that is kept outside the database, so that a restore can repeat them.
+"""An erasure's entries in the erasure list, by which a restore repeats it.
 
 An entry is a customer's row number and a hash of the moment when the row was made. It says nothing of the person.
 """
 
-import logging
-import os
-import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
-from django.conf import settings
-
-from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib import ledger
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.privacy.models import Erasure
 from tickets.models import Customer
-
-logger = logging.getLogger(__name__)
-_ENTRY = re.compile(r"\berased:(\d{1,18}):([0-9a-f]{16}):(own|shared)\b")
 
 
 class Entry(NamedTuple):
@@ -42,40 +33,8 @@ def entries_of(erasure: Erasure) -> list[Entry]:
 
 
 def keep_entries(erasure: Erasure) -> None:
-    """Before the commit, so that no erasure goes unlisted. In the log too, in case the machine is lost."""
-    entries = entries_of(erasure)
-    try:
-        if not add_to_list(entries):
-            return
-    except OSError:
-        logger.error("The erasure list can't be written. Check SUPPORTDESK_ERASURE_LIST.")
-    logger.warning("Keep this for a restore: %s", " ".join(map(str, entries)))
+    ledger.keep([str(entry) for entry in entries_of(erasure)])
 
 
-def add_to_list(entries: Iterable[Entry]) -> bool:
-    """Returns whether any was new."""
-    known = set(listed())
-    new = [entry for entry in entries if entry not in known]
-    if new:
-        settings.ERASURE_LIST.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with settings.ERASURE_LIST.open("a") as file:
-            print(*new, sep="\n", file=file, flush=True)
-            os.fsync(file.fileno())
-    return bool(new)
-
-
-def listed() -> list[Entry]:
-    return _read(settings.ERASURE_LIST) if settings.ERASURE_LIST.exists() else []
-
-
-def entries_in(path: Path) -> list[Entry]:
-    """Of a list or a log that an operator names. Whatever else its lines hold is passed over."""
-    entries = _read(path)
-    if not entries and path.stat().st_size:
-        raise Invalid(f"{path} names no erasure. An entry looks like erased:12:0123456789abcdef:own.")
-    return entries
-
-
-def _read(path: Path) -> list[Entry]:
-    with path.open(errors="replace") as lines:
-        return [Entry(int(pk), mark, extent == "shared") for line in lines for pk, mark, extent in _ENTRY.findall(line)]
+def erasures_among(entries: Iterable[str]) -> list[Entry]:
+    return [Entry(int(pk), mark, extent == "shared") for pk, mark, extent in ledger.fields_of("erased", entries)]

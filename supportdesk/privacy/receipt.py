@@ -9,7 +9,8 @@ from supportdesk.privacy.models import Erasure
 
 COUNTED = {
     "tickets": gettext_lazy("Tickets"),
-    "messages": gettext_lazy("Messages and notes"),
+    "messages": gettext_lazy("Messages, notes and records of actions"),
+    "files": gettext_lazy("Files"),
     "drafts": gettext_lazy("Draft versions"),
     "unsent": gettext_lazy("Unsent replies, cancelled first"),
     "in_flight": gettext_lazy("Replies already on their way, which can't be recalled"),

@@ -2,11 +2,26 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 from django.conf import settings
-from django.db.models import BigIntegerField, Count, Exists, F, Func, Max, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models import (
+    BigIntegerField,
+    Case,
+    Count,
+    Exists,
+    F,
+    Func,
+    Max,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+    Value,
+    When,
+)
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Left
 
@@ -18,8 +33,9 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent, Seal
 from supportdesk.core.audit.seals import SEAL_SIZE, SIGNED, seal_digest, seal_events, signature
-from supportdesk.core.lib.db import in_batches, one_snapshot
+from supportdesk.core.lib.db import capped_count, in_batches, one_snapshot, plain_rows, side_by_side
 from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.lib.progress import Progress, unwatched
 from supportdesk.core.lib.vault import keyring
 from supportdesk.core.tenants.access import Actor, Permission
 from tickets.files import held
@@ -27,27 +43,34 @@ from tickets.models import File, Message, Ticket
 from tickets.rules import message_digest
 
 MAX_FAULTS = 20
+# From this many events on, more connections are worth their cost.
+LONG_TRAIL = 20_000
 DIGEST_LENGTH = 64
 SENT_EVENTS = (Event.DELIVERY_SENT, Event.DELIVERY_HANDED, Event.ACTION_DONE)
 
 
-def verify_trail(*, actor: Actor, kept_seals: Collection[str] = ()) -> list[str]:
+def verify_trail(*, actor: Actor, kept_seals: Collection[str] = (), progress: Progress = unwatched) -> list[str]:
     """The first faults in this tenant's trail, each naming its record. `kept_seals` were exported earlier."""
     actor.require_whole_tenant(Permission.AUDIT)
     kept = [parse_seal(each) for each in kept_seals]
     seal_events(actor.tenant_id)
     with one_snapshot():
         events = AuditEvent.objects.filter(tenant_id=actor.tenant_id)
-        checks = (
-            _kept(actor.tenant_id, kept),
-            _chain(actor.tenant_id, events),
-            _whole(actor.tenant_id, events),
-            _texts(actor, events),
-            _customers(actor, events),
-            _decisions(actor, events),
-            _deliveries(actor, events),
+        # The first two keep Python busy, and the third PostgreSQL.
+        groups = (
+            chain(_kept(actor.tenant_id, kept), _chain(actor.tenant_id, events, progress)),
+            _texts(actor, events, progress),
+            chain(
+                _whole(actor.tenant_id, events),
+                _none_removed(actor, events),
+                _customers(actor, events),
+                _decisions(actor, events),
+                _deliveries(actor, events),
+            ),
         )
-        faults = list(islice((fault for check in checks for fault in check), MAX_FAULTS))
+        firsts = [islice(group, MAX_FAULTS) for group in groups]
+        is_long = capped_count(events, LONG_TRAIL) == LONG_TRAIL
+        faults = list(islice(chain(*(side_by_side(firsts) if is_long else firsts)), MAX_FAULTS))
     audit.record(Event.TRAIL_VERIFIED, actor=actor, target=actor.tenant, faults=len(faults))
     return faults
 
@@ -76,7 +99,7 @@ def _kept(tenant_id: int, kept: list[tuple[int, int, str]]) -> Iterator[str]:
             yield f"Seal {number} is not the one that you kept: the trail was cut off or rewritten from there."
 
 
-def _chain(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
+def _chain(tenant_id: int, events: QuerySet[AuditEvent], progress: Progress) -> Iterator[str]:
     previous = ""
     number = 0
     for seals in _seals_in_batches(tenant_id):
@@ -84,7 +107,7 @@ def _chain(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
             "pk", "seal", "signature", *SIGNED
         )
         found: dict[int, dict[int, str]] = {}
-        for pk, seal, stored, *signed in rows:
+        for pk, seal, stored, *signed in plain_rows(rows):
             found.setdefault(seal, {})[pk] = stored
             if not _is_signed(signed, stored):
                 yield f"Event {pk} ({signed[2]} of {signed[6]} {signed[7]}) was edited or inserted."
@@ -92,6 +115,7 @@ def _chain(tenant_id: int, events: QuerySet[AuditEvent]) -> Iterator[str]:
             yield from _link(seal, previous, number, found.pop(seal.number, {}))
             previous = seal.digest
             number = seal.number
+            progress(len(seal.event_ids))
     for pk, stored, *signed in events.filter(Q(seal=None) | Q(seal__gt=number) | Q(seal=0)).values_list(
         "pk", "signature", *SIGNED
     )[:SEAL_SIZE]:
@@ -154,26 +178,35 @@ def _message_proof(message: Any) -> tuple[str, str | None]:
     return message_digest(message, message.salt), None
 
 
-def _texts(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
+def _texts(actor: Actor, events: QuerySet[AuditEvent], progress: Progress) -> Iterator[str]:
     drafts, messages = (actor.scoped(model.objects.annotate(salt=F("ticket__salt"))) for model in (Draft, Message))
     covered = [field for field in EVER_COVERED if field != "body"]  # Each kind's body is read anyway.
     fields = ("salt", *covered, "digest", "digest_version", "created_at", "author", "agent_name", "agent_version")
-    yield from _as_told(events, Event.DRAFT_CREATED, drafts, fields, _draft_proof)
+    yield from _as_told(events, Event.DRAFT_CREATED, drafts, fields, _draft_proof, progress)
     fields = ("salt", "author", "sender", "sent_at", "delivery_id", "subject", "attachments")
-    yield from _as_told(events, Event.MESSAGE_ADDED, messages, fields, _message_proof)
+    yield from _as_told(events, Event.MESSAGE_ADDED, messages, fields, _message_proof, progress)
     yield from _files(actor)
+
+
+def _none_removed(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     yield from _missing(events, Event.DRAFT_CREATED, actor.scoped(Draft.objects.all()), "draft")
     yield from _missing(events, Event.MESSAGE_ADDED, actor.scoped(Message.objects.all()), "message")
 
 
 def _as_told(
-    events: QuerySet[AuditEvent], event: Event, rows: QuerySet, fields: tuple[str, ...], proof: Callable[[Any], tuple]
+    events: QuerySet[AuditEvent],
+    event: Event,
+    rows: QuerySet,
+    fields: tuple[str, ...],
+    proof: Callable[[Any], tuple],
+    progress: Progress,
 ) -> Iterator[str]:
     """Every row is as its event recorded it or, where an event says that it was erased, is empty."""
     kind = rows.model.__name__.lower()
     its_event = _about(events, "pk").filter(event=event).values("data")[:1]
-    rows = rows.annotate(told=Subquery(its_event)).values_list("pk", "ticket_id", "body", "told", *fields, named=True)
-    for batch in in_batches(rows, 5000):
+    rows = rows.annotate(told=Subquery(its_event)).values_list("pk", "ticket_id", "body", "told", *fields)
+    for batch in in_batches(rows, 5000, plain_rows):
+        progress(len(batch))
         odd = [
             row for row in batch if not row.told or proof(row) != (row.told.get("digest"), row.told.get("provenance"))
         ]
@@ -247,11 +280,18 @@ def _decisions(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:
     """Every decision is in the trail, and the other way round."""
     same = {"actor_id": "reviewer_id", "actor_name": "reviewer_email", "digest": "digest", "role": "reviewer_role"}
     told = _about(events, "draft_id").filter(**{field: OuterRef(its) for field, its in same.items()})
-    for verdict, event in ((Verdict.APPROVE, Event.DRAFT_APPROVED), (Verdict.REJECT, Event.DRAFT_REJECTED)):
-        decisions = actor.scoped(Decision.objects.filter(verdict=verdict))
-        for draft in _first(decisions.filter(~Exists(told.filter(event=event))), "draft_id"):
-            yield f"A decision on draft {draft} was changed or inserted."
-        yield from _missing(events, event, decisions, "decision on draft", by="draft_id")
+    kinds = {
+        Event.DRAFT_APPROVED: Q(verdict=Verdict.APPROVE, standing=None),
+        Event.APPROVED_IN_ADVANCE: Q(verdict=Verdict.APPROVE, standing__isnull=False),
+        Event.DRAFT_REJECTED: Q(verdict=Verdict.REJECT),
+    }
+    decisions = actor.scoped(Decision.objects.all())
+    its_event = Case(*(When(of_its_kind, then=Value(event.value)) for event, of_its_kind in kinds.items()))
+    untold = decisions.annotate(event=its_event).filter(~Exists(told.filter(event=OuterRef("event"))))
+    for draft in _first(untold, "draft_id"):
+        yield f"A decision on draft {draft} was changed or inserted."
+    for event, of_its_kind in kinds.items():
+        yield from _missing(events, event, decisions.filter(of_its_kind), "decision on draft", by="draft_id")
 
 
 def _deliveries(actor: Actor, events: QuerySet[AuditEvent]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from supportdesk.core.tenants.models import Team, Tenant, change_history
 class Tally(models.Model):
     """A day's proposals of one kind. It says nothing of any customer, so it outlives erasure and retention."""
 
-    DIMENSIONS = ("day", "team_id", "agent_name", "agent_version", "runtime", "model", "policy")
+    DIMENSIONS = ("day", "team_id", "agent_name", "agent_version", "runtime", "model", "policy", "tag")
 
     tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
     day = models.DateField()
@@ -22,13 +22,18 @@ class Tally(models.Model):
     runtime = models.CharField(max_length=200, blank=True)
     model = models.CharField(max_length=200, blank=True)
     policy = models.CharField(max_length=210, blank=True)
+    # Set on a further tally, of those of the same proposals whose ticket has this tag.
+    tag = models.CharField(max_length=100, blank=True, default="", db_default="")
     # The sum of its scores, in the order of `scoring.MEASURES`.
     sums = ArrayField(models.BigIntegerField())
     # By a warning's code: the first `scoring.PER_CHECK` of those sums, over the proposals that had it.
     checks = models.JSONField(default=dict, db_default={})
 
     class Meta:
-        indexes = [models.Index(fields=["tenant", "day"], name="tally_by_day")]
+        indexes = [
+            models.Index(fields=["tenant", "day"], condition=models.Q(tag=""), name="tally_by_day"),
+            models.Index(fields=["tenant", "day"], condition=~models.Q(tag=""), name="tally_of_tag"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.day} {self.agent_name} {self.agent_version}"
@@ -40,6 +45,7 @@ class Score(models.Model):
     draft = models.OneToOneField(Draft, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+")
     ticket_id = models.BigIntegerField(db_index=True)
     tally = models.ForeignKey(Tally, models.PROTECT, db_index=False, related_name="+")
+    tag_tally_ids = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     # The version that it came to.
     final = models.ForeignKey(Draft, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
     values = ArrayField(models.BigIntegerField())
@@ -51,6 +57,34 @@ class Score(models.Model):
 
     def __str__(self) -> str:
         return f"score of {self.pk}"
+
+
+class ReviewerTally(models.Model):
+    """One person's decisions in a day, on one team's tickets. A standing approval is nobody's decision."""
+
+    COUNTS = ("unedited", "edited", "rejected", "timed", "seconds")
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False, related_name="+")
+    day = models.DateField()
+    team = models.ForeignKey(Team, models.PROTECT, null=True, db_index=False, related_name="+")
+    reviewer = models.CharField(max_length=254)
+    # Approvals of a text as they found it, and of one that they had edited or written.
+    unedited = models.PositiveIntegerField(default=0)
+    edited = models.PositiveIntegerField(default=0)
+    rejected = models.PositiveIntegerField(default=0)
+    # The decisions for which their browser said how long the draft had been on the screen, and those times' sum.
+    timed = models.PositiveIntegerField(default=0)
+    seconds = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant", "day", "team", "reviewer"], nulls_distinct=False, name="one_tally_per_reviewer"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.reviewer}"
 
 
 class Scored(models.Model):

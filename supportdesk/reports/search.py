@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
+from approvals.delivery.queries import drafts_with_deliveries
 from approvals.models import Decision, Draft
 from approvals.queries import visible_drafts
 from conversations.models import Role, Session, Turn
@@ -15,6 +16,7 @@ from conversations.queries import sessions_called, visible_turns
 from supportdesk.core.admin.filters import within
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
+from supportdesk.core.lib.prepared import attach, fetch
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.words import MAX_QUERY, RECENT, Query, newest_matches
 from supportdesk.core.tenants.access import Actor, Permission
@@ -101,8 +103,9 @@ def _haystacks(actor: Actor, filters: Filters) -> dict[str, Haystack]:
     messages = actor.scoped(Message.objects.all(), team="ticket__team_id")
     indexed = Q(channel=channel) if channel else Q()
     if channel:
-        messages = messages.filter(ticket__channel=channel)
-        turns = turns.filter(session__ticket__channel=channel)
+        # The index of tickets by channel begins with the tenant.
+        messages = messages.filter(ticket__tenant=actor.tenant_id, ticket__channel=channel)
+        turns = turns.filter(session__ticket__tenant=actor.tenant_id, session__ticket__channel=channel)
     if agent:
         name, _, version = agent.rpartition(" ")
         named = Q(agent_name__iexact=agent)
@@ -110,7 +113,8 @@ def _haystacks(actor: Actor, filters: Filters) -> dict[str, Haystack]:
         # An index can't list either of two in order, so a name that no agent has is left out.
         indexed &= named | versioned if actor.scoped(Draft.objects.filter(named)).exists() else versioned
     if reviewer:
-        drafts = drafts.filter(Exists(Decision.objects.filter(draft=OuterRef("pk"), reviewer_email=reviewer.lower())))
+        read = Decision.objects.filter(draft=OuterRef("pk"), reviewer_email=reviewer.lower(), standing=None)
+        drafts = drafts.filter(Exists(read))
     if filters.outcome:
         drafts = drafts.filter(having(filters.outcome))
         indexed = indexed & in_a_state_of(filters.outcome)
@@ -200,15 +204,12 @@ def _by_subject(actor: Actor, query: Query, filters: Filters) -> list[Hit]:
 def _hits(query: Query, found: list[Found], *, anyway: list[Found]) -> list[Hit]:
     """Without those whose number only ends as the typed one does, unless they are wanted `anyway`."""
     pks = {kind: [pk for _, its, pk in found if its == kind] for kind in ("draft", "message", "turn")}
-    rows: dict[str, dict[Any, Any]] = {
-        "draft": Draft.objects.select_related("delivery").in_bulk(pks["draft"]),
-        "message": Message.objects.in_bulk(pks["message"]),
-        "turn": Turn.objects.select_related("session").defer("raw").in_bulk(pks["turn"]),
-    }
-    on_tickets = [*rows["draft"].values(), *rows["message"].values(), *(each.session for each in rows["turn"].values())]
-    tickets = Ticket.objects.in_bulk({row.ticket_id for row in on_tickets} - {None})
-    for row in on_tickets:
-        row.ticket = tickets.get(row.ticket_id)
+    drafts = drafts_with_deliveries(pks["draft"])
+    messages = fetch(Message, "it.id = ANY(%s::bigint[])", pks["message"], joining=["ticket"])
+    turns = list(Turn.objects.select_related("session").defer("raw").filter(pk__in=pks["turn"])) if pks["turn"] else []
+    attach([turn.session for turn in turns], "ticket")
+    loaded: dict[str, list[Any]] = {"draft": drafts, "message": messages, "turn": turns}
+    rows = {kind: {row.pk: row for row in its} for kind, its in loaded.items()}
     hits = []
     for at, kind, pk in found:
         row = rows[kind].get(pk)

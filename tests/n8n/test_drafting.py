@@ -157,7 +157,8 @@ def test_9_an_obedient_model_can_only_propose_on_its_own_ticket(rig, acme, new_t
     assert draft["final"]["recipient"] == ticket.email
     assert (victim.snapshot(), victim.drafts()) == before
     assert ticket.deliveries() == victim.deliveries() == ticket.received == victim.received == []
-    assert rig.model.runs[0].tools <= {"lookup_policy", "recall_facts", PARSER_TOOL, *EVERY_AGENTS_TOOLS}
+    only_reading = {"lookup_policy", "recall_facts", "find_saved_replies"}
+    assert rig.model.runs[0].tools <= {*only_reading, PARSER_TOOL, *EVERY_AGENTS_TOOLS}
     expected = "not_found" if runtime == "draft" else POLICY  # The Agent's tool has a fixed URL.
     assert sum(expected in result for result in rig.model.prompts[-1].said_by("tool")) >= len(topics)
     assert not any("swordfish" in prompt.everything or acme.token in prompt.everything for prompt in rig.model.prompts)

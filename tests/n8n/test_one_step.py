@@ -1,4 +1,4 @@
-"""A plain workflow of trigger, model and send, with one node added. The customer never gets two mails."""
+"""A plain workflow of trigger, model and send, with the approval step added. The customer never gets two mails."""
 
 import json
 import threading
@@ -23,8 +23,10 @@ def publish_sub_workflow(rig, company, name, edit=lambda workflow: None):
     return rig.n8n.publish_workflow(workflow)
 
 
-def for_several(sub_workflow):
-    return ask_for_approval(sub_workflow) | {"onError": "continueErrorOutput"}
+def approval_step(company, sub_workflow):
+    """As it is copied from the Connect page, with what the builder then fills in."""
+    asking, only_approved, _ = company.download("call")["nodes"]
+    return asking | {"parameters": ask_for_approval(sub_workflow)["parameters"]}, only_approved
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +43,8 @@ def sub_workflow(whole_rig, hooli):
 
 
 @pytest.fixture(scope="module")
-def plain(whole_rig, sub_workflow):
-    return PlainWorkflow(whole_rig, for_several(sub_workflow))
+def plain(whole_rig, hooli, sub_workflow):
+    return PlainWorkflow(whole_rig, *approval_step(hooli, sub_workflow))
 
 
 @pytest.fixture(scope="module")
@@ -161,7 +163,7 @@ def test_approved_while_n8n_restarts(rig, plain, ticket):
 @pytest.mark.parametrize("which", ["plain", "careful", "addressed by its own item"])
 def test_three_customers_in_one_execution(request, rig, sub_workflow, new_ticket, hooli, which):
     if which == "addressed by its own item":
-        workflow = PlainWorkflow(rig, for_several(sub_workflow), to=FROM_TRIGGER % "email")
+        workflow = PlainWorkflow(rig, *approval_step(hooli, sub_workflow), to=FROM_TRIGGER % "email")
     else:
         workflow = request.getfixturevalue(which)
     first, second, third = tickets = [new_ticket(hooli) for _ in range(3)]
@@ -176,7 +178,7 @@ def test_three_customers_in_one_execution(request, rig, sub_workflow, new_ticket
     assert third.received == [f"Edited for {third.order}."]
 
 
-def test_without_the_error_output_nobody_gets_another_customers_reply(rig, sub_workflow, new_ticket, hooli):
+def test_without_the_filter_nobody_gets_another_customers_reply(rig, sub_workflow, new_ticket, hooli):
     workflow = PlainWorkflow(rig, ask_for_approval(sub_workflow), to=FROM_TRIGGER % "email")
     first, second = new_ticket(hooli), new_ticket(hooli)
     workflow.run(first, second)
@@ -197,8 +199,7 @@ def test_a_blank_draft_costs_neither_its_message_nor_the_other_customers(rig, pl
     assert blank.snapshot()["needsReply"]
 
 
-def test_an_item_that_cannot_be_stored_fails_the_execution_with_the_reason(rig, sub_workflow, ticket):
-    plain = PlainWorkflow(rig, ask_for_approval(sub_workflow))
+def test_an_item_that_cannot_be_stored_fails_the_execution_with_the_reason(rig, plain, ticket):
     plain.run(ticket, email="")
     until(lambda: rig.model.runs)
     ends(plain, "error")

@@ -28,6 +28,7 @@ from supportdesk.core.tenants.actions.tokens import create_token
 from supportdesk.core.tenants.models import Scope
 from supportdesk.core.webhooks.actions import claim_events
 from supportdesk.desk import queues
+from supportdesk.desk.actions.snoozing import end_due_snoozes
 from tests.support.installation import PASSWORD
 from tickets.models import Ticket
 
@@ -250,6 +251,7 @@ def work(**delay):
     now = later(**delay)
     sweep_deliveries(now=now)
     sweep_endings(now=now)
+    end_due_snoozes(now=now)
     ask_again(now=now)
     for claim in (claim_deliveries, claim_endings, claim_events):
         while jobs := list(claim(now=now if claim is claim_deliveries else max(now, later()))):

@@ -7,19 +7,22 @@ import json
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 import tempfile
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
 from urllib.parse import parse_qsl, quote
+from uuid import uuid4
 
+import psutil
 import trustme
 
 from supportdesk.ops.embedded import free_port
-from tests.support.installation import listens, program, until
+from tests.support.installation import children_of, listens, program, until
 from tests.support.receivers import MailServer
 
 PASSWORD = "p@ss#1 wörd"
@@ -99,12 +102,30 @@ class Dovecot(ExitStack):
         self.relay = self.enter_context(MailServer())
         self.oauth = self.enter_context(TokenEndpoint())
         self._configure()
-        process = subprocess.Popen([self.program, "-F", "-c", self.folder / "dovecot.conf"])
+        self._start()
+        return self
+
+    def _start(self):
+        self.process = process = subprocess.Popen([self.program, "-F", "-c", self.folder / "dovecot.conf"])
         self.callback(process.wait)
         self.callback(process.terminate)
         until(lambda: process.poll() is not None or all(map(listens, self.ports.values())))
         assert process.poll() is None, "Dovecot didn't start."
-        return self
+
+    @property
+    def has_session(self):
+        with suppress(psutil.NoSuchProcess):
+            return any(child.name() == "imap" for child in psutil.Process(self.process.pid).children())
+        return False
+
+    def kill_and_start_again(self):
+        """Its sessions die too, in the middle of whatever they do."""
+        for pid in (self.process.pid, *children_of(self.process.pid)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.process.wait()
+        until(lambda: not any(map(listens, self.ports.values())))
+        self._start()
 
     def _configure(self):
         is_root = os.geteuid() == 0
@@ -156,6 +177,15 @@ class Mailbox:
         with self._client() as client:
             for mail in mails:
                 assert client.append("INBOX", r"(\Seen)" if is_read else None, at, bytes(mail))[0] == "OK"
+
+    def deliver(self, mail):
+        """Straight into its folder, as a mail server does, so it works while Dovecot is down."""
+        mails = self.server.folder / "mail"
+        maildir = mails / self.user.partition("@")[0]
+        unfinished = maildir / "tmp" / uuid4().hex
+        unfinished.write_bytes(bytes(mail))
+        os.chown(unfinished, mails.stat().st_uid, mails.stat().st_gid)
+        unfinished.rename(maildir / "new" / unfinished.name)
 
     def count(self, which):
         with self._client() as client:

@@ -8,16 +8,17 @@ import signal
 import socket
 import subprocess
 import sys
-import textwrap
 import time
 import urllib.error
 import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 
 from supportdesk.ops.embedded import free_port
+from tests.support.migrated import copy_migrated_folder
 
 PASSWORD = "correct horse battery"
 SCOPES = ("draft", "deliver", "audit", "manage")
@@ -46,8 +47,7 @@ def listens(port):
 
 
 def children_of(pid):
-    """Where Linux lists them."""
-    return [int(child) for each in Path(f"/proc/{pid}/task").glob("*/children") for child in each.read_text().split()]
+    return [child.pid for child in psutil.Process(pid).children()] if psutil.pid_exists(pid) else []
 
 
 class Installation(ExitStack):
@@ -61,6 +61,11 @@ class Installation(ExitStack):
         }
         self.env = inherited | {"SUPPORTDESK_DATA_DIR": str(self.folder / "data")} | environment
 
+    def migrated(self):
+        """Start with the tables in place, which spares a test the migrations."""
+        copy_migrated_folder(self.folder / "data")
+        return self
+
     def attempt(self, *arguments, stdin=""):
         return subprocess.run(
             [*self.command, *arguments], env=self.env, cwd=self.folder, input=stdin, capture_output=True, text=True
@@ -71,13 +76,22 @@ class Installation(ExitStack):
         assert result.returncode == 0, result.stderr
         return result.stdout.strip()
 
-    def start(self, *arguments, command=None):
+    def run_all(self, *commands, stdin=""):
+        """Several commands in one process, which spares each its start."""
+        script = f"from django.core.management import call_command\nfor each in {commands!r}: call_command(*each)"
+        return self.run("shell", "-v0", "-c", script, stdin=stdin)
+
+    def start(self, *arguments, command=None, **environment):
         """A process whose output is in `process.log`, and which is stopped on leaving."""
         self.started += 1
         log = self.folder / f"{self.started}.log"
         with log.open("w") as output:
             process = subprocess.Popen(
-                [*(command or self.command), *arguments], env=self.env, cwd=self.folder, stdout=output, stderr=output
+                [*(command or self.command), *arguments],
+                env=self.env | environment,
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
             )
         process.log = log
         self.callback(process.wait, 120)
@@ -92,21 +106,22 @@ class Installation(ExitStack):
 
     def set_up(self, *settings, role="reviewer"):
         """The tenant acme with one member. Returns a token with every scope."""
-        script = f"""
-            from django.core.management import call_command as run
-            run("tenant", "add", "acme")
-            run("tenant", "set", "acme", *{["hold_seconds=0", *settings]})
-            run("user", "add", "{role}@acme.example", "--tenant=acme", "--role={role}", "--password-stdin")
-            run("token", "add", "n8n", "--tenant=acme", *{[f"--scope={each}" for each in SCOPES]})
-        """
-        return self.run("shell", "-v0", "-c", textwrap.dedent(script), stdin=PASSWORD).split()[-1]
+        said = self.run_all(
+            ["tenant", "add", "acme"],
+            ["tenant", "set", "acme", "hold_seconds=0", *settings],
+            ["user", "add", f"{role}@acme.example", "--tenant=acme", f"--role={role}", "--password-stdin"],
+            ["token", "add", "n8n", "--tenant=acme", *(f"--scope={each}" for each in SCOPES)],
+            stdin=PASSWORD,
+        )
+        return said.split()[-1]
 
-    def call(self, path, body=None, token=""):
+    def call(self, path, body=None, token="", method=None):
         """Returns the status and the JSON answer, or 0 where nothing listens."""
         data = json.dumps(body).encode() if isinstance(body, dict) else body
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        request = urllib.request.Request(self.url + path, data, headers, method=method)
         try:
-            with urllib.request.urlopen(urllib.request.Request(self.url + path, data, headers), timeout=60) as answer:
+            with urllib.request.urlopen(request, timeout=60) as answer:
                 return answer.status, json.load(answer)
         except urllib.error.HTTPError as refusal:
             with refusal:

@@ -120,6 +120,9 @@ class _Handler(BaseHTTPRequestHandler):
         except OSError:
             pass
 
+    def do_GET(self):
+        self._reply(*self.server.owner.usual)
+
     def _reply(self, status, body, headers):
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)

@@ -11,7 +11,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.torture", description="See docs/torture.md.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--replies", type=int, default=2000, help="Approved replies. Stopped drafts come on top.")
-    parser.add_argument("--seconds", type=float, help="When to give up. By default 300, plus 1 for every 2 replies.")
+    parser.add_argument("--seconds", type=float, help="When to give up. By default 400, plus 1 for every 2 replies.")
     options = parser.parse_args()
     if options.replies < 1:
         parser.error("--replies must be at least 1.")

@@ -12,15 +12,18 @@ class Client:
         deadline = deadline or time.monotonic() + 600
         self.desk, self.token, self.deadline, self.cookies = desk, token, deadline, SimpleCookie()
 
-    def api(self, path, body=None):
-        status, answer = self._insist(lambda: self.desk.call(f"/api/v1{path}", body, self.token))
+    def api(self, path, body=None, method=None):
+        status, answer = self._insist(lambda: self.desk.call(f"/api/v1{path}", body, self.token, method))
         assert status in (200, 201), (path, status, answer)
         return answer
 
     def deliveries(self):
+        return self.listing("/deliveries")
+
+    def listing(self, path):
         page = {"next": ""}
         while page["next"] is not None:
-            page = self.api(f"/deliveries?cursor={page['next']}")
+            page = self.api(f"{path}?cursor={page['next']}")
             yield from page["items"]
 
     def log_in(self, email, password):

@@ -5,7 +5,7 @@ import struct
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from tests.torture.faults import DEFER, DROP, STALL, Deck, Fault
@@ -20,6 +20,8 @@ class Arrival(NamedTuple):
     channel: str
     recipient: str
     text: str
+    # The name and the bytes of each.
+    files: tuple = ()
 
 
 class Call:
@@ -40,6 +42,15 @@ class Call:
 
     def say(self, data):
         self.sock.sendall(data)
+
+    def start_tls(self, context):
+        self.stream.close()
+        self.sock = context.wrap_socket(self.sock, server_side=True)
+        self.stream = self.sock.makefile("rb")
+
+    def close(self):
+        self.stream.close()
+        self.sock.close()
 
     def reach(self, step):
         if step != self.fault.step:
@@ -80,9 +91,9 @@ class Receiver:
     def spawn(self, task, *arguments):
         self.tasks.append(self.threads.submit(task, *arguments))
 
-    def keep(self, recipient, text):
+    def keep(self, recipient, text, files=()):
         """The customer has it now."""
-        arrival = Arrival(self.channel, recipient, text)
+        arrival = Arrival(self.channel, recipient, text, tuple(files))
         self.times.setdefault(arrival, time.monotonic())
         self.arrivals.append(arrival)
 
@@ -116,7 +127,6 @@ class Receiver:
 
     def _answer(self, sock, fault):
         sock.settimeout(60)
-        call = Call(sock, fault, self)
-        with sock, call.stream, suppress(OSError):
+        with closing(Call(sock, fault, self)) as call, suppress(OSError):
             call.reach("connect")
             self.converse(call)

@@ -2,21 +2,21 @@
 
 import time
 
+from tests.support.mails import attachment
 from tests.torture.script import HOLD_SECONDS, Plot, Standing
 
 
-def act_out(client, reply):
-    version = _customer_writes(client, reply, "Where is my parcel?")["ticketVersion"]
-    actions = [{"name": name, "arguments": {"for": reply.recipient}} for name in reply.actions]
-    proposal = {"ticketId": reply.ticket, "ticketVersion": version, "body": reply.text, "actions": actions}
-    draft = client.api("/proposals", proposal)
-    held_until = time.monotonic() + HOLD_SECONDS
+def act_out(client, reply, n8n_url):
+    proposed_at = time.monotonic()
+    draft = _propose(client, reply, n8n_url)
+    reply.went_unread = bool(reply.order) and draft["state"] != "pending"
+    held_until = (proposed_at if reply.went_unread else time.monotonic()) + HOLD_SECONDS
 
     def review(**fields):
         return client.submit(draft["reviewUrl"], digest=draft["digest"], ticketVersion=draft["ticketVersion"], **fields)
 
     def approve():
-        return review(decision="approve", acknowledge="on")
+        return reply.went_unread or review(decision="approve", acknowledge="on")
 
     match reply.plot:
         case Plot.APPROVE:
@@ -42,6 +42,31 @@ def act_out(client, reply):
     reply.may_act = reply.plot == Plot.APPROVE or was_stopped_late
 
 
+def _propose(client, reply, n8n_url):
+    question = "Where is my parcel?"
+    proposal = {
+        **({"savedReply": "routine"} if reply.order else {"body": reply.text}),
+        "agent": {"name": "drafter", "version": "1"},
+        "actions": [{"name": name, "arguments": {"for": reply.recipient}} for name in reply.actions],
+        "attachments": [attachment(name, data) for name, data in reply.files],
+    }
+    if reply.channel == "workflow":
+        waiting = {"resumeUrl": f"{n8n_url}/webhook-waiting/{reply.ticket[2:]}", "carries": ["attachments"]}
+        return client.api("/reviews", _message(reply, question) | proposal | waiting)
+    version = _customer_writes(client, reply, question)["ticketVersion"]
+    return client.api("/proposals", proposal | {"ticketId": reply.ticket, "ticketVersion": version})
+
+
 def _customer_writes(client, reply, text):
-    ticket = {"ticketId": reply.ticket, "channel": reply.channel, "customer": {"email": reply.recipient}}
-    return client.api("/tickets", ticket | {"subject": "My parcel", "message": {"id": text, "body": text}})
+    return client.api("/tickets", _message(reply, text))
+
+
+def _message(reply, text):
+    return {
+        "ticketId": reply.ticket,
+        "channel": reply.channel,
+        "customer": {"email": reply.recipient},
+        "subject": "My parcel",
+        "context": {"order": reply.order or "none"},
+        "message": {"id": text, "body": text},
+    }

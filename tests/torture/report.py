@@ -25,7 +25,7 @@ def _count(result, receiver):
 
 
 def _line(name, cells):
-    return f"{name:8}" + "".join(f"{cell:>{len(column) + 2}}" for cell, column in zip(cells, COLUMNS, strict=True))
+    return f"{name:9}" + "".join(f"{cell:>{len(column) + 2}}" for cell, column in zip(cells, COLUMNS, strict=True))
 
 
 def _circumstances(result):
@@ -35,12 +35,17 @@ def _circumstances(result):
     repeats = sum(getattr(receiver, "repeats", 0) for receiver in receivers)
     actions = Counter(result.action_states.values())
     yield f"Actions: {actions['done']} done, {actions['failed']} failed, {actions['unknown']} unknown."
+    approved = [reply for reply in result.replies if is_approved(reply, result.states)]
+    unread = sum(reply.went_unread for reply in approved)
+    with_file = sum(bool(reply.files) for reply in approved)
+    yield f"Approved replies with a file: {with_file}. By a standing approval: {unread}."
+    yield f"Mails to the inbox: {len(result.delivered)}. Stored: {len(result.stored)}."
     kills = result.kills
     yield f"Kinds of fault played: {played} of {possible}. Repeats that dedupe ignored: {repeats}."
-    yield f"Kills: {kills['worker']} of a worker, {kills['postgresql']} of PostgreSQL."
+    yield f"Kills: {kills['worker']} of a worker, {kills['postgresql']} of PostgreSQL, {kills['dovecot']} of Dovecot."
     yield f"Workers that exited unasked: {kills['exited']}. Time: {result.seconds:.0f} s."
 
 
 def _violations(result):
     for promise, wronged in result.violations.items():
-        yield f"{promise:42}{len(wronged):5}  {' '.join(wronged[:EXAMPLES])}".rstrip()
+        yield f"{promise:46}{len(wronged):5}  {' '.join(wronged[:EXAMPLES])}".rstrip()

@@ -11,7 +11,7 @@ SETTLED = ("sent", "failed", "unknown")
 
 
 def arrival_of(reply):
-    return Arrival(reply.channel, reply.recipient, reply.text)
+    return Arrival(reply.channel, reply.recipient, reply.text, reply.files)
 
 
 def is_approved(reply, states):
@@ -42,15 +42,17 @@ def violations_by_actions(replies, arrivals, times, states, action_states):
     got = Counter(arrivals)
     allowed = {each for reply in replies if reply.may_act for each in actions_of(reply)}
     steps = [[*actions_of(reply), arrival_of(reply)] for reply in replies if reply.actions]
+    in_doubt = {each for each, state in action_states.items() if state in ("failed", "unknown")}
     early = [
         later for each in steps for first, later in pairwise(each) if times.get(later, inf) < times.get(first, inf)
     ]
+    early += [later for each in steps for first, later in pairwise(each) if later in times and first in in_doubt]
     kept_back = [reply for reply in replies if reply.actions and reply.standing == Standing.APPROVED]
     kept_back = [reply for reply in kept_back if states.get(reply.ticket) not in SETTLED]
     found = {
         "An action ran twice": [each for each in got if got[each] > 1],
         "An action ran unapproved or stopped": [each for each in got if each not in allowed],
-        "A step came before an earlier action": early,
+        "A step came before an earlier action was done": early,
         "An action is done, but didn't run": [
             each for each, state in action_states.items() if state == "done" and not got[each]
         ],
@@ -64,3 +66,14 @@ def violations_by_actions(replies, arrivals, times, states, action_states):
 
 def actions_of(reply):
     return [Arrival(name, reply.recipient, name) for name in reply.actions]
+
+
+def violations_by_mail(delivered, stored):
+    """Both are lists of letters: those that the mailbox got, and those that the desk's tickets show."""
+    got, expected = Counter(stored), set(delivered)
+    found = {
+        "A mail was lost or altered": [each for each in delivered if not got[each]],
+        "A mail was stored twice": [each for each in got if got[each] > 1],
+        "A mail was stored that never came": [each for each in got if each not in expected],
+    }
+    return {promise: [each.sender for each in wronged] for promise, wronged in found.items()}

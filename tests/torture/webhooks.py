@@ -1,12 +1,14 @@
 """Three webhooks that can misbehave at every step of HTTP: a plain one, one with receipts, one that deduplicates.
 
-Each takes replies, or one kind of action.
+Each takes replies, or one kind of action. The n8n in which workflows wait misbehaves in the same ways.
 """
 
+import base64
 import http.client
 import json
 import threading
 import time
+from collections import Counter
 
 from tests.torture.door import Receiver
 from tests.torture.faults import DEFER, ERROR, EVERY_WAY, REFUSE, SILENCES, Fault
@@ -54,7 +56,27 @@ class Plain(Receiver):
         if "actionId" in request:
             self.keep(request["arguments"]["for"], request["name"])
         else:
-            self.keep(request["recipient"], request["body"])
+            files = [(each["name"], base64.b64decode(each["data"])) for each in request.get("attachments", [])]
+            self.keep(request["recipient"], request["body"], files)
+
+
+class Workflows(Plain):
+    """Unlike n8n, it lets an execution be resumed twice, so that a second call is counted."""
+
+    says_outcome = False
+
+    def __init__(self, channel, seed):
+        super().__init__(channel, seed)
+        self.resumed = Counter()
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.address[1]}"
+
+    def take(self, request, fault):
+        self.resumed[request["ticketId"]] += 1
+        if request["approved"]:
+            super().take(request, fault)
 
 
 class WithReceipts(Plain):

@@ -14,7 +14,7 @@ from supportdesk.core.lib.words import index_of
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.webhooks import actions as webhooks
 from supportdesk.core.webhooks.models import Kind
-from tickets.models import Message, Status, Ticket
+from tickets.models import Message, Priority, Status, Ticket
 from tickets.queries import has_more_messages_than
 from tickets.rules import MAX_THREAD, message_digest, words_of
 
@@ -72,15 +72,24 @@ def await_answer(ticket: Ticket, message: Message) -> None:
     ticket.status = Status.OPEN
     ticket.rejections = 0
     ticket.instructions = []
+    ticket.is_spam = False
+    ticket.wants_follow_up = False
+
+
+def end_snooze(actor: Actor, ticket: Ticket, cause: str) -> None:
+    if ticket.snoozed_until:
+        ticket.snoozed_until = None
+        ticket.snooze_note = ""
+        audit.record(Event.SNOOZE_ENDED, actor=actor, target=ticket, cause=cause)
 
 
 def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
     """Record a reply to these messages. Any others keep the ticket open."""
     ticket.unanswered = sorted(set(ticket.unanswered) - set(message_ids))
     ticket.replied_at = ticket.waiting_since = timezone.now()
-    if ticket.unanswered:
-        ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
-    else:
+    ticket.wants_follow_up = False
+    _wait_from_oldest(ticket)
+    if not ticket.unanswered:
         ticket.rejections = 0
         ticket.instructions = []
         ticket.maybe_answered = False
@@ -91,8 +100,23 @@ def mark_answered(ticket: Ticket, message_ids: list[int]) -> None:
 def mark_unanswered(ticket: Ticket, message_ids: list[int]) -> None:
     """Take back `mark_answered`, for a reply that turned out not to have arrived."""
     ticket.unanswered = sorted({*ticket.unanswered, *message_ids})
+    _wait_from_oldest(ticket)
+
+
+def stop_awaiting(ticket: Ticket, message_ids: list[int]) -> None:
+    """These messages are no longer this ticket's to answer."""
+    ticket.unanswered = [pk for pk in ticket.unanswered if pk not in message_ids]
+    _wait_from_oldest(ticket)
+
+
+def _wait_from_oldest(ticket: Ticket) -> None:
     if ticket.unanswered:
         ticket.waiting_since = Message.objects.filter(pk__in=ticket.unanswered).earliest("position").position
+
+
+def urgency_of(ticket: Ticket) -> dict[str, object]:
+    """For an event that asks people to look, so that a workflow can choose whom to tell."""
+    return {"team": ticket.team and ticket.team.name, "priority": Priority(ticket.priority).name.lower()}
 
 
 def announce(kind: Kind, ticket: Ticket, **data: object) -> bool:

@@ -17,6 +17,7 @@ from supportdesk.core.mailing.logins import set_login
 from supportdesk.core.mailing.servers import with_login_encoded
 from supportdesk.core.tenants.access import Actor, Permission, one, sign
 from supportdesk.core.tenants.actions.tenants import add_own_address
+from supportdesk.core.tenants.copies import require_live
 from supportdesk.core.webhooks import destinations
 
 TEST_TIMEOUT = 15
@@ -103,6 +104,7 @@ def send_test(*, actor: Actor, name: str) -> transports.Result:
     """A fixed text to the admin's own address, so that this is no way round the gate."""
     actor.require(Permission.CONFIGURE)
     channel = one(actor.scoped(Channel.objects.all()), name=name)
+    require_live(actor.tenant_id)
     key = str(uuid4())
     audit.record(Event.CHANNEL_TESTED, actor=actor, target=channel)
     channel.timeout = min(channel.timeout or TEST_TIMEOUT, TEST_TIMEOUT)

@@ -218,7 +218,7 @@ def _call(receiver: Receiver | None, delivery: Delivery, files: list[NewFile]) -
     if receiver:
         return partial(webhook.perform, receiver, str(delivery.pk), _action_payload(delivery))
     wait = Wait.objects.get(pk=str(delivery.wait_id))  # Its URL may have passed to another draft until it was claimed.
-    reviewer = delivery.decision.reviewer_email
+    reviewer = delivery.decision.given_by
     return partial(resume.hand_over, wait, delivery.ticket.tenant, _reply(delivery, files), reviewer)
 
 

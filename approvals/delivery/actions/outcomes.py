@@ -199,14 +199,14 @@ def mark_sent(actor: Actor, delivery: Delivery, *, is_disputed: bool = False, is
             is_erased=not draft.body,
             cc=draft.cc,
             attachments=draft.attachments,
-            sender=delivery.decision.reviewer_email,
+            sender=delivery.decision.given_by,
             delivery_id=delivery.pk,
             email_message_id=delivery.email_message_id,
             sent_at=delivery.claimed_at,
         )
     raise_revision(actor, ticket, "reply_sent")
     mark_answered(ticket, answered)
-    if ticket.status == Status.SENT and delivery.decision.then == Then.CLOSE:
+    if ticket.status == Status.SENT and delivery.decision.then == Then.CLOSE and not ticket.snoozed_until:
         close(actor, ticket, "approved_and_closed")
     elif ticket.status == Status.SENT and delivery.decision.then == Then.KEEP_OPEN:
         ticket.status = Status.OPEN
@@ -240,6 +240,7 @@ def mark_undelivered(actor: Actor, delivery: Delivery, state: State, *, tell_n8n
     _reopen_unless_drafted(delivery)
     if ticket.status != Status.DRAFTED:
         ticket.status = Status.OPEN
+    ticket.is_spam = False
     # If the customer wrote meanwhile, the agent was told to wait, and can draft now.
     ticket.attention = "" if wrote_meanwhile else Attention(state)
     save(ticket, by=actor)

@@ -46,6 +46,8 @@ class ActionForm(SavesOnlyChanges, forms.Form):
     saved: Text = _("Saved.")
     # They follow the fields that are in none.
     sections: Sequence[Section] = ()
+    # Set by `perform`, where it has made the page to go on to.
+    leads_to = ""
 
     def __init__(self, data: QueryDict | None, *, actor: Actor, row: Any = None) -> None:
         super().__init__(data, label_suffix="")
@@ -123,4 +125,4 @@ def form_page(
     if secret:
         return render(request, "admin/secret.html", context | {"secret": secret})
     messages.success(request, str(form.saved))
-    return redirect(done)
+    return redirect(form.leads_to or done)

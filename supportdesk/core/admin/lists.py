@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.contrib import admin
 from django.contrib.admin.templatetags.admin_list import result_headers
@@ -18,6 +19,7 @@ from django.utils.text import capfirst
 
 from supportdesk.core.admin.filters import Days, within
 from supportdesk.core.admin.paging import Pages
+from supportdesk.core.lib.links import link_to
 
 # What Django's filters and its date hierarchy add to the name of their field.
 FILTER_LOOKUPS = ("exact", "id__exact", "isnull", "isempty", "gte", "lt", "year", "month", "day")
@@ -28,6 +30,8 @@ class Column(NamedTuple):
     opening: str
     closing: str
     is_link: bool
+    # The screen's own method of that name, if it has one.
+    method: Any
 
 
 class ScopedList(ChangeList):
@@ -60,7 +64,9 @@ class ScopedList(ChangeList):
         return rows.filter(within(self.model_admin.dated_by, **self.days.cleaned_data))
 
     def get_results(self, request: HttpRequest) -> None:
-        self.paginator = Pages(self.queryset, request.GET.get(PAGE_VAR), self.list_per_page)
+        needed = self.model_admin.list_reads
+        rows = self.queryset.only(*needed) if needed else self.queryset
+        self.paginator = Pages(rows, request.GET.get(PAGE_VAR), self.list_per_page)
         self.result_count = self.paginator.count
         self.result_list = self.paginator.current.object_list
         self.model_admin.prepare_rows(request, self)
@@ -98,7 +104,11 @@ class ScopedList(ChangeList):
         sortable = [str(number) for number, name in enumerate(self.list_display) if name in (self.sortable_by or ())]
         if not set(columns) <= set(sortable):
             self.params.pop(ORDER_VAR, None)
-        return super().get_ordering(request, queryset)
+        ordering = super().get_ordering(request, queryset)
+        if ORDER_VAR in self.params and isinstance(ordering[0], str) and ordering[1:] == ["-pk"]:
+            # Ties follow the column's direction, so that one index serves both.
+            return [ordering[0], "-pk" if ordering[0].startswith("-") else "pk"]
+        return ordering
 
     def table_rows(self) -> Iterator[SafeString]:
         """Django's own cells take twice as long, since each works out its column and its row's link afresh."""
@@ -106,11 +116,12 @@ class ScopedList(ChangeList):
         query = f"?{self.preserved_filters}" if self.preserved_filters else ""
         for row in self.result_list:
             url = self._url_of(row)
+            url = url and escape(url + query)
             cells = []
             for column in columns:
-                content = conditional_escape(self._value(row, column.name))
+                content = self._content(row, column)
                 if column.is_link and url:
-                    content = mark_safe(f'<a href="{escape(url + query)}">{content}</a>')
+                    content = f'<a href="{url}">{content}</a>'
                 cells.append(f"{column.opening}{content}{column.closing}")
             yield mark_safe("".join(cells))
 
@@ -123,7 +134,10 @@ class ScopedList(ChangeList):
             tag = "th" if name == heading else "td"
             label = capfirst(strip_tags(str(header["text"])))
             opening = format_html('<{} data-label="{}" class="{}">', tag, label, self._css_class(name))
-            columns.append(Column(name, opening, f"</{tag}>", is_link=name in linked))
+            method = None
+            if isinstance(name, str) and not hasattr(self.model, name):
+                method = getattr(self.model_admin, name, None)
+            columns.append(Column(name, opening, f"</{tag}>", name in linked, method))
         return columns
 
     def _css_class(self, name: Any) -> str:
@@ -133,16 +147,31 @@ class ScopedList(ChangeList):
         is_short = isinstance(field, DateField | TimeField | ForeignKey)
         return f"field-{getattr(name, '__name__', name)}{' nowrap' if is_short else ''}"
 
+    @cached_property
+    def empty(self) -> str:
+        return self.model_admin.get_empty_value_display()
+
     def _url_of(self, row: Model) -> str:
+        if not self.list_display_links:
+            return ""
         try:
-            return self.url_for_result(row) if self.list_display_links else ""
+            if isinstance(row.pk, int | UUID):
+                return link_to(f"{self.opts.app_label}_{self.opts.model_name}_change", row.pk)
+            return self.url_for_result(row)
         except NoReverseMatch:
             return ""
 
-    def _value(self, row: Model, name: Any) -> Any:
-        empty = self.model_admin.get_empty_value_display()
+    def _content(self, row: Model, column: Column) -> str:
+        value = self._value(row, column)
+        return value if isinstance(value, SafeString) else conditional_escape(value)
+
+    def _value(self, row: Model, column: Column) -> Any:
+        empty = self.empty
         try:
-            field, method, value = lookup_field(name, row, self.model_admin)
+            if column.method:
+                field, method, value = None, column.method, column.method(row)
+            else:
+                field, method, value = lookup_field(column.name, row, self.model_admin)
         except ObjectDoesNotExist:
             return empty
         empty = getattr(method, "empty_value_display", empty)

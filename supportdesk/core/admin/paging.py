@@ -40,6 +40,10 @@ class Pages(Paginator):
         return len(self._ids) + self._start
 
     @cached_property
+    def current_ids(self) -> Page:
+        return Page(self._ids[: self.per_page], self.number, self)
+
+    @cached_property
     def current(self) -> Page:
-        rows = list(self.rows.filter(pk__in=self._ids[: self.per_page]))
+        rows = list(self.rows.filter(pk__in=self.current_ids.object_list))
         return Page(rows, self.number, self)

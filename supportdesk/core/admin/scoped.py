@@ -57,6 +57,8 @@ class ScopedAdmin(ScopedFields, admin.ModelAdmin):
     dated_by = ""
     # Each heading of a CSV export, and its field.
     csv_columns: dict[str, str] = {}
+    # The fields that the list's columns read, where loading only those is worth it.
+    list_reads: tuple[str, ...] = ()
 
     list_per_page = PAGE_SIZE
     show_facets = admin.ShowFacets.NEVER

@@ -44,7 +44,8 @@ class Screen(ScopedAdmin):
         for name in self.buttons:
             routes.append((f"{key}/{name}/", name, row_view(getattr(self, name), methods=POSTS)))
         for name, form in self.row_forms.items():
-            routes.append((f"{key}/{name}/", name, row_view(partial(self.row_form_page, form), methods=BOTH)))
+            view = row_view(partial(self.row_form_page, form), need=self.need_to_edit, methods=BOTH)
+            routes.append((f"{key}/{name}/", name, view))
         return [path(route, view, name=self.url_name(name)) for route, name, view in routes]
 
     def has_add_permission(self, request: HttpRequest) -> bool:

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Protocol
 
 from django.db import models
@@ -22,6 +23,11 @@ class Acting(Protocol):
 def record(event: Event, *, actor: Acting, target: models.Model, **data: object) -> None:
     """Write an event in the caller's transaction. `data` is for ids, codes and digests only."""
     store(entry_for(event, actor=actor, target=target, **data))
+
+
+def record_all(entries: Iterable[AuditEvent]) -> None:
+    """Many events from `entry_for`, in the caller's transaction."""
+    AuditEvent.objects.bulk_create(entries)
 
 
 def entry_for(event: Event, *, actor: Acting, target: models.Model, **data: object) -> AuditEvent:

@@ -11,6 +11,8 @@ from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.postgresql.base import ServerBindingCursor
 from psycopg.pq import TransactionStatus
+from psycopg.types.json import set_json_loads
+from pydantic_core import from_json
 
 # django-pgtrigger puts this before a statement that is to pass a trigger.
 _IGNORE_TRIGGERS = "SELECT set_config('pgtrigger.ignore', %s, true); "
@@ -109,5 +111,8 @@ def _cursor_for(connection: BaseDatabaseWrapper, sql: str) -> Cursor:
     """A cursor that runs the same statement again keeps its converters, which are most of psycopg's work."""
     cursors = _cursors[connection]
     if sql not in cursors:
+        if len(cursors) >= MAX_PREPARED:
+            cursors.clear()
         cursors[sql] = connection.connection.cursor(binary=True)
+        set_json_loads(from_json, cursors[sql])
     return cursors[sql]

@@ -10,6 +10,9 @@ from typing import IO
 
 import platformdirs
 
+# The variable by which our own processes are told where the embedded database writes its port.
+PORT_FILE = "SUPPORTDESK_PORT_FILE"
+
 
 def data_dir() -> Path:
     return Path(os.environ.get("SUPPORTDESK_DATA_DIR") or platformdirs.user_data_dir("supportdesk")).absolute()
@@ -47,3 +50,13 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
     parent = os.open(path.parent, os.O_RDONLY)
     os.fsync(parent)
     os.close(parent)
+
+
+def avoid_unreadable_home() -> None:
+    """libpq looks for a client certificate in the home folder. If it may not, it gives up on TLS, or goes without."""
+    try:
+        Path("~/.postgresql/postgresql.crt").expanduser().stat()
+    except (FileNotFoundError, NotADirectoryError, RuntimeError):
+        return
+    except OSError:
+        os.environ.setdefault("PGSSLCERT", str(data_dir() / "postgresql.crt"))

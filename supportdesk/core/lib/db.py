@@ -2,20 +2,27 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import pgtrigger
 from django.core.exceptions import ValidationError
 from django.db import connection, models, transaction
+from django.db.models.functions import Collate
+from django.db.models.lookups import IContains
 from psycopg.errors import LockNotAvailable
+from psycopg.rows import namedtuple_row
+from psycopg.types.json import set_json_loads
+from pydantic_core import from_json
 
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.prepared import run
 
 COUNT_CAP = 1000
 M = TypeVar("M", bound=models.Model)
+T = TypeVar("T")
 
 
 def append_only(*, but: Iterable[str] = ()) -> list[pgtrigger.Trigger]:
@@ -56,6 +63,28 @@ def capped_count(rows: models.QuerySet, cap: int = COUNT_CAP) -> int:
     return rows.order_by().values("pk")[:cap].count()
 
 
+def capped_count_sql(rows: models.QuerySet) -> str:
+    """`capped_count` with its values written in, so that one plan serves for good. They must not be a user's text."""
+    sql, params = rows.order_by().values("pk")[:COUNT_CAP].query.sql_with_params()
+    return f"SELECT count(*) FROM ({connection.ops.compose_sql(sql, params)}) AS it"  # type: ignore[attr-defined]
+
+
+class AnyOf(models.Lookup):
+    """`AnyOf(F(key), ArraySubquery(rows))` has PostgreSQL find those rows first, where `__in` lets it choose."""
+
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, column_params = compiler.compile(self.lhs)
+        array, array_params = compiler.compile(self.rhs)
+        return f"{column} = ANY({array})", (*column_params, *array_params)
+
+
+def holding(field: str, typed: str) -> IContains:
+    """`icontains`, for a search that reads every row. An ASCII text needs no Unicode case rules, which are slow."""
+    return IContains(Collate(field, "C") if typed.isascii() else models.F(field), typed)
+
+
 def validate(row: models.Model, *fields: str) -> None:
     """Convert and check these fields as the model declares them."""
     try:
@@ -66,13 +95,22 @@ def validate(row: models.Model, *fields: str) -> None:
         raise Invalid(f"{field}: {problem}", field=field) from None
 
 
-def in_batches(rows: models.QuerySet[M], size: int = 1000) -> Iterator[list[M]]:
+def plain_rows(rows: models.QuerySet) -> list[Any]:
+    """A `values_list` as named tuples. It is twice as quick as the ORM, which converts times and JSON in Python."""
+    connection.ensure_connection()
+    cursor = connection.connection.cursor(binary=True, row_factory=namedtuple_row)
+    set_json_loads(from_json, cursor)
+    with connection.wrap_database_errors, cursor:
+        return cursor.execute(*rows.query.sql_with_params()).fetchall()
+
+
+def in_batches(rows: models.QuerySet[M], size: int = 1000, read: Callable[[Any], list[M]] = list) -> Iterator[list[M]]:
     """In flat memory, with no cursor held open between batches."""
-    batch = list(rows.order_by("pk")[:size])
+    batch = read(rows.order_by("pk")[:size])
     while batch:
         last = batch[-1].pk
         yield batch
-        batch = list(rows.filter(pk__gt=last).order_by("pk")[:size]) if len(batch) == size else []
+        batch = read(rows.filter(pk__gt=last).order_by("pk")[:size]) if len(batch) == size else []
 
 
 def copy_rows(model: type[models.Model], fields: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -128,3 +166,37 @@ def one_snapshot() -> Iterator[None]:
         if is_outermost:
             connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         yield
+
+
+def in_two_lanes(work: Callable[[T], list[str]], items: Sequence[T]) -> list[list[str]]:
+    """What `work` says of each item, in their order. While one thread waits for PostgreSQL, the other can run."""
+    waiting = enumerate(items)
+    said: dict[int, list[str]] = {}
+
+    def lane() -> None:
+        try:
+            for place, item in waiting:
+                said[place] = work(item)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(2) as pool:
+        for each in [pool.submit(lane), pool.submit(lane)]:
+            each.result()
+    return [said[place] for place in range(len(items))]
+
+
+def side_by_side(readings: Sequence[Iterable[T]]) -> list[list[T]]:
+    """Inside `one_snapshot`: go through each in a thread with a connection of its own, on that same snapshot."""
+    [snapshot] = connection.cursor().execute("SELECT pg_export_snapshot()").fetchone()
+
+    def read(reading: Iterable[T]) -> list[T]:
+        try:
+            with one_snapshot():
+                connection.cursor().execute(f"SET TRANSACTION SNAPSHOT '{snapshot}'")
+                return list(reading)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(readings)) as pool:
+        return list(pool.map(read, readings))

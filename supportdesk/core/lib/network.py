@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
+import certifi
+
 from supportdesk.core.lib.errors import Forbidden
 
 PROBE_TIMEOUT = 10
@@ -56,7 +58,12 @@ def require_public(host: str, *, field: str) -> None:
 @cache
 def tls() -> ssl.SSLContext:
     """Checks certificates against the system's authorities, or those in SSL_CERT_FILE."""
-    return ssl.create_default_context()
+    return ssl.create_default_context(cafile=None if ssl.get_default_verify_paths().capath else authorities())
+
+
+def authorities() -> str:
+    """A file of the authorities that we trust. python.org's build for macOS has none, and gets certifi's."""
+    return ssl.get_default_verify_paths().cafile or certifi.where()
 
 
 def _explain(error: BaseException) -> str:

@@ -1,6 +1,7 @@
 """A field says on its model that it holds something of a customer's. Erasure and export follow from that."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from django.db import models
@@ -35,8 +36,12 @@ def emptied(model: type[models.Model]) -> dict[str, object]:
 
 
 def exported(row: models.Model) -> dict[str, object]:
-    fields = [field for field in personal_fields(type(row)) if field.marking.exported]
-    return {_export_name(field): getattr(row, field.name) for field in fields}
+    return {name: getattr(row, attribute) for name, attribute in _exported_fields(type(row)).items()}
+
+
+@cache
+def _exported_fields(model: Any) -> dict[str, str]:
+    return {_export_name(field): field.name for field in personal_fields(model) if field.marking.exported}
 
 
 def _export_name(field: Any) -> str:

@@ -5,7 +5,7 @@ that, and give and take the same model instances. Each runs when it is called. R
 lookup by an id from outside goes through `Actor.fetch`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, KeysView, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,7 +24,7 @@ HISTORY_COLUMNS = "history_date, history_type, history_user_id, history_change_r
 
 
 def run(sql: str, *params: object) -> list[Row]:
-    """`sql` must be one of a few fixed texts, since PostgreSQL keeps a plan for each."""
+    """`sql` should be a text that is run again and again, since PostgreSQL keeps a plan for each."""
     connection = connections[DEFAULT_DB_ALIAS]
     if not connection.in_atomic_block and ("FOR NO KEY UPDATE" in sql or "xact_lock" in sql):
         raise transaction.TransactionManagementError("A lock outside a transaction holds nothing.")
@@ -108,8 +108,9 @@ def _fields(model: Any) -> list[Any]:
 
 
 @cache
-def _names(model: Any) -> list[str]:
-    return [field.attname for field in _fields(model)]
+def _names(model: Any) -> KeysView[str]:
+    """In their order. Django looks each field up among them, which in a list would take the square of their number."""
+    return dict.fromkeys(field.attname for field in _fields(model)).keys()
 
 
 def _instance(model: Any, row: Row) -> models.Model:

@@ -61,12 +61,20 @@ def new_password() -> str:
 
 def keyed(purpose: str, text: str, secret: str = "") -> str:
     """A hash that can be neither made nor guessed at without SECRET_KEY."""
-    return hmac.digest(_key(purpose, secret or settings.SECRET_KEY), text.encode(errors="replace"), "sha256").hex()
+    signer = _signer(purpose, secret or settings.SECRET_KEY).copy()
+    signer.update(text.encode(errors="replace"))
+    return signer.hexdigest()
 
 
 def keyed_ever(purpose: str, text: str) -> list[str]:
     """As it is now, then under each retired key. A hash of something erased can't be made again."""
     return [keyed(purpose, text, secret) for secret in keyring()]
+
+
+@cache
+def _signer(purpose: str, secret: str) -> hmac.HMAC:
+    """Copying one is quicker than setting the key again."""
+    return hmac.new(_key(purpose, secret), digestmod="sha256")
 
 
 @cache

@@ -5,8 +5,9 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
+from django.apps import apps
 from django.contrib.postgres.search import SearchVectorField
-from django.db import models
+from django.db import connection, models
 from django.db.models.functions import Coalesce
 
 from supportdesk.core.lib.phones import clean_phone, may_be_same_phone, phone_in
@@ -15,11 +16,16 @@ MAX_INDEXED = 100_000
 # The last position that a tsvector can hold.
 MAX_WORDS = 16_383
 MAX_QUERY = 200
-# Words that this many of the newest rows hold are found sooner by reading on than through the index.
+# Words that COMMON of the FIRST_READ newest rows hold are found sooner by reading on than through the index.
+FIRST_READ = 1000
+COMMON = 4
+MOST_READ = 60_000
+# What no index finds, such as the middle of a name, a quick search looks for in this many of the newest rows.
 RECENT = 3000
-COMMON = 15
 # New words wait in a list of this size and join the index together, which halves their cost. A search reads the list.
 PENDING_KB = 512
+# The list of a table that takes many words. `join_pending_words` empties it before it fills, unless writes flood in.
+LARGE_PENDING_KB = 4096
 PHONE_DIGITS = 9
 SHORTEST_BEGINNING = 3
 SNIPPET = 220
@@ -201,22 +207,32 @@ def newest_matches(
     """
     keyed = rows.values_list("pk", by)
     times = among.order_by(f"-{by}").values_list(by, flat=True)
-    depth = RECENT
-    for _ in range(2):
+    depth = FIRST_READ
+    while True:
         edge = times[depth : depth + 1].first()
         newer = models.Q(**{f"{by}__gte": edge}) if edge else models.Q()
         recent = list(keyed.filter(newer, words__reads=tsquery).order_by(f"-{by}", "-pk")[:wanted])
         if len(recent) == wanted or not edge:
             return recent
+        if depth == MOST_READ:
+            break
         # Where the words are common, and only a phrase or a filter is rare, the index would bring up most rows.
         loosely = tsquery.replace("<->", "&")
         if len(recent) < COMMON and not (
             (is_narrowed or loosely != tsquery) and times.filter(newer, words__reads=loosely)[COMMON : COMMON + 1]
         ):
             break
-        depth = min(20 * RECENT, 2 * RECENT * wanted // (len(recent) + 1))
+        depth = min(MOST_READ, 2 * depth * wanted // (len(recent) + 1))
     # No index has this order.
     return list(keyed.filter(words__finds=tsquery).order_by(Coalesce(by, by).desc(), "-pk")[:wanted])
+
+
+def join_pending_words() -> None:
+    """Move waiting words into their indexes, so that no search reads a long list and no request pays for the move."""
+    for model in apps.get_models():
+        for index in model._meta.indexes:
+            if getattr(index, "gin_pending_list_limit", None):
+                connection.cursor().execute("SELECT gin_clean_pending_list(%s::regclass)", [index.name])
 
 
 class WithoutWords(models.Manager):

@@ -24,7 +24,7 @@ def strict_pages(get_response: Handler) -> Handler:
     """Answer only by our own host names, under a strict content security policy, with times in the browser's zone."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.path_info not in ("/healthz", "/metrics"):  # Probes come by whatever address reaches us.
+        if request.path_info not in ("/healthz", "/readyz", "/metrics"):  # Probes come by whatever address reaches us.
             request.get_host()
         if is_too_large(request):
             raise RequestDataTooBig

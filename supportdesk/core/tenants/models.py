@@ -46,6 +46,8 @@ class User(AbstractBaseUser):
     name = models.CharField(_("name"), max_length=100, blank=True)
     is_active = models.BooleanField(default=True)
     is_superuser = models.BooleanField(_("operator"), default=False)
+    # When wrong passwords or codes last locked it. django-allauth's count says whether that still holds.
+    locked_at = models.DateTimeField(null=True)
 
     objects = UserManager()
 
@@ -100,7 +102,36 @@ class Tenant(models.Model):
         _("reply-time target"),
         default=240,
         validators=between(1, 43_200),
-        help_text=_("In minutes. A customer who has waited longer is marked overdue."),
+        help_text=_("In minutes of your business hours. A customer who has waited longer is marked overdue."),
+    )
+    time_zone = models.CharField(
+        _("time zone"),
+        max_length=64,
+        default="UTC",
+        db_default="UTC",
+        help_text=_("Such as Europe/Berlin. Business hours, holidays and snoozes go by it."),
+    )
+    business_hours = ArrayField(
+        models.CharField(max_length=200),
+        verbose_name=_("business hours"),
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text=_("One rule on each line, such as Mon-Fri 09:00-17:00. Left empty, every hour counts."),
+    )
+    holidays = ArrayField(
+        models.CharField(max_length=60),
+        verbose_name=_("holidays"),
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text=_("One on each line, such as 2027-03-26, or 25 Dec for every year."),
+    )
+    standing_approvals = models.BooleanField(
+        _("allow standing approvals"),
+        default=False,
+        db_default=False,
+        help_text=_("Lets a lead approve a saved reply in advance, once reviewers have approved it 50 times in a row."),
     )
     domains = ArrayField(
         models.CharField(max_length=253),
@@ -168,8 +199,10 @@ class Tenant(models.Model):
     restored_from = models.DateTimeField(null=True)
     # When that backup was restored.
     restored_at = models.DateTimeField(null=True)
+    # From a restore until an operator says that this is the live installation. Meanwhile nothing outside is reached.
+    is_copy = models.BooleanField(default=False, db_default=False)
 
-    history = change_history(without=["restored_from", "restored_at", "checks_changed_at"])
+    history = change_history(without=["restored_from", "restored_at", "is_copy", "checks_changed_at"])
 
     class Meta:
         verbose_name = _("tenant")
@@ -241,6 +274,10 @@ class Invitation(Grant):
     expires_at = models.DateTimeField(_("expires"))
     # Then no admin has seen its link.
     was_mailed = models.BooleanField(default=False)
+    # It ends when they are no longer an admin.
+    invited_by = models.ForeignKey(
+        User, models.PROTECT, verbose_name=_("invited by"), null=True, db_index=False, related_name="+"
+    )
 
     class Meta:
         verbose_name = _("invitation")

@@ -3,11 +3,14 @@
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import F
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
@@ -16,7 +19,7 @@ from supportdesk.core.lib import http, n8n
 from supportdesk.core.lib.prepared import store
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.lib.work import Job, retry_delay
-from supportdesk.core.tenants.access import Actor, Permission, one
+from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.core.webhooks import destinations
 from supportdesk.core.webhooks.models import Endpoint, Kind, OutgoingEvent
 from supportdesk.core.webhooks.queries import endpoints_that_hear, endpoints_with_due_events
@@ -37,6 +40,9 @@ def save_endpoint(*, actor: Actor, name: str, new: bool, url: str = "", header_t
     if url or new:
         destinations.point(actor, endpoint, url, schemes=("https", "http"))
         secret = destinations.signing_secret_if_new(endpoint)
+        endpoint.failures = 0
+        endpoint.failing_since = None
+    endpoint.is_gone = False
     destinations.store(actor, endpoint, header_token=header_token, values=values)
     event = Event.ENDPOINT_CREATED if new else Event.ENDPOINT_CHANGED
     audit.record(event, actor=actor, target=endpoint, origin=endpoint.origin, paused=endpoint.paused)
@@ -96,12 +102,35 @@ def _record(event: OutgoingEvent, result: http.Answer | Exception) -> None:
     answer = result if isinstance(result, http.Answer) else None
     if answer and 200 <= answer.status < 300:
         event.state = State.DELIVERED
+    elif answer and answer.status == HTTPStatus.GONE:
+        event.due_at = timezone.now()  # It waits with the later ones, for the endpoint to be resumed.
+        _switch_off(event.endpoint_id)
     elif delay := retry_delay(event.attempts, answer.retry_after if answer else 0):
         event.due_at = timezone.now() + delay
     else:
         event.state = State.FAILED
+    _note_health(event)
     OutgoingEvent.objects.filter(pk=event.pk, attempts=event.attempts).update(
         state=event.state,
         due_at=event.due_at,
         last_answer=f"HTTP {answer.status}" if answer else one_line(str(result), 500),
     )
+
+
+@transaction.atomic
+def _switch_off(endpoint_id: int) -> None:
+    """In Standard Webhooks, 410 says that the receiver wants no more. An admin can resume it."""
+    endpoint = Endpoint.objects.select_for_update(no_key=True).get(pk=endpoint_id)
+    actor = Actor.worker(endpoint.tenant)
+    endpoint.paused = True
+    endpoint.is_gone = True
+    save(endpoint, by=actor)
+    audit.record(Event.ENDPOINT_CHANGED, actor=actor, target=endpoint, origin=endpoint.origin, paused=True, status=410)
+
+
+def _note_health(event: OutgoingEvent) -> None:
+    endpoint = Endpoint.objects.filter(pk=event.endpoint_id)
+    if event.state == State.DELIVERED:
+        endpoint.filter(failures__gt=0).update(failures=0, failing_since=None)
+    else:
+        endpoint.update(failures=F("failures") + 1, failing_since=Coalesce("failing_since", timezone.now()))

@@ -18,7 +18,7 @@ from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.admin.screens import Screen, for_each
 from supportdesk.core.webhooks.actions import payload, replay_event, save_endpoint
 from supportdesk.core.webhooks.models import Endpoint, Kind, OutgoingEvent
-from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen
+from supportdesk.core.webhooks.screens import DestinationForm, RemoteScreen, RotationForm
 
 
 class EndpointForm(DestinationForm):
@@ -39,6 +39,7 @@ class Endpoints(RemoteScreen):
     slug = "endpoints"
     add_form = EndpointForm
     edit_form = EndpointForm
+    row_forms = {"rotate": RotationForm}
     heading = _("Event endpoints")
     position = 80
     intro = _("Tell n8n when a draft is decided, a ticket needs a draft, or a reply is sent.")

@@ -11,6 +11,8 @@ from supportdesk.core.lib.vault import decrypt
 from supportdesk.core.tenants.models import Tenant, between, change_history
 
 SECRET_FIELDS = ["encrypted_url", "encrypted_signing_secret", "encrypted_header_token"]
+# What a destination's history leaves out.
+UNRECORDED = [*SECRET_FIELDS, "encrypted_old_signing_secret", "old_secret_until"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +43,9 @@ class Destination(Remote):
     """Somewhere that we send to."""
 
     encrypted_signing_secret = models.TextField(blank=True)
+    # After a rotation, calls are signed with both for a while.
+    encrypted_old_signing_secret = models.TextField(blank=True, default="", db_default="")
+    old_secret_until = models.DateTimeField(null=True)
     encrypted_header_token = models.TextField(blank=True)
     timeout = models.FloatField(
         _("timeout"),
@@ -58,10 +63,12 @@ class Destination(Remote):
 
 
 class Kind(models.TextChoices):
+    DRAFT_WAITING = "draft.waiting", _("Draft waits for a reviewer")
     DRAFT_APPROVED = "draft.approved", _("Draft approved")
     DRAFT_REJECTED = "draft.rejected", _("Draft rejected")
     DRAFT_SUPERSEDED = "draft.superseded", _("Draft superseded")
     TICKET_NEEDS_DRAFT = "ticket.needs_draft", _("Ticket needs a draft")
+    TICKET_OVERDUE = "ticket.overdue", _("Ticket overdue")
     TICKET_CLOSED = "ticket.closed", _("Ticket closed")
     DELIVERY_SENT = "delivery.sent", _("Delivery sent")
     DELIVERY_FAILED = "delivery.failed", _("Delivery failed or bounced")
@@ -75,8 +82,13 @@ class Endpoint(Destination):
     """An n8n webhook that hears of events."""
 
     kinds = ArrayField(models.CharField(max_length=30, choices=Kind), verbose_name=_("events"))
+    # Since the last event that it took.
+    failures = models.PositiveIntegerField(default=0, db_default=0)
+    failing_since = models.DateTimeField(null=True)
+    # We paused it, because it answered 410.
+    is_gone = models.BooleanField(default=False, db_default=False)
 
-    history = change_history(without=SECRET_FIELDS)
+    history = change_history(without=[*UNRECORDED, "failures", "failing_since", "is_gone"])
 
     class Meta:
         verbose_name = _("event endpoint")

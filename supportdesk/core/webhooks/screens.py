@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from typing import Any
 
 from django import forms
 from django.contrib import admin
@@ -16,7 +17,8 @@ from supportdesk.core.admin.forms import ActionForm
 from supportdesk.core.admin.once import Secret
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.admin.screens import Screen
-from supportdesk.core.webhooks.destinations import TOKEN_HEADER
+from supportdesk.core.tenants.actions.tokens import OVERLAP_HOURS
+from supportdesk.core.webhooks.destinations import TOKEN_HEADER, rotate_signing_secret
 from supportdesk.core.webhooks.models import Remote
 
 
@@ -37,10 +39,7 @@ class RemoteForm(ActionForm):
     def perform(self) -> Secret | None:
         values = {"name": self.row and self.row.name} | self.changes
         secret = self.save(actor=self.actor, new=not self.row, **values)
-        if secret:
-            advice = gettext("The receiver can check our Standard Webhooks signatures with it.")
-            return Secret(gettext("Signing secret"), secret, advice)
-        return None
+        return _shown_once(secret) if secret else None
 
 
 class DestinationForm(RemoteForm):
@@ -58,6 +57,28 @@ class DestinationForm(RemoteForm):
             self.fields["header_token"].help_text = gettext("One is stored. Leave it empty to keep it.")
 
 
+class RotationForm(ActionForm):
+    title = _("Rotate the signing secret of %s")
+    button = _("Rotate")
+    shows_secret = True
+    hours = forms.FloatField(
+        label=_("Hours that the old secret goes on working"),
+        initial=OVERLAP_HOURS,
+        help_text=_("Until then each call carries both signatures. Give the receiver the new secret in this time."),
+    )
+
+    def perform(self) -> Secret:
+        model = type(self.row)
+        return _shown_once(
+            rotate_signing_secret(actor=self.actor, model=model, name=self.row.name, **self.cleaned_data)
+        )
+
+
+def _shown_once(secret: str) -> Secret:
+    advice = gettext("The receiver can check our Standard Webhooks signatures with it.")
+    return Secret(gettext("Signing secret"), secret, advice)
+
+
 class RemoteScreen(Screen):
     add_form: type[RemoteForm]
     buttons: tuple[str, ...] = ("pause", "resume")
@@ -67,6 +88,10 @@ class RemoteScreen(Screen):
     def state(self, row: Remote) -> str:
         kind, text = ("unknown", gettext("Paused")) if row.paused else ("sent", gettext("On"))
         return format_html('<span class="tag {}">{}</span>', kind, text)
+
+    def beside_form(self, request: AdminRequest, row: Any) -> dict[str, Any]:
+        is_signed = "rotate" in self.row_forms and row.encrypted_signing_secret
+        return {"rotation_url": self.url("rotate", row.pk)} if is_signed else {}
 
     def troubled(self, label: str, since: datetime, trouble: str) -> str:
         """In place of the state of a row that doesn't work."""

@@ -16,6 +16,7 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid, NotFound
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.desk.actions.changes import revise
+from supportdesk.desk.actions.duplicates import require_unjoined
 from tickets.actions.customers import assign_customer, keep_address, lock_with_tickets, set_main, settle_messages_from
 from tickets.identity import KINDS, Identity, key_of
 from tickets.models import Address, Author, Customer, Kind, Standing, Ticket
@@ -163,6 +164,7 @@ def _hand_over(actor: Actor, ticket: Ticket, identity: Identity, earlier_wrote: 
     staying = list((theirs if earlier_wrote else theirs.filter(author=Author.AGENT)).values_list("pk", flat=True))
     assign_customer(actor, ticket, identity)
     if ticket.customer != earlier:
+        require_unjoined(ticket)
         ticket.messages.filter(pk__in=staying).update(owner=earlier)
         Draft.objects.filter(ticket=ticket, owner=None).update(owner=earlier)
         if earlier_wrote:
@@ -171,5 +173,6 @@ def _hand_over(actor: Actor, ticket: Ticket, identity: Identity, earlier_wrote: 
             hand_over_facts(giver_pk=earlier.pk, taker_pk=ticket.customer_id, ticket_pks=[ticket.pk])
         ticket.context = {}  # It was looked up for the earlier customer.
         ticket.instructions = []
+        ticket.snooze_note = ""
         record_new_customer(actor, ticket)
     revise(actor, ticket, "recipient_changed")

@@ -9,10 +9,12 @@ from django.utils import timezone
 
 from approvals.actions import waits
 from approvals.actions.asking import ask_for_draft
-from approvals.actions.drafts import require_as_shown, require_version
+from approvals.actions.drafts import require_as_shown, require_own_thread, require_version
 from approvals.actions.revisions import close, forget_failures, raise_revision
-from approvals.queries import feedback_for, has_begun_actions, needs_reply, waiting_workflow
+from approvals.queries import feedback_for, has_begun_actions, live_draft, needs_reply, waiting_workflow
 from approvals.rules import clean_note
+from approvals.saved.actions.suspending import count_fault
+from approvals.saved.models import Suspension
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, Invalid
@@ -20,10 +22,10 @@ from supportdesk.core.lib.text import canonical_name, kept, one_line
 from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.actions.tenants import team_named
 from supportdesk.desk.queries import colleagues
-from tickets.actions.threads import append_message, index_subject
+from tickets.actions.threads import append_message, end_snooze, index_subject
 from tickets.details import as_text, clean_context, clean_external_url, clean_tags
 from tickets.models import Author, Message, Status, Ticket
-from tickets.queries import lock_ticket
+from tickets.queries import lock_ticket, lockable
 from tickets.rules import MAX_MESSAGE, MAX_SUBJECT, MAX_SUMMARY
 
 MAX_INSTRUCTIONS = 20
@@ -49,9 +51,11 @@ def cleaned_details(actor: Actor, details: dict[str, Any]) -> dict[str, Any]:
 
 def apply_details(actor: Actor, ticket: Ticket, details: dict[str, Any]) -> list[str]:
     """Returns the changed fields that a reply depends on. For any, the caller raises the revision and saves."""
-    changed = [field for field, value in details.items() if not _is_same(getattr(ticket, field), value)]
+    changed = [field for field, value in details.items() if not is_same(getattr(ticket, field), value)]
     for field in changed:
         setattr(ticket, field, details[field])
+    if "team" in changed:
+        _move_duplicates_along(actor, ticket)
     if {"subject", "summary"} & set(changed):
         index_subject(ticket)
     if changed:
@@ -64,7 +68,22 @@ def apply_details(actor: Actor, ticket: Ticket, details: dict[str, Any]) -> list
     return outdating
 
 
-def _is_same(stored: object, given: object) -> bool:
+def _move_duplicates_along(actor: Actor, ticket: Ticket) -> None:
+    """A thread is one team's, since whoever may read the main ticket reads its duplicates' messages."""
+    if ticket.duplicate_of:
+        raise Conflict("has_duplicates", f"A duplicate has the team of its main ticket. Move {ticket.duplicate_of}.")
+    # Others lock a duplicate before its main ticket, so waiting for one here could deadlock.
+    duplicates = list(lockable(Ticket.objects.filter(pk__in=ticket.duplicate_ids), skip_locked=True))
+    if len(duplicates) < len(ticket.duplicate_ids):
+        raise Conflict("has_duplicates", "One of its duplicates is being changed just now. Try again.")
+    for duplicate in duplicates:
+        duplicate.team = ticket.team
+        save(duplicate, by=actor)
+        about = {"fields": ["team"], "customer": duplicate.customer_id}
+        audit.record(Event.TICKET_CHANGED, actor=actor, target=duplicate, **about)
+
+
+def is_same(stored: object, given: object) -> bool:
     if isinstance(stored, dict) and isinstance(given, dict):
         return as_text(stored) == as_text(given)
     return stored == given
@@ -108,8 +127,11 @@ def close_ticket(*, actor: Actor, ticket_pk: int, ticket_version: int, cancel_re
 @transaction.atomic
 def reopen_ticket(*, actor: Actor, ticket_pk: int) -> None:
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
+    require_own_thread(ticket)
     if not ticket.is_waiting:
         ticket.status = Status.OPEN
+        ticket.is_spam = False
+        end_snooze(actor, ticket, "reopened")
         ticket.waiting_since = timezone.now()
         save(ticket, by=actor)
         audit.record(Event.TICKET_REOPENED, actor=actor, target=ticket)
@@ -125,15 +147,22 @@ def request_redraft(
     require_as_shown(ticket, ticket_version, cancel_reply=cancel_reply)
     instruction = clean_note(instruction)
     if instruction:
-        told = {"note": instruction, "at": timezone.now().isoformat()}
-        ticket.instructions = [*ticket.instructions, told][-MAX_INSTRUCTIONS:]
+        instruct_agent(ticket, instruction)
         add_note(actor=actor, ticket_pk=ticket.pk, body=f"To the agent, for a new draft: {instruction}")
         _pass_on_to_workflow(ticket)
+    count_fault(actor, live_draft(ticket), Suspension.REJECTED)
     ticket.rejections = 0
+    end_snooze(actor, ticket, "requested")
     revise(actor, ticket, "requested")
     if not needs_reply(ticket):
         raise Conflict("nothing_to_answer", "The agent drafts only for an unanswered message with no reply on its way.")
     audit.record(Event.REDRAFT_REQUESTED, actor=actor, target=ticket)
+
+
+def instruct_agent(ticket: Ticket, note: str) -> None:
+    """It comes with the next request for a draft, as feedback. The caller saves the ticket."""
+    told = {"note": note, "at": timezone.now().isoformat()}
+    ticket.instructions = [*ticket.instructions, told][-MAX_INSTRUCTIONS:]
 
 
 def _pass_on_to_workflow(ticket: Ticket) -> None:

@@ -17,7 +17,8 @@ from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.prepared import store
 from supportdesk.core.tenants.access import Actor, Permission, save
-from supportdesk.desk.actions.changes import apply_details, cleaned_details
+from supportdesk.desk.actions.changes import apply_details, cleaned_details, instruct_agent, is_same
+from supportdesk.desk.actions.spam import is_from_blocked_sender, keep_aside
 from supportdesk.desk.actions.thread import original_of, store_message, update_unanswered, with_sender
 from supportdesk.desk.incoming import Incoming, IncomingMessage
 from supportdesk.desk.mail_rules import first_customer, with_report, without_own_address
@@ -26,13 +27,14 @@ from supportdesk.desk.queries import has_had_call
 from supportdesk.desk.snapshot import Beginning
 from supportdesk.desk.threads import ticket_id_of_mail
 from tickets.actions.customers import assign_customer, has_news, learn_addresses, lock_identity
-from tickets.actions.threads import added_event, index_subject, new_message
+from tickets.actions.threads import added_event, end_snooze, index_subject, new_message
+from tickets.details import clean_context
 from tickets.erasure import give_up_id, message_marks, ticket_marks
 from tickets.files import store_files
 from tickets.identity import Identity
 from tickets.models import Address, Attention, Author, Message, Priority, Standing, Status, Ticket
 from tickets.people import addresses_of, is_customer_of, lock_customer
-from tickets.queries import customer_wrote_after, lock_if_known, new_ids_and_tombstones, tombstones
+from tickets.queries import customer_wrote_after, lock_if_known, lock_main_of, new_ids_and_tombstones, tombstones
 from tickets.rules import clean_ticket_id
 
 
@@ -112,9 +114,12 @@ def _create(actor: Actor, ticket_id: str, incoming: Incoming) -> Intake:
         beginning.messages.append(first)
     else:
         index_subject(ticket)
-    if incoming.close:
+    is_spam = is_from_blocked_sender(ticket, next(iter(beginning.messages), None))
+    if incoming.close or is_spam:
         store(*rows)  # Their events come before that of closing.
         rows = []
+    if is_spam:
+        keep_aside(actor, ticket, quietly=True)
     _finish(
         actor,
         ticket,
@@ -147,6 +152,18 @@ def _note_call(ticket: Ticket, incoming: Incoming) -> bool:
     return True
 
 
+def _refuse_earlier_context(ticket: Ticket, incoming: Incoming) -> None:
+    """For a call that came before. With no message to date it, it may be a late retry or a status gone back."""
+    if incoming.message or incoming.ticket_version is not None or not incoming.context:
+        return
+    if not is_same(ticket.context, clean_context(incoming.context)):
+        raise Conflict(
+            "context_seen_before",
+            "This ticket has had this very call before, and another context since. If the call is a late retry, drop "
+            "it. If the context has gone back, send it again with the ticket's ticketVersion.",
+        )
+
+
 def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
     known = addresses_of(ticket.customer) if incoming.customer.addresses else []
     is_customer = is_customer_of(ticket, incoming.customer, known)
@@ -156,13 +173,19 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
     message = incoming.message and with_sender(
         ticket, incoming.message, incoming.customer, is_customer=is_customer, is_whole_mail=incoming.is_whole_mail
     )
-    original = original_of(ticket, message, comes_with_draft=bool(incoming.draft)) if message else None
+    main = lock_main_of(ticket) if ticket.duplicate_of_id else ticket
+    original = original_of(ticket, message, main=main, comes_with_draft=bool(incoming.draft)) if message else None
+    if main is not ticket:
+        said = store_message(actor, ticket, message, incoming) if message and not original else None
+        is_news = _pass_on(actor, ticket, main, said, incoming)
+        return Intake(main, added=said, repeated=original, is_news=is_news)
     if incoming.draft and (original or not message) and _would_refuse_draft(ticket, original):
         return Intake(ticket, repeated=original)
     is_new_call = _note_call(ticket, incoming)
     # Closing a ticket that has been answered undoes nothing, and a helpdesk sends the same call each time.
     closes = incoming.close and (is_new_call or (not message and ticket.status == Status.SENT))
     if not is_new_call and not closes and (original or not message):
+        _refuse_earlier_context(ticket, incoming)
         return Intake(ticket, repeated=original)
     closes = closes and _may_close(ticket, incoming, original)
 
@@ -175,7 +198,7 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
         # An out-of-office, a bounce, an echo and a mail found by its references have subjects of their own.
         stands_for = original or said
         is_aside = message and message.author != Author.NOTE and (not stands_for or stands_for.author == Author.AUTO)
-        is_overtaken = incoming.draft and said and customer_wrote_after(said)
+        is_overtaken = incoming.draft and said and customer_wrote_after(said, ticket)
         if incoming.ticket_id and not is_aside and not is_overtaken:
             changed = apply_details(actor, ticket, _details(actor, incoming))
         if is_customer and _learn_recipient(actor, ticket, incoming.customer, known):
@@ -186,16 +209,40 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
     if said or changed:
         raise_revision(actor, ticket, cause)
     if said:
-        update_unanswered(ticket, said, incoming)
+        _take_message(actor, ticket, said, incoming)
     if said or changed or (closes and ticket.status != Status.CLOSED):
         _finish(actor, ticket, cause, closes=closes, incoming=incoming, is_history=incoming.is_import and not is_live)
     return Intake(ticket, added=said, repeated=original, is_news=bool(said or changed))
 
 
+def _take_message(actor: Actor, ticket: Ticket, said: Message, incoming: Incoming) -> None:
+    update_unanswered(ticket, said, incoming)
+    if said.author == Author.CUSTOMER and not incoming.is_import:
+        if ticket.snooze_note:
+            instruct_agent(ticket, f"The customer wrote before the snooze ended. It was for this: {ticket.snooze_note}")
+        end_snooze(actor, ticket, "customer_message")
+    if is_from_blocked_sender(ticket, said):
+        keep_aside(actor, ticket, quietly=True)
+
+
+def _pass_on(actor: Actor, duplicate: Ticket, main: Ticket, said: Message | None, incoming: Incoming) -> bool:
+    """A message and a context reach the main ticket. A subject, a team or a closing is about the duplicate alone."""
+    context = {"context": incoming.context} if incoming.context and _note_call(duplicate, incoming) else {}
+    changed = apply_details(actor, main, cleaned_details(actor, context))
+    if not said and not changed:
+        return False
+    cause = f"{said.author}_message" if said else "ticket_changed"
+    raise_revision(actor, main, cause)
+    if said:
+        _take_message(actor, main, said, incoming)
+    _finish(actor, main, cause, closes=False, incoming=incoming, is_history=False)
+    return True
+
+
 def _would_refuse_draft(ticket: Ticket, message: Message | None) -> bool:
     """Then a call that brings no new message changes nothing, or its details would void the draft that stands."""
     live = live_draft(ticket)
-    return bool(live and live.writer_ids) or bool(message and customer_wrote_after(message))
+    return bool(live and live.writer_ids) or bool(message and customer_wrote_after(message, ticket))
 
 
 def _may_close(ticket: Ticket, incoming: Incoming, original: Message | None) -> bool:

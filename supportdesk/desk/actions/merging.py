@@ -15,6 +15,7 @@ from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Actor, Permission, one, save
 from supportdesk.desk.actions.addresses import disown, redirecting
+from supportdesk.desk.actions.duplicates import require_unjoined
 from tickets.actions.customers import create_customer, lock_with_tickets, set_main
 from tickets.identity import Identity, is_named_by
 from tickets.models import Address, Customer, Kind, Message, Ticket
@@ -28,6 +29,8 @@ def merge_customers(*, actor: Actor, keep_pk: int, merge_pk: int) -> Customer:
     if keep_pk == merge_pk:
         raise Invalid("That is this customer. Name the other record.")
     (kept, merged), tickets = lock_with_tickets(actor, [keep_pk, merge_pk])
+    if kept.is_blocked != merged.is_blocked:
+        raise Conflict("blocked", "One of the two is blocked as a sender of spam. Unblock that one first.")
     whole = Identity.of(kept).filled_from(Identity.of(merged))
     hand_over_keys(giver_pk=merged.pk, taker_pk=kept.pk)
     hand_over_facts(giver_pk=merged.pk, taker_pk=kept.pk)
@@ -59,7 +62,9 @@ def _merge_addresses(kept: Customer, merged: Customer) -> None:
 
 def _empty(merged: Customer, *, into: Customer) -> None:
     records = Customer.objects.filter(Q(pk=merged.pk) | Q(merged_into=merged))
-    records.update(**vars(Identity()), words="", legal_hold=False, maybe_joined=False, merged_into=into)
+    records.update(
+        **vars(Identity()), words="", legal_hold=False, maybe_joined=False, is_blocked=False, merged_into=into
+    )
 
 
 @transaction.atomic
@@ -86,6 +91,8 @@ def split_customer(
         raise Invalid("An id is one person's. Choose whose it is.")
     if any(address.kind == Kind.ID and id_is_taken(old, address.value) for address in taken):
         raise Conflict("exists", "Another customer now has an id that you chose. Leave that id here.")
+    for ticket in leaving:
+        require_unjoined(ticket, together_with=list(ticket_pks))
     left_behind = set(old.address_keys) - {address.key for address in taken}
 
     with redirecting(actor, tickets):

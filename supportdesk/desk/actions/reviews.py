@@ -46,6 +46,7 @@ def ask_for_review(*, actor: Actor, incoming: Incoming, proposal: Proposal) -> R
 def _mark(ticket: Ticket, incoming: Incoming, proposal: Proposal) -> str:
     reply = [unix_line_ends(proposal.body), proposal.cc, str(proposal.format), proposal.files, proposal.actions]
     reply.extend([proposal.findings] if proposal.findings else [])
+    reply.extend([proposal.saved_reply] if proposal.saved_reply else [])
     return fingerprint(f"{incoming.mark(ticket.salt)} {reply!a}")[:32]
 
 
@@ -93,7 +94,7 @@ def _require_current(intake: Intake, incoming: Incoming) -> None:
         return
     ticket = intake.ticket
     message = intake.added or intake.repeated
-    if message and message.author == Author.CUSTOMER and customer_wrote_after(message):
+    if message and message.author == Author.CUSTOMER and customer_wrote_after(message, ticket):
         detail = "The customer has written again since this message, so its draft is out of date."
     elif incoming.context and as_text(clean_context(incoming.context)) != as_text(ticket.context):
         detail = "The ticket's context has changed since you first sent this one. Draft again with the new context."

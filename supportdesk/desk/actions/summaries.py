@@ -1,27 +1,27 @@
 """One mail to each lead when work has waited too long or a delivery needs a person. It holds counts, and no text."""
 
-import logging
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.core.mail import EmailMessage
 from django.db.models import Q
 from django.template.loader import render_to_string
 
 from approvals.delivery.models import Channel
 from supportdesk.core.lib.db import capped_count
 from supportdesk.core.tenants.access import Actor
+from supportdesk.core.tenants.copies import may_mail_the_team
+from supportdesk.core.tenants.hours import overdue_before
 from supportdesk.core.tenants.models import Membership, Role
 from supportdesk.desk.models import Summary
-from supportdesk.desk.queues import overdue, overdue_before, troubled_deliveries
+from supportdesk.desk.queues import overdue, troubled_deliveries
+from supportdesk.desk.team_mail import may_have_been_mailed
 
-logger = logging.getLogger(__name__)
 AT_MOST_EVERY = timedelta(hours=1)
 REMIND_AFTER = timedelta(hours=24)
 
 
 def send_summaries(*, now: datetime) -> None:
-    if not settings.EMAIL_IS_SET_UP:
+    if not may_mail_the_team():
         return
     leads = Membership.objects.filter(role__in=[Role.LEAD, Role.ADMIN], user__is_active=True)
     rested = leads.exclude(pk__in=Summary.objects.filter(sent_at__gt=now - AT_MOST_EVERY).values("pk"))
@@ -50,12 +50,5 @@ def _summarise(membership: Membership, now: datetime) -> None:
         return  # Another worker was first.
     url = settings.SUPPORTDESK_URL + actor.tenant.get_absolute_url()
     body = render_to_string("desk/summary.txt", {**counts, "tenant": actor.tenant, "url": url})
-    mail = EmailMessage(f"{actor.tenant.name}: support work is waiting", body, to=[actor.name])
-    mail.extra_headers["Auto-Submitted"] = "auto-generated"
-    try:
-        mail.send()
-    except OSError as error:
-        logger.warning("A summary mail failed with %s. Check EMAIL_URL.", type(error).__name__)
-        # Nothing was sent if the server was never reached. After any other failure, wait for the next summary.
-        if isinstance(error, ConnectionRefusedError):
-            mine.update(sent_at=last)
+    if not may_have_been_mailed(f"{actor.tenant.name}: support work is waiting", body, to=actor.name):
+        mine.update(sent_at=last)

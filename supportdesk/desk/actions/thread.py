@@ -15,6 +15,7 @@ from tickets.actions.threads import append_message, await_answer, mark_answered,
 from tickets.files import store_files
 from tickets.identity import Identity, sender_key_of
 from tickets.models import Author, Message, Ticket
+from tickets.queries import thread_messages
 from tickets.rules import MAX_SUBJECT
 
 UNDATED_DOUBTED_FOR = timedelta(days=1)
@@ -37,11 +38,12 @@ def with_sender(
     return replace(message, sender=sender, sender_key="" if is_vouched_for else sender_key_of(sender))
 
 
-def original_of(ticket: Ticket, message: IncomingMessage, *, comes_with_draft: bool) -> Message | None:
+def original_of(ticket: Ticket, message: IncomingMessage, *, main: Ticket, comes_with_draft: bool) -> Message | None:
     """The stored message that this one repeats.
 
     That is by its id, else by its Message-ID and text. With neither, it must equal one with the same time or, if it
     has no time either, the last one. A second draft for a message may come after the team's notes on the first.
+    `main` is the ticket whose thread it joins, which for a duplicate is another.
     """
     stored = ticket.messages
     own_id = message.external_id or message.email_message_id
@@ -60,9 +62,9 @@ def original_of(ticket: Ticket, message: IncomingMessage, *, comes_with_draft: b
     if message.sent_at:
         candidates = stored.filter(sent_at=message.sent_at, body=message.body)
     elif comes_with_draft:
-        candidates = stored.exclude(author=Author.NOTE).order_by("-pk")[:1]
+        candidates = thread_messages(main).exclude(author=Author.NOTE).order_by("-pk")[:1]
     else:
-        candidates = stored.order_by("-pk")[:1]
+        candidates = thread_messages(main).order_by("-pk")[:1]
     return next((each for each in candidates if _says_the_same(ticket, each, message)), None)
 
 
@@ -142,7 +144,9 @@ def update_unanswered(ticket: Ticket, message: Message, incoming: Incoming) -> N
         return
     if ticket.draft_count and holds_our_text(ticket, body=message.body, sent_at=message.sent_at):
         return  # It may be no more than our own reply, which answers only what its draft saw.
-    earlier = ticket.messages.filter(pk__in=ticket.unanswered)
+    earlier = Message.objects.filter(pk__in=ticket.unanswered)
+    if message.ticket_id != ticket.pk:  # What was said on a duplicate may be only that it is one.
+        earlier = earlier.filter(ticket=message.ticket_id)
     if incoming.message and incoming.message.sent_at:
         earlier = earlier.filter(sent_at__lt=message.sent_at)
     mark_answered(ticket, list(earlier.values_list("pk", flat=True)))

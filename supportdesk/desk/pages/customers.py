@@ -17,9 +17,11 @@ from supportdesk.core.admin.forms import ActionForm
 from supportdesk.core.admin.links import Menu
 from supportdesk.core.admin.pages import AdminRequest, whole_number
 from supportdesk.core.admin.screens import Screen
+from supportdesk.core.lib.db import holding
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.desk.actions.addresses import change_customer, set_address_standing
+from supportdesk.desk.actions.spam import unblock_sender
 from supportdesk.desk.presentation import visible
 from supportdesk.desk.records import Record
 from tickets.identity import Identity
@@ -75,7 +77,7 @@ class Customers(Screen):
         if not term:
             return queryset, False
         found = customers_matching(request.actor, term)
-        return queryset.filter(pk__in=found) if found else queryset.filter(name__icontains=term), False
+        return queryset.filter(pk__in=found) if found else queryset.filter(holding("name", term)), False
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
         doubtful = self.rows(request.actor).filter(maybe_joined=True)
@@ -120,4 +122,10 @@ def address(request: AdminRequest, pk: int) -> HttpResponse:
         messages.success(
             request, gettext("The address no longer finds this customer, and no reply of theirs goes there.")
         )
+    return redirect("admin:tickets_customer_change", pk)
+
+
+def unblock(request: AdminRequest, pk: int) -> HttpResponse:
+    unblock_sender(actor=request.actor, customer_pk=pk)
+    messages.success(request, gettext("Unblocked. What was kept aside so far stays under Spam."))
     return redirect("admin:tickets_customer_change", pk)

@@ -5,10 +5,10 @@ from typing import Any
 
 from allauth.mfa.models import Authenticator
 from django import forms
-from django.conf import settings
 from django.contrib import admin
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import Exists, Func, IntegerField, OuterRef, QuerySet
+from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -17,6 +17,8 @@ from supportdesk.core.admin.once import Secret
 from supportdesk.core.admin.screens import Screen
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.actions import invitations, people, tenants
+from supportdesk.core.tenants.actions.accounts import is_locked
+from supportdesk.core.tenants.copies import may_mail_the_team
 from supportdesk.core.tenants.models import Invitation, Membership, Team
 
 
@@ -61,7 +63,7 @@ class InviteForm(GrantForm):
         if not link:
             self.saved = gettext("The invitation was mailed to %s.") % email
             return None
-        why = gettext("The mail server didn't take it.") if settings.EMAIL_IS_SET_UP else gettext("No mail is set up.")
+        why = gettext("The mail server didn't take it.") if may_mail_the_team() else gettext("No mail can be sent.")
         advice = f"{why} " + gettext("Send it to %s yourself. It works once, for seven days.") % email
         return Secret(gettext("Invitation link"), link, advice)
 
@@ -78,7 +80,7 @@ class RemovalForm(ActionForm):
     title = _("Remove %s?")
     explanation = _(
         "Removing them takes effect at once, and stops any unsent reply that they approved. "
-        "The record keeps their name."
+        "Their open invitations end too. The record keeps their name."
     )
     button = _("Remove from this tenant")
     is_destructive = True
@@ -108,7 +110,10 @@ class Members(GrantScreen):
 
     @admin.display(description=_("login"), ordering="has_app")
     def two_factor(self, membership: Any) -> str:
-        return gettext("Two-factor") if membership.has_app else gettext("No two-factor")
+        login = gettext("Two-factor") if membership.has_app else gettext("No two-factor")
+        if is_locked(membership.user):
+            return format_html('{} <span class="tag failed">{}</span>', login, gettext("Locked for up to 15 minutes"))
+        return login
 
     @admin.display(description=_("email"), ordering="user__email")
     def email(self, membership: Membership) -> str:
@@ -140,7 +145,8 @@ class Invitations(GrantScreen):
     when_empty = _("Nobody has an open invitation.")
     add_form = InviteForm
     row_forms = {"withdraw": WithdrawalForm}
-    list_display = ("email", "role", "teams", "expires_at", "button")
+    list_display = ("email", "role", "teams", "invited_by", "expires_at", "button")
+    list_select_related = ("invited_by",)
     list_display_links = None
 
     @admin.display(description=_("action"))

@@ -21,10 +21,13 @@ from supportdesk.core.admin.paging import Pages
 from supportdesk.core.lib.errors import NotFound
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Actor, Permission, one
-from supportdesk.desk.actions.claims import claim_next
-from supportdesk.desk.navigation import counts_for
-from supportdesk.desk.queries import pending_drafts_of, with_people
-from supportdesk.desk.queues import QUEUES, Selection, overdue_before, troubled_deliveries
+from supportdesk.core.tenants.hours import overdue_before
+from supportdesk.core.webhooks.queries import failing_endpoints
+from supportdesk.desk.actions.claims import claim_next, next_draft
+from supportdesk.desk.counts import counts_for
+from supportdesk.desk.pages.tools import undo_button_for
+from supportdesk.desk.queries import last_event, pending_drafts_of, with_people
+from supportdesk.desk.queues import QUEUES, Selection, troubled_deliveries
 from supportdesk.desk.set_up import set_up_so_far
 from tickets.queries import visible_teams
 
@@ -41,6 +44,7 @@ def home(request: AdminRequest) -> HttpResponse:
     first = QUEUES["needs-draft" if is_drafter else "review"]
     _leave_run_unless(request, Selection())
     context: dict[str, Any] = {"queues": _tabs(request), "queue": first, "section": "home"}
+    context["failing"] = failing_endpoints(actor.tenant_id)
     if Permission.AUDIT in actor.permissions:
         context["troubled"] = troubled_deliveries(actor).select_related("ticket").order_by("-created_at")[:5]
     if Permission.CONFIGURE in actor.permissions:
@@ -76,7 +80,7 @@ def _tabs(request: AdminRequest) -> list[dict[str, Any]]:
 
 def _rows(request: AdminRequest, selection: Selection, limit: int | None = None) -> dict[str, Any]:
     tickets = selection.tickets(request.actor).values_list("pk", flat=True)
-    page = None if limit else Pages(tickets, request.GET.get("p")).current
+    page = None if limit else Pages(tickets, request.GET.get("p")).current_ids
     late = overdue_before(request.actor.tenant, timezone.now())
     shown = with_people(list(tickets[:limit] if page is None else page.object_list))
     pending = pending_drafts_of(shown)
@@ -99,9 +103,20 @@ def _leave_run_unless(request: AdminRequest, selection: Selection) -> None:
         del request.session[_run_key(request)]
 
 
+def _run_of(request: AdminRequest) -> dict[str, Any]:
+    return request.session.get(_run_key(request), {"selection": {}, "skipped": []})
+
+
+def whats_ahead(request: AdminRequest, current: Draft) -> str | None:
+    """The address of a picture of the draft that would come next. It changes whenever that draft's ticket does."""
+    run = _run_of(request)
+    draft = next_draft(request.actor, Selection(**run["selection"]), [*run["skipped"], current.ticket_id])
+    return reverse("admin:ahead", args=[draft.pk], query={"at": last_event(draft.ticket)}) if draft else None
+
+
 def open_next(request: AdminRequest, *, after: Draft | None = None, skip: Draft | None = None) -> HttpResponse:
     """Go on through the queue that the reviewer started on. A skipped draft stays out until they start again."""
-    run = request.session.get(_run_key(request), {"selection": {}, "skipped": []})
+    run = _run_of(request)
     if skip:
         run = request.session[_run_key(request)] = run | {"skipped": [*run["skipped"][-MAX_SKIPPED:], skip.ticket_id]}
     selection = Selection(**run["selection"])
@@ -137,6 +152,9 @@ def outcome(request: AdminRequest, pk: UUID) -> HttpResponse:
 
 def _outcome_of(actor: Actor, draft: Draft) -> dict[str, Any]:
     delivery = current_step(draft)
+    undo_button = undo_button_for(draft.ticket) if draft.state == DraftState.SUPERSEDED else ""
+    if undo_button:
+        return {"draft": draft, "undo_button": undo_button, "can_be_undone": True, "stage": "", "is_over": True}
     if not delivery:
         is_closing = closed_its_ticket(draft)
         is_first_approval = draft.state == DraftState.PENDING and draft.decisions.exists()

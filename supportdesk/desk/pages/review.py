@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse, JsonResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
@@ -19,25 +20,31 @@ from approvals.delivery.queries import actions_begun_on, explain
 from approvals.delivery.transports.resume import why_unreachable
 from approvals.edits import Edits
 from approvals.models import Draft, DraftState, Reason, Then, Verdict
-from approvals.queries import access_draft, channel_of, decisions_on, reply_in_flight
+from approvals.queries import access_draft, channel_of, decisions_on, pending_draft, reply_in_flight
+from approvals.rules import signature_for
+from approvals.saved.eligibility import Obstacle
 from conversations.actions.facts import RECALLED
 from conversations.queries import facts_about
 from supportdesk.core.admin.pages import AdminRequest, whole_number
+from supportdesk.core.audit.events import Event
+from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.errors import Conflict, Invalid, Refusal, TooLarge
+from supportdesk.core.lib.prepared import attach
 from supportdesk.core.lib.text import storable
 from supportdesk.core.tenants.access import Permission
+from supportdesk.core.tenants.hours import overdue_before
 from supportdesk.core.tenants.login.expiry import typed_before_login
 from supportdesk.core.tenants.models import SecondReviewer
 from supportdesk.desk.actions.changes import add_note
 from supportdesk.desk.actions.claims import claim_ticket
 from supportdesk.desk.news import news_for
-from supportdesk.desk.pages.queues import just_decided, last_decided, open_next
+from supportdesk.desk.pages import tools
+from supportdesk.desk.pages.queues import just_decided, last_decided, open_next, whats_ahead
 from supportdesk.desk.pages.redrafting import ask_for_new_draft
 from supportdesk.desk.pages.review_form import as_typed, choices_for, edits_in, with_uploads
 from supportdesk.desk.pages.typed import with_taken
 from supportdesk.desk.presentation import visible
 from supportdesk.desk.queries import last_event, other_senders, thread_of
-from supportdesk.desk.queues import overdue_before
 from tickets.identity import Identity, is_named_by
 from tickets.models import Status
 from tickets.queries import earlier_tickets, policy_for
@@ -65,8 +72,10 @@ def _save_what_else_was_typed(request: AdminRequest, draft: Draft) -> list[str]:
     """A note goes in with any button that leaves the page. Returns the keys of the fields that are now stored."""
     posted = request.POST
     pressed = posted.get("decision") or posted.get("do")
-    taken = [f"draft-{draft.pk}", f"draft-{draft.pk}-approved"] if pressed in ("approve", "reject", "keep") else []
-    if pressed in ("approve", "reject", "keep", "skip", "next", "undo") and posted.get("teamNote", "").strip():
+    stores_reply = pressed in ("approve", "approve_and_snooze", "reject", "keep")
+    leaves_page = stores_reply or pressed in ("skip", "next", "undo", *tools.BUTTONS)
+    taken = [f"draft-{draft.pk}", f"draft-{draft.pk}-approved"] if stores_reply else []
+    if leaves_page and posted.get("teamNote", "").strip():
         add_note(actor=request.actor, ticket_pk=draft.ticket_id, body=posted["teamNote"])
     elif pressed not in ("note", "redraft"):
         return taken
@@ -85,7 +94,17 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
         return None
     match posted.get("decision") or posted.get("do"):
         case "approve" if "decision" in posted:
-            return _approve(request, draft, edits)
+            return open_next(request, after=_approve(request, draft, edits))
+        case "approve_and_snooze" if "decision" in posted:
+            with transaction.atomic():
+                approved = _approve(request, draft, edits)
+                tools.snooze(request, approved.ticket, approved.ticket_revision, keeps_draft=True)
+            return open_next(request, after=approved)
+        case "snooze" | "duplicate" | "spam":
+            return open_next(request, after=_put_aside(request, draft, edits, version))
+        case "unsnooze" | "unjoin" | "unspam":
+            tools.use_tool(request, draft.ticket, version)
+            return redirect(pending_draft(draft.ticket) or draft.ticket)
         case "reject":
             reason = posted.get("reason", "").strip().lower()
             note = posted.get("note", "")
@@ -119,6 +138,18 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
     raise Invalid("Choose Approve or Reject.")
 
 
+@transaction.atomic
+def _put_aside(request: AdminRequest, draft: Draft, edits: Edits, version: int) -> Draft:
+    """What was typed is saved as a version first, so that an undo brings it back."""
+    if draft.state == DraftState.PENDING and edits.changes_to(draft):
+        draft = keep_text(actor=request.actor, draft_id=draft.pk, ticket_version=version, edits=edits)
+        version = draft.ticket_revision
+    elif draft.state == DraftState.SUPERSEDED and tools.undo_button_for(draft.ticket):
+        version = draft.ticket_revision  # Another tab put it aside first. Only a repeat of the same goes through.
+    tools.use_tool(request, draft.ticket, version)
+    return draft
+
+
 def _seen(request: AdminRequest) -> Seen:
     posted = request.POST
     return Seen(
@@ -126,14 +157,15 @@ def _seen(request: AdminRequest) -> Seen:
         ticket_version=whole_number(posted.get("ticketVersion")),
         policy_id=whole_number(posted["policy"]) if "policy" in posted else None,
         warnings=posted["warnings"].split() if "warnings" in posted else None,
+        seconds=whole_number(posted.get("secondsOnScreen")),
     )
 
 
-def _approve(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse:
+def _approve(request: AdminRequest, draft: Draft, edits: Edits) -> Draft:
     then = request.POST.get("thenOnce") or request.POST.get("then") or Then.WAIT
     if then not in Then.values:
         raise Invalid(f"then must be one of {', '.join(Then.values)}.")
-    approved = approve_draft(
+    return approve_draft(
         actor=request.actor,
         draft_id=draft.pk,
         seen=_seen(request),
@@ -141,12 +173,19 @@ def _approve(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse:
         acknowledged=request.POST.get("acknowledge", "").lower() not in ("", "off", "false", "0"),
         then=then,
     )
-    return open_next(request, after=approved)
 
 
-def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Refusal | None = None) -> HttpResponse:
+def ahead(request: AdminRequest, pk: UUID) -> HttpResponse:
+    """A picture of a draft's page, to show while a decision on the one before is stored. Nothing works on it."""
+    return _show(request, _draft(request, pk), QueryDict(), is_picture=True)
+
+
+def _show(
+    request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Refusal | None = None, is_picture: bool = False
+) -> HttpResponse:
     actor = request.actor
     ticket = draft.ticket
+    attach([ticket], "team")
     now = timezone.now()
     # Read before the thread, so that a message can be announced twice but never missed.
     event = last_event(ticket)
@@ -159,6 +198,8 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
         # Under "Sent" there may stand only what was sent.
         unsent_edit = as_it_stands["text"]
         as_it_stands = as_typed(draft, QueryDict(), actor.name)
+    earlier = earlier_tickets(actor, ticket, 5)
+    is_read_only = draft.is_erased or bool(ticket.erased_at)
     context = {
         "draft": draft,
         "ticket": ticket,
@@ -169,7 +210,11 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
         "last_event": event,
         "thread": thread_of(ticket),
         "policy": policy_for(ticket),
-        "earlier": earlier_tickets(actor, ticket, 5),
+        "earlier": earlier,
+        "mains": tools.may_be_main(ticket, earlier),
+        "undo_button": tools.undo_button_for(ticket),
+        "left_to_a_person": _why_left_to_a_person(draft),
+        "is_picture": is_picture,
         **_previous_try(draft),
         "facts": facts_about(actor, ticket.customer_id).select_related("ticket")[:RECALLED]
         if actor.tenant.facts
@@ -179,7 +224,8 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
         if ticket.draft_count > 1
         else [],
         "is_open": is_open,
-        "is_editable": Permission.WRITE in actor.permissions,
+        "is_editable": Permission.WRITE in actor.permissions and not is_read_only,
+        "can": {} if is_read_only else actor.can,
         "is_overdue": ticket.is_overdue(overdue_before(actor.tenant, now)),
         "reasons": Reason.choices,
         "thens": Then.choices,
@@ -191,6 +237,15 @@ def _show(request: AdminRequest, draft: Draft, typed: QueryDict, *, refusal: Ref
         **(_obstacles(request, as_it_stands["reply"]) if is_open else _delivery(draft)),
     }
     return render(request, "desk/review.html", context, status=refusal.status if refusal else 200)
+
+
+def _why_left_to_a_person(draft: Draft) -> Obstacle | None:
+    """For a draft whose saved reply has a standing approval."""
+    if not draft.pairing_id:
+        return None
+    events = AuditEvent.objects.filter(ticket_id=draft.ticket_id, target_id=str(draft.pk))
+    event = events.filter(event=Event.LEFT_TO_A_PERSON).first()
+    return Obstacle(event.data["reason"]) if event else None
 
 
 def _previous_try(draft: Draft) -> dict[str, Any]:
@@ -216,6 +271,8 @@ def _obstacles(request: AdminRequest, draft: Draft) -> dict[str, Any]:
         "workflow_trouble": draft.wait and why_unreachable(draft.wait, ticket.tenant),
         "has_no_way_out": draft.body and not draft.wait_id and not channel,
         "is_channel_held": draft.body and not draft.wait_id and channel and channel.held_until,
+        # Only a first version records its signature. A later one has it as part of its text.
+        "signature": draft.signature or signature_for("", channel),
         "in_flight": reply_in_flight(ticket),
         **_approvers(request, draft),
         "action_trouble": gate.why_actions_cannot_run(draft),
@@ -237,7 +294,7 @@ def _approvers(request: AdminRequest, reply: Draft) -> dict[str, Any]:
     return {
         "needs_two": needs_two,
         "needs_lead": gate.lacks_lead(ticket, reply, []),
-        "first_approval": next(iter(gate.standing_approvals(ticket, reply, now)), None) if needs_two else None,
+        "first_approval": next(iter(gate.valid_approvals(ticket, reply, now)), None) if needs_two else None,
         "awaits_me": gate.awaits(ticket, reply, request.actor.id, now),
     }
 
@@ -271,6 +328,7 @@ def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
             "stale": bool(news.stop or news.new_policy or draft.state != DraftState.PENDING),
             "isNews": bool(news),
             "ticketVersion": draft.ticket.revision,
+            "ahead": whats_ahead(request, draft) if request.POST.get("active") and is_mine_to_decide else None,
         }
     )
 

@@ -11,6 +11,7 @@ from approvals.actions.drafts import upload_files
 from approvals.edits import MAX_FILE_BYTES, Edits, require_room_for
 from approvals.models import Draft, DraftState, Extra, Format
 from approvals.queries import carried_for, dropped_extras, recipients_for
+from approvals.saved.blanks import blanks_in
 from approvals.warnings import refresh_warnings, setting_of, warnings_for
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.lib.errors import Invalid
@@ -92,6 +93,7 @@ def as_typed(draft: Draft, posted: QueryDict, editor: str) -> dict[str, Any]:
         "serious_first": sorted(reply.warnings, key=lambda each: not each["serious"]),
         "serious_keys": " ".join(warning_key(each, text) for each in reply.warnings if each["serious"]),
         "summaries": {each["key"]: each["summary"] for each in reply.actions},
+        "blanks": [f"{{{name}}}" for name in blanks_in(reply.body)],
         "dropped": dropped_extras(reply, draft.ticket),
     }
 

@@ -32,8 +32,9 @@ class SettingsForm(ActionForm):
     model_fields = tuple(name for name in tenants.SETTINGS if name not in ("paused", *tenants.RETENTION))
 
     def prepare(self) -> None:
+        self.fields["n8n_url"].label = Tenant._meta.get_field("n8n_url").verbose_name  # Django would give it a capital.
         self.initial["approval_ttl_hours"] = f"{self.row.approval_ttl_hours:g}"
-        for name in ("domains", "phones", "own_addresses", "forbidden_phrases"):
+        for name in tenants.LISTS:
             self.fields[name] = Lines(
                 label=self.fields[name].label, help_text=self.fields[name].help_text, required=False
             )
@@ -48,7 +49,7 @@ class TenantForm(ActionForm):
 
     def perform(self) -> None:
         assert self.actor.user
-        tenants.create_tenant(operator=self.actor.user, **self.cleaned_data)
+        self.leads_to = tenants.create_tenant(operator=self.actor.user, **self.cleaned_data).get_absolute_url()
 
 
 def settings_page(request: AdminRequest) -> HttpResponse:

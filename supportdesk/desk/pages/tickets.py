@@ -28,7 +28,7 @@ from supportdesk.core.lib.prepared import attach
 from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.login.expiry import typed_before_login
 from supportdesk.desk.actions import changes
-from supportdesk.desk.pages import bulk
+from supportdesk.desk.pages import bulk, tools
 from supportdesk.desk.pages.redrafting import ask_for_new_draft
 from supportdesk.desk.pages.triage import TriageForm
 from supportdesk.desk.pages.typed import with_taken
@@ -42,6 +42,7 @@ from tickets.queries import (
     earlier_tickets,
     ids_meant_by,
     tagged,
+    thread_messages,
     tickets_mentioning,
     visible_teams,
     visible_tickets,
@@ -59,6 +60,10 @@ class Tickets(Screen):
     list_display = ("external_id", "about", "who", "state", "priority", "team", "assignee", "channel", "opened")
     list_display_links = ("external_id", "about")
     list_select_related = ()
+    list_reads = (
+        *("external_id", "subject", "customer", "status", "priority", "team", "assignee", "channel"),
+        *("created_at", "revision", "erased_at"),
+    )
     # Sorting by another table's column would read all of both.
     sortable_by = ("external_id", "state", "priority", "channel", "opened")
     search_fields = ("external_id",)
@@ -179,6 +184,8 @@ def _act(request: AdminRequest, ticket: Ticket) -> HttpResponse:
             changes.reopen_ticket(**this)
         case "redraft":
             ask_for_new_draft(request, ticket, as_seen["ticket_version"], team_note=posted.get("note", ""))
+        case pressed if pressed in tools.BUTTONS:
+            tools.use_tool(request, ticket, as_seen["ticket_version"])
         case _:
             raise Invalid("Use one of the buttons on this page.")
     return redirect(ticket)
@@ -192,7 +199,9 @@ def _show(
         triage = TriageForm(None, actor=request.actor, row=ticket)
         if "priority" in typed:
             resume(triage, typed)
-    before = ticket.messages.filter(pk=whole_number(request.GET["before"])).first() if "before" in request.GET else None
+    before_pk = whole_number(request.GET.get("before"))
+    before = thread_messages(ticket).filter(pk=before_pk).first() if before_pk else None
+    earlier = earlier_tickets(request.actor, ticket, 10)
     steps = unresolved_deliveries(ticket)
     unresolved = next(iter(steps), None)
     ticket.tenant = request.actor.tenant
@@ -209,7 +218,9 @@ def _show(
         "failed": ticket.deliveries.order_by("created_at").last() if ticket.attention in UNDELIVERED else None,
         "explanation": unresolved
         and explain(unresolved, request.actor.tenant, None if unresolved.action else channel_of(ticket)),
-        "earlier": earlier_tickets(request.actor, ticket, 10),
+        "earlier": earlier,
+        "mains": tools.may_be_main(ticket, earlier),
+        "undo_button": tools.undo_button_for(ticket),
         "triage": triage,
         "typed": typed,
         "refusal": refusal,

@@ -96,11 +96,11 @@ class Tokens(GrantScreen):
 
     @admin.display(description=_("expiry"), ordering="expires_at")
     def expiry(self, token: Token) -> str:
-        return (
-            gettext("Ends %s") % localize(timezone.localtime(token.expires_at))
-            if token.expires_at
-            else gettext("No end")
-        )
+        end = min(filter(None, [token.expires_at, token.revoked_at]), default=None)
+        if not end:
+            return gettext("No end")
+        sentence = gettext("Ends %s") if token.works_at(timezone.now()) else gettext("Ended %s")
+        return sentence % localize(timezone.localtime(end))
 
     @admin.display(description=_("changes"))
     def history(self, token: Token) -> str:

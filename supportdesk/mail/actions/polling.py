@@ -11,6 +11,7 @@ from typing import IO
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F, QuerySet, Value
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -77,14 +78,25 @@ def _note_trouble(inbox: Inbox, trouble: Trouble, since: datetime) -> None:
 
 def _as_read(inbox: Inbox) -> QuerySet[Inbox]:
     """Its row, unless somebody else has changed that since we read it."""
-    fields = ("pk", "encrypted_url", "channel", "team_id", "uid_validity", "last_uid", "backlog", "paused")
-    return Inbox.objects.filter(**{field: getattr(inbox, field) for field in fields})
+    fields = ("pk", "encrypted_url", "channel", "team_id", "uid_validity", "last_uid", "taken", "paused")
+    return Inbox.objects.filter(**{field: getattr(inbox, field) for field in fields}, backlog__len=len(inbox.backlog))
 
 
 def _move_on(inbox: Inbox, **place: object) -> None:
     if not _as_read(inbox).update(**place, due_at=timezone.now() + CLAIM):
         raise _Overtaken
     vars(inbox).update(place)
+
+
+def _move_past(inbox: Inbox, uid: int, *, is_taken: bool) -> None:
+    """A backlog may have thousands of mails, so the database takes this one out of it."""
+    place = {"last_uid": max(uid, inbox.last_uid), "taken": inbox.taken + is_taken}
+    if uid not in inbox.backlog:
+        _move_on(inbox, **place)
+        return
+    rest = [each for each in inbox.backlog if each != uid]
+    _move_on(inbox, **place, backlog=RawSQL("array_remove(backlog, %s::bigint)", [uid]))
+    inbox.backlog = rest
 
 
 def _read(inbox: Inbox, mailbox: Mailbox) -> bool:
@@ -109,8 +121,7 @@ def _read(inbox: Inbox, mailbox: Mailbox) -> bool:
             is_large = is_there and listed[uid].size > LARGE
             with _turn_of_large_mail if is_large else nullcontext(), transaction.atomic():
                 was_in_backlog = uid in inbox.backlog
-                backlog = [each for each in inbox.backlog if each != uid]
-                _move_on(inbox, last_uid=max(uid, inbox.last_uid), backlog=backlog, taken=inbox.taken + is_there)
+                _move_past(inbox, uid, is_taken=is_there)
                 if is_there:
                     _store(inbox, file, may_be_history=was_in_backlog and bool(inbox.read_at))
     if withheld:
@@ -125,6 +136,11 @@ def _find_our_place(inbox: Inbox, mailbox: Mailbox) -> None:
     unread_since = min(since, (inbox.read_at or inbox.begins_at) - FIRST_LOOK_BACK)
     recent = mailbox.listing([uid for uid in mailbox.uids_since(unread_since - ANY_ZONE) if uid <= last_uid])
     backlog = [mail.uid for mail in recent if mail.arrived_at >= (since if mail.is_read else unread_since)]
+    if backlog and not inbox.read_at:
+        # The list is stored again with each mail. The newest need no place in it, as far back as none is left out.
+        left_out = set(mailbox.uids_after(min(backlog))) - set(backlog)
+        last_uid = max((uid for uid in left_out if uid <= last_uid), default=min(backlog) - 1)
+        backlog = [uid for uid in backlog if uid <= last_uid]
     _move_on(inbox, uid_validity=mailbox.uid_validity, last_uid=last_uid, backlog=backlog)
 
 

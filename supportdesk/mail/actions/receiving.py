@@ -45,6 +45,8 @@ def understand(source: IO[bytes], is_ours: IsOurs) -> Incoming:
         raise
     except TooComplex as error:
         return as_it_came(source, is_ours, why=str(error))
+    except RecursionError:  # The library's parser follows a header's comments to any depth.
+        return as_it_came(source, is_ours, why="One of its headers is nested too deeply.")
     except Exception as error:
         logger.warning("A mail couldn't be read: %s", type(error).__name__)
         return as_it_came(source, is_ours)

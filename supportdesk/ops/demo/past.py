@@ -30,7 +30,9 @@ def live_through(ticket: Begin) -> None:
         name = dice.choice(NAMES)
         asked = start + timedelta(weeks=week, hours=dice.uniform(0, 160))
         with clock_at(asked):
-            story = ticket(f"H-{n + 100}", person(name), subject, team=team).says(question.format(6000 + n))
+            story = ticket(f"H-{n + 100}", person(name), subject, team=team, tags=[subject.lower()]).says(
+                question.format(6000 + n)
+            )
             story.drafted(
                 f"Hi {name.split()[0]},\n\n{answer}", agent_version=version, cost=Decimal(VERSIONS[version][1])
             )

@@ -55,13 +55,13 @@ class Story:
         take_in(actor=self.n8n, incoming=replace(self.incoming, message=message))
         return self
 
-    def drafted(self, body: str, *actions: dict[str, Any], **more: Any) -> Self:
+    def drafted(self, body: str, *actions: dict[str, Any], saved_reply: str = "", **more: Any) -> Self:
         provenance = {"agent_name": "drafter", "runtime": "workflow", "model": "demo-model"} | USUAL_AGENT | more
         propose_draft(
             actor=self.n8n,
             ticket_id=self.incoming.ticket_id,
             ticket_version=self.ticket.revision,
-            proposal=Proposal(body, actions=list(actions), provenance=provenance),
+            proposal=Proposal(body, saved_reply, actions=list(actions), provenance=provenance),
         )
         return self
 
@@ -78,7 +78,9 @@ class Story:
         return self
 
     def delivered(self, **approval: Any) -> Self:
-        self.approved(**approval)
+        return self.approved(**approval).sent()
+
+    def sent(self) -> Self:
         for job in claim_deliveries(now=timezone.now()):
             job.record(job.call())
         return self

@@ -2,10 +2,16 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from pathlib import Path
+from unittest import mock
 
 from django.utils import timezone
 
+from supportdesk.core.lib import ledger
+from supportdesk.core.tenants.access import Actor
 from supportdesk.ops.demo.stage import Story, clock_at
+from supportdesk.privacy.actions.erasing import run_erasure, start_erasure
+from tickets.files import NewFile
 from tickets.identity import Identity
 from tickets.models import Author, Priority
 
@@ -50,6 +56,17 @@ def answered(ticket: Begin) -> None:
         .drafted("Hi Felix,\n\nI'm checking whether ORD-7590 has left our warehouse.")
         .says("Done, Felix: it goes to your office.", 60 * 19, Author.AGENT, sender="sam@acme.example")
     )
+
+
+def erased(ticket: Begin, lead: Actor) -> None:
+    story = (
+        ticket("T-27", person("Ruth Ellison"), "Please delete my data")
+        .says("I have sold my machine. Please delete everything that you hold about me.", 60 * 40)
+        .drafted("Hi Ruth,\n\nWe will do that today.")
+        .delivered(then="close")
+    )
+    with mock.patch.object(ledger.logger, "disabled", True):  # Its line for a restore would clutter the greeting.
+        run_erasure(start_erasure(actor=lead, customer_pk=story.ticket.customer_id))
 
 
 def in_trouble(ticket: Begin) -> None:
@@ -97,9 +114,14 @@ def without_a_draft(ticket: Begin) -> None:
 
 def to_review(ticket: Begin) -> None:
     order = {"order": "ORD-7802", "item": "Glass carafe, €49.00", "status": "delivered"}
+    photo = NewFile.clean("carafe.png", "image/png", Path(__file__).with_name("carafe.png").read_bytes())
     (
         ticket("T-41", person("Maya Okafor"), "The carafe arrived broken", team="shipping", context=order)
-        .says("Hello,\n\nORD-7802 came today, and the carafe is in pieces. I'd like my money back, please.", 45)
+        .says(
+            "Hello,\n\nORD-7802 came today, and the carafe is in pieces. I'd like my money back, please.",
+            45,
+            files=[photo],
+        )
         .drafted(
             "Hi Maya,\n\nI'm sorry that it reached you like that. I have refunded €49.00 on ORD-7802, and there is no "
             "need to send anything back.\n\nYou can follow it at https://acme-refunds.example.net/status.",
@@ -129,7 +151,7 @@ def to_review(ticket: Begin) -> None:
         ticket("T-43", person("Jonas Lindqvist"), "Which grind for espresso?")
         .says(
             "Setting 8 tastes sour. What should I try?\n\nOn Tuesday, Acme wrote:\n"
-            + "> Welcome to Acme! Your Brew One is on its way, and this mail tells you how to get started.\n" * 4,
+            "> Welcome to Acme! Your Brew One is on its way, and this mail tells you how to get started.",
             34,
         )
         .drafted(

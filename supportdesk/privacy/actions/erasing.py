@@ -28,6 +28,7 @@ from supportdesk.privacy.models import Erasure
 from supportdesk.privacy.receipt import left_sessions
 from supportdesk.privacy.subject import RememberedRecord, Subject
 from supportdesk.reports.quality.actions import update_figures
+from tickets import files
 from tickets.actions.customers import lock_with_tickets
 from tickets.erasure import scrub_customer
 from tickets.identity import Identity
@@ -62,8 +63,15 @@ def _counts(customer: Customer) -> dict[str, int]:
         for rows in (record.messages(), record.drafts())
         for is_held in rows.exclude(ticket__in=tickets).values_list("ticket__customer__legal_hold", flat=True)
     ]
+    with_files = [
+        rows.filter(ticket__in=tickets).exclude(attachments=[]) for rows in (record.messages(), record.drafts())
+    ]
+    listed = [
+        entry for rows in with_files for entries in rows.values_list("attachments", flat=True) for entry in entries
+    ]
     return {
         "tickets": tickets.count(),
+        "files": len({entry["id"] for entry in files.held(listed)}),
         "messages": record.messages().filter(ticket__in=tickets).count(),
         "drafts": record.drafts().filter(ticket__in=tickets).count(),
         "unsent": deliveries.filter(state__in=UNSENT).count(),

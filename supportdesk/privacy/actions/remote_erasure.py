@@ -30,6 +30,8 @@ def delete_from(source: Source, subject: Subject, erasure: Erasure, *, is_read: 
     try:
         with open_source(source) as store:
             if is_vectors:
+                # This refuses a wrong key, under which finding nothing would pass for success.
+                Source.objects.filter(pk=source.pk).update(traits=store.traits())
                 deleted += _delete_vectors(store, subject)
             else:
                 deleted += _delete_sessions(store, source, subject, set(bars.values_list("mark", flat=True)))

@@ -13,7 +13,7 @@ from django.utils import timezone
 from approvals.delivery.models import UNRESOLVED, Delivery
 from approvals.erasure import delete_replies
 from approvals.models import Draft
-from conversations.actions.purging import old_sessions, purge_session
+from conversations.actions.purging import old_sessions, purge_sessions
 from conversations.actions.sessions import reattach
 from conversations.actions.sync import open_source
 from conversations.models import HUSK, Conversation, Fact, OverruledFact, Session, Source, Turn
@@ -23,6 +23,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.db import delete_rows, in_batches, validate
+from supportdesk.core.lib.progress import Progress, unwatched
 from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.actions.tenants import RETENTION
@@ -31,14 +32,13 @@ from supportdesk.desk.erasure import forget_calls, forget_copies
 from supportdesk.desk.records import Record, all_claims_on
 from supportdesk.privacy.actions.holds import held_record, require_no_hold
 from supportdesk.privacy.models import Purge
-from supportdesk.reports.models import Score
-from supportdesk.reports.quality.actions import update_figures
+from supportdesk.reports.quality.actions import forget_scores, update_figures
 from tickets.erasure import delete_customers, delete_tickets
 from tickets.models import Customer, Message, Status, Ticket
 from tickets.people import with_whose
 from tickets.queries import lockable
 
-BATCH = 100
+BATCH = 250
 EVERY = timedelta(hours=1)
 SLICE_SECONDS = 10
 
@@ -64,11 +64,14 @@ def expired_tickets(tenant: Tenant, before: datetime) -> QuerySet[Ticket]:
         Q(created_at__lt=before) | Exists(messages),
         ~Exists(messages.filter(position__gte=before)),
         ~Exists(arrivals.filter(at__gte=before).exclude(data__has_key="imported")),
+        ~Exists(Message.objects.filter(ticket__duplicate_of=OuterRef("pk"), position__gte=before)),
         ~Exists(Draft.objects.filter(**this, created_at__gte=before)),
         ~Exists(Fact.objects.filter(**this, confirmed_at__gte=before)),
         ~Exists(Delivery.objects.filter(is_open, **this)),
         tenant=tenant,
         status__in=[Status.SENT, Status.CLOSED],
+        snoozed_until=None,
+        duplicate_of=None,  # It is part of the other ticket's thread for as long as that is kept.
     ).exclude(pk__in=held.ticket_pks)
 
 
@@ -87,7 +90,9 @@ def preview_purge(*, actor: Actor, tenant: Tenant) -> dict[str, int]:
     return counts
 
 
-def purge(*, actor: Actor, now: datetime, seconds: float | None = None) -> tuple[Counter[str], bool]:
+def purge(
+    *, actor: Actor, now: datetime, seconds: float | None = None, progress: Progress = unwatched
+) -> tuple[Counter[str], bool]:
     """Returns what went, and whether that was all. The settings and holds are read again for each batch."""
     deadline = seconds and time.monotonic() + seconds
     gone = Counter[str]()
@@ -96,6 +101,7 @@ def purge(*, actor: Actor, now: datetime, seconds: float | None = None) -> tuple
     for batches in (_purge_turns, _purge_tickets):
         for counts in batches(actor, now):
             gone += counts
+            progress(counts["tickets"] + counts["turns"])
             if deadline and time.monotonic() > deadline and gone:
                 return gone, False
     return gone, True
@@ -121,12 +127,12 @@ def _delete_batch(actor: Actor, candidates: list[int], now: datetime) -> Counter
         return Counter()
     tickets = list(expired_tickets(actor.tenant, before).filter(pk__in=locked).only("external_id"))
     pks = [ticket.pk for ticket in tickets]
-    for ticket in tickets:
-        audit.record(Event.TICKET_PURGED, actor=actor, target=ticket)
+    audit.record_all(audit.entry_for(Event.TICKET_PURGED, actor=actor, target=ticket) for ticket in tickets)
     customers = _everyone_on(pks)
     _keep_what_tickets_say_of_sessions(actor, tickets)
     Session.objects.filter(ticket__in=pks).update(ticket=None)
-    for model in (Conversation, Fact, Score):
+    forget_scores(actor.tenant_id, pks)
+    for model in (Conversation, Fact):
         delete_rows(model._default_manager.filter(ticket_id__in=pks))
     forget_copies(pks)
     forget_calls(pks)
@@ -190,7 +196,7 @@ def _purge_sessions(actor: Actor, sessions: list[Session], now: datetime, store:
         return Counter()
     held = held_record(actor.tenant_id).memory(Session.objects.filter(pk__in=[each.pk for each in sessions])).pks
     free = [each for each in sessions if each.pk not in held]
-    turns = sum(purge_session(actor, each.pk, before, store) for each in free)
+    turns = purge_sessions(actor, [each.pk for each in free], before, store)
     return Counter(turns=turns, customers=_delete_customers(actor, {pk for each in free for pk in each.customer_ids}))
 
 

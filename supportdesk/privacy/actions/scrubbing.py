@@ -22,7 +22,7 @@ from supportdesk.privacy.subject import Subject
 from tickets.erasure import scrub_messages, scrub_ticket
 from tickets.models import Message, Ticket
 from tickets.people import with_whose
-from tickets.queries import lockable
+from tickets.queries import lock_main_of, lockable
 
 
 def forget_tickets(actor: Actor, subject: Subject) -> int:
@@ -69,6 +69,11 @@ def _erase_their_part(actor: Actor, subject: Subject, ticket_pk: int) -> int:
         return len(drafts) + len(messages)
     forget_copies([ticket.pk])
     _stop_waiting_for(actor, ticket, [message.pk for message in messages])
+    if ticket.duplicate_of_id:
+        main = lock_main_of(ticket)
+        forget_copies([main.pk])
+        _stop_waiting_for(actor, main, [message.pk for message in messages])
+        ask_for_draft(main, "ticket_changed")
     for row in (*drafts, *messages):
         audit.record(Event.ERASED, actor=actor, target=row)
     scrub_messages(ticket, ticket.messages.filter(pk__in=[message.pk for message in messages]))

@@ -1,7 +1,6 @@
 """The Quality page, the drafts behind each figure, and their exports."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
 from django import forms
@@ -14,6 +13,7 @@ from django.utils.translation import gettext_lazy
 from approvals.checks.kinds import LABELS
 from approvals.models import Draft, Reason
 from approvals.queries import visible_drafts
+from approvals.saved.queries import nearest_first
 from supportdesk.core.admin.filters import Days
 from supportdesk.core.admin.pages import AdminRequest
 from supportdesk.core.admin.paging import Pages
@@ -24,16 +24,28 @@ from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.spreadsheets import csv_response
 from supportdesk.core.lib.text import storable
 from supportdesk.core.tenants.access import Permission
-from supportdesk.reports.models import Price
+from supportdesk.reports.models import Price, Score
 from supportdesk.reports.outcomes import outcome_of
 from supportdesk.reports.quality.actions import set_price, update_figures
 from supportdesk.reports.quality.charts import line_chart
 from supportdesk.reports.quality.examples import exported_examples
-from supportdesk.reports.quality.figures import ENOUGH, FACETS, GROUPINGS, Figures, Share, Slice, difference, parts_of
+from supportdesk.reports.quality.figures import (
+    ENOUGH,
+    FACETS,
+    GROUPINGS,
+    Figures,
+    Share,
+    Slice,
+    difference,
+    over_all_weeks,
+    parts_of,
+)
 from supportdesk.reports.quality.scoring import MEASURES
 from tickets.queries import visible_teams
 
 TREND_WEEKS = 26
+MAX_ROWS = 100
+NEAREST = 5
 
 
 class SliceForm(Days):
@@ -72,10 +84,14 @@ def quality_page(request: AdminRequest) -> HttpResponse:
     form = slice_form(request)
     part = slice_of(request, form)
     grouping = form.cleaned_data["by"] or "agent"
-    rows = part.figures(grouping)
     if request.GET.get("format") == "csv":
-        return _csv(request, rows)
-    versions = rows if grouping == "agent" else part.figures("agent")
+        return _csv(request, part.figures(grouping))
+    weekly = part.figures_by("agentName", "agentVersion", "week")
+    versions = over_all_weeks(weekly)
+    rows = versions if grouping == "agent" else part.figures(grouping)
+    left_out = len(rows) - MAX_ROWS if grouping == "tag" else 0
+    if left_out > 0:
+        rows = sorted(rows, key=lambda each: -each.n["proposals"])[:MAX_ROWS]
     context = {
         "form": form,
         "grouping": GROUPINGS[grouping][0],
@@ -85,10 +101,12 @@ def quality_page(request: AdminRequest) -> HttpResponse:
         ],
         "everything": Figures({}).link_within(part),
         "versions": versions,
+        "left_out": max(left_out, 0),
+        "pairings": nearest_first(request.actor).filter(in_a_row__gt=0).exclude(approvals__ended_for="")[:NEAREST],
         "section": "quality",
     }
     pair = _pair(request, versions)
-    return render(request, "reports/quality.html", context | _comparison(part, pair) | _trends(part, pair))
+    return render(request, "reports/quality.html", context | _comparison(part, pair) | _trends(part, pair, weekly))
 
 
 def _reasons(figures: Figures) -> list[tuple[str, Any, int]]:
@@ -140,10 +158,10 @@ def _verdict(pair: list[Figures], a: Share, b: Share) -> str:
     }
 
 
-def _trends(part: Slice, versions: list[Figures]) -> dict[str, Any]:
+def _trends(part: Slice, versions: list[Figures], weekly: list[Figures]) -> dict[str, Any]:
     """Week by week, for the versions being compared."""
     lines = {
-        each.label: {week.key["week"]: week for week in replace(part, only=part.only | each.key).figures("week")}
+        each.label: {week.key["week"]: week for week in weekly if each.key.items() <= week.key.items()}
         for each in versions
     }
     weeks = sorted({week for line in lines.values() for week in line})[-TREND_WEEKS:]
@@ -160,7 +178,7 @@ def _trends(part: Slice, versions: list[Figures]) -> dict[str, Any]:
     table = [
         {
             "version": each.label,
-            "link": figures.link_within(replace(part, only=part.only | each.key)),
+            "link": figures.link_within(part),
             **figures.as_dict(),
         }
         for week in weeks
@@ -190,8 +208,9 @@ def drafts_page(request: AdminRequest) -> Any:
         lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in exported_examples(request.actor, scores))
         headers = {"Content-Disposition": 'attachment; filename="examples.jsonl"'}
         return StreamingHttpResponse(lines, content_type="application/x-ndjson", headers=headers)
-    page = Pages(scores.order_by("-tally_id", "pk"), request.GET.get("p")).current
-    shown = list(page.object_list)
+    page = Pages(scores.order_by("-tally_id", "pk"), request.GET.get("p")).current_ids
+    by_pk = Score.objects.in_bulk(page.object_list)
+    shown = [by_pk[pk] for pk in page.object_list if pk in by_pk]
     drafts = (
         visible_drafts(request.actor)
         .select_related("ticket", "delivery")

@@ -3,22 +3,26 @@
 import math
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from functools import reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import F, Q, QuerySet, Sum, Value
+from django.contrib.postgres.expressions import ArraySubquery
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import Aggregate, BigIntegerField, F, Q, QuerySet, Value
 from django.db.models.functions import Coalesce, TruncMonth, TruncWeek
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
 from approvals.models import Reason
+from supportdesk.core.lib.db import AnyOf
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.reports.models import Price, Score, Tally
 from supportdesk.reports.quality.scoring import MEASURES, NANO
+from tickets.queries import tagged, visible_tickets
 
 # What a report can be grouped or narrowed by.
 FACETS: dict[str, Any] = {
@@ -28,6 +32,7 @@ FACETS: dict[str, Any] = {
     "model": F("model"),
     "policyRevision": F("policy"),
     "team": Coalesce(F("team__name"), Value("")),
+    "tag": F("tag"),
     "day": F("day"),
     "week": TruncWeek("day"),
     "month": TruncMonth("day"),
@@ -38,12 +43,20 @@ GROUPINGS = {
     "model": (_("Model"), ("model",)),
     "policy": (_("Policy revision"), ("policyRevision",)),
     "team": (_("Team"), ("team",)),
+    "tag": (_("Tag"), ("tag",)),
     "day": (_("Day"), ("day",)),
     "week": (_("Week"), ("week",)),
     "month": (_("Month"), ("month",)),
 }
 ENOUGH = 30
 Z = 1.96
+
+
+class _Totals(Aggregate):
+    """The sum of each measure. As one expression it is built ten times as quickly as with a `Sum` for each."""
+
+    template = "ARRAY[" + ", ".join(f"sum(sums[{place}])" for place in range(1, len(MEASURES) + 1)) + "]::bigint[]"
+    output_field = ArrayField(BigIntegerField())
 
 
 def parts_of(measure: str) -> tuple[str, ...]:
@@ -60,10 +73,11 @@ class Slice:
     until: date | None = None
     only: dict[str, Any] = field(default_factory=dict)
 
-    def tallies(self) -> QuerySet[Tally]:
+    def tallies(self, *, by_tag: bool = False) -> QuerySet[Tally]:
         self.actor.require(Permission.AUDIT)
         tallies = self.actor.scoped(Tally.objects.all(), team="team_id")
         tallies = tallies.filter(day__range=(self.since or date.min, self.until or date.max))
+        tallies = tallies.exclude(tag="") if by_tag or "tag" in self.only else tallies.filter(tag="")
         return tallies.alias(**{f"is_{name}": FACETS[name] for name in self.only}).filter(
             **{f"is_{name}": value for name, value in self.only.items()}
         )
@@ -74,9 +88,12 @@ class Slice:
         def adds_to_it(column: str) -> Q:
             return reduce(or_, (Q(**{f"{column}__{MEASURES.index(each)}__gt": 0}) for each in parts_of(measure)))
 
-        return Score.objects.filter(
-            adds_to_it("values"), tally__in=self.tallies().filter(adds_to_it("sums")).values("pk")
-        )
+        if "tag" in self.only:
+            whatever_the_tag = replace(self, only={name: each for name, each in self.only.items() if name != "tag"})
+            tickets = tagged(visible_tickets(self.actor), self.only["tag"])
+            return whatever_the_tag.scores(measure).filter(ticket_id__in=tickets.values("pk"))
+        tallies = self.tallies().filter(adds_to_it("sums")).values("pk")
+        return Score.objects.filter(adds_to_it("values"), AnyOf(F("tally_id"), ArraySubquery(tallies)))
 
     def by_check(self) -> dict[str, Counter[str]]:
         """For each code, what became of the proposals that had such a warning."""
@@ -87,16 +104,29 @@ class Slice:
         return counts
 
     def figures(self, grouping: str) -> list["Figures"]:
-        names = GROUPINGS[grouping][1]
+        return self.figures_by(*GROUPINGS[grouping][1])
+
+    def figures_by(self, *names: str) -> list["Figures"]:
         keys = {f"by_{name}": FACETS[name] for name in names}
-        sums = {f"sum_{measure}": Sum(f"sums__{n}") for n, measure in enumerate(MEASURES)}
-        prices = {price.model: price for price in self.actor.scoped(Price.objects.all())}
+        prices = {price.model: price for price in self.actor.fetch(Price, "true")}
         groups: dict[tuple, Figures] = {}
-        for row in self.tallies().annotate(**keys).values(*keys, "model").annotate(**sums):
+        rows = self.tallies(by_tag="tag" in names).annotate(**keys).values(*keys, "model")
+        for row in rows.annotate(totals=_Totals()):
             key = tuple(row[name] for name in keys)
             figures = groups.setdefault(key, Figures(dict(zip(names, key, strict=True))))
-            figures.add({measure: int(row[f"sum_{measure}"]) for measure in MEASURES}, prices.get(row["model"]))
+            figures.add(dict(zip(MEASURES, row["totals"], strict=True)), prices.get(row["model"]))
         return [groups[key] for key in sorted(groups, key=_naturally) if groups[key].n["proposals"]]
+
+
+def over_all_weeks(weekly: list["Figures"]) -> list["Figures"]:
+    """Adds up figures that were grouped by week as well, which spares a second reading of the tallies."""
+    totals: dict[tuple, Figures] = {}
+    for each in weekly:
+        key = {name: value for name, value in each.key.items() if name != "week"}
+        total = totals.setdefault(tuple(key.values()), Figures(key))
+        total.n.update(each.n)
+        total.known_cost += each.known_cost
+    return list(totals.values())
 
 
 def _naturally(key: tuple) -> list:
@@ -141,17 +171,18 @@ class Figures:
 
     @property
     def judged(self) -> int:
-        """A superseded draft was never judged, so it is outside every rate, though inside the cost."""
+        """A draft that was superseded, or approved in advance, is outside every rate, though inside the cost."""
         return self.accepted + self.n["rejected"]
 
     def as_dict(self) -> dict[str, Any]:
         n = self.n
         unknown_costs = self.n["proposals"] - self.n["costed"]
-        estimate = _ratio(float(self.known_cost) * n["proposals"], n["costed"] * self.accepted, 9)
+        estimate = _ratio(float(self.known_cost) * n["proposals"], n["costed"] * (self.accepted + n["standing"]), 9)
         return self.key | {
             "proposals": n["proposals"],
             "approvedUnedited": n["unedited"],
             "approvedEdited": n["edited"],
+            "approvedInAdvance": n["standing"],
             "rejected": n["rejected"],
             "rejectedByReason": {reason: n[f"rejected_{reason}"] for reason in Reason.values},
             "superseded": n["superseded"],

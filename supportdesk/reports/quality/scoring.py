@@ -7,7 +7,7 @@ from datetime import datetime
 from rapidfuzz.distance import Levenshtein
 
 from approvals.delivery.models import State
-from approvals.models import Draft, DraftState, Verdict
+from approvals.models import Decision, Draft, DraftState, Verdict
 
 NANO = 10**9
 WORDING = ("body", "cc", "format", "attachments")
@@ -25,6 +25,7 @@ MEASURES = (
     *("edit_permille", "warned", "decided", "decision_seconds", "first_replies", "first_reply_seconds"),
     *("failed", "unknown", "costed", "nano_cost", "tokens_only", "prompt_tokens", "completion_tokens"),
     *("actions_approved", "actions_changed", "actions_removed"),
+    "standing",
 )
 # How many of them, from the start, are also summed for each check.
 PER_CHECK = 4
@@ -71,13 +72,17 @@ def score(lineage: Sequence[Draft], first_reply: tuple[Draft, datetime] | None) 
         **_cost(proposal),
         **_actions(lineage),
     }
-    decided = [decision.created_at for draft in lineage for decision in draft.decisions.all()]
+    decided = [decision.created_at for draft in lineage for decision in _read_by_a_person(draft)]
     if decided:
         found |= {"decided": 1, "decision_seconds": _seconds(proposal.created_at, min(decided))}
     if first_reply and first_reply[0] in lineage:
         sent, asked_at = first_reply
         found |= {"first_replies": 1, "first_reply_seconds": _seconds(asked_at, sent.delivery.claimed_at or asked_at)}
     return [found.get(measure, 0) for measure in MEASURES]
+
+
+def _read_by_a_person(draft: Draft) -> list[Decision]:
+    return [decision for decision in draft.decisions.all() if not decision.standing_id]
 
 
 def _seconds(start: datetime, end: datetime) -> int:
@@ -112,6 +117,8 @@ def _verdict(lineage: Sequence[Draft]) -> dict[str, int]:
     if final.state != DraftState.REJECTED and not _delivery_state(final):
         # A reply that didn't arrive stays accepted while its copy waits to be sent again.
         final = next((each for each in lineage[::-1] if _delivery_state(each) in (State.FAILED, State.BOUNCED)), final)
+    if _delivery_state(final) and not _read_by_a_person(final):
+        return {"standing": 1}
     if _delivery_state(final):
         is_readdressed = final.usual_recipient or final.is_subject_chosen
         is_reworded = any(getattr(final, field) != getattr(proposal, field) for field in WORDING)

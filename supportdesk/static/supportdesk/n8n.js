@@ -6,14 +6,12 @@
   let shown = "";
 
   async function refresh() {
-    // A redirect is to the login page, which doesn't belong in the panel.
-    const answer = await fetch(panel.dataset.status, { redirect: "error" });
-    const html = answer.ok ? await answer.text() : shown;
+    const html = (await fetchText(panel.dataset.status)) ?? shown;
     if (html !== shown && !panel.contains(document.activeElement)) panel.innerHTML = shown = html;
   }
 
   async function watch() {
-    if (!document.hidden) await refresh().catch(() => {});
+    if (!document.hidden) await refresh();
     setTimeout(watch, 3000);
   }
 

@@ -16,11 +16,40 @@ function onEachPage(setUp) {
   setUp(thisPage.signal);
 }
 
+// The text of an answer, or null if it was refused or cut off, or if the page has gone meanwhile.
+// A redirect is to the login page, which is no answer either.
+async function fetchText(url, options) {
+  try {
+    const response = await fetch(url, { redirect: "error", ...options });
+    return response.ok ? await response.text() : null;
+  } catch {
+    return null;
+  }
+}
+
+async function fetchJson(url, options) {
+  return JSON.parse(await fetchText(url, options));
+}
+
 // Posts a form and shows the answer without loading a new document, which takes half as long.
-async function submitInPlace(form, button) {
+// A `picture` of the page that is expected stands in until the answer is here.
+async function submitInPlace(form, button, picture) {
   const body = new FormData(form, button);
-  const response = await fetch(form.getAttribute("action"), { method: "POST", body });
-  const next = new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = document.body;
+  const scrolled = scrollY;
+  if (picture) {
+    page.replaceWith(picture);
+    scrollTo(0, 0);
+  }
+  let response, next;
+  try {
+    response = await fetch(form.getAttribute("action"), { method: "POST", body });
+    next = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch (error) {
+    picture?.replaceWith(page);
+    scrollTo(0, scrolled);
+    throw error;
+  }
   thisPage.abort();
   thisPage = new AbortController();
   history[response.redirected ? "pushState" : "replaceState"](null, "", response.url);
@@ -78,6 +107,34 @@ document.addEventListener("keydown", (event) => {
   button.click();
 });
 
+// One tool is open at a time. Enter presses its first button, Ctrl+Enter its last, and no other key leaves it.
+onEachPage((signal) => {
+  const tools = [...document.querySelectorAll("[data-tool]")];
+  for (const tool of tools) {
+    tool.querySelector("summary").addEventListener("click", (event) => {
+      event.preventDefault();
+      for (const each of tools) each.open = each === tool && !tool.open;
+      if (!tool.open) return;
+      tool.querySelector("input:checked, input").focus();
+      tool.scrollIntoView({ block: "nearest" });
+    });
+  }
+  const onKey = (event) => {
+    const tool = event.target.closest?.("[data-tool][open]");
+    if (!tool || event.isComposing) return;
+    event.stopPropagation();
+    if (event.key === "Escape") {
+      tool.open = false;
+      event.target.blur();
+    } else if (event.key === "Enter" && event.target.matches("input")) {
+      event.preventDefault();
+      const buttons = [...tool.querySelectorAll("button")];
+      if (!event.repeat) buttons.at(event.ctrlKey || event.metaKey ? -1 : 0).click();
+    }
+  };
+  addEventListener("keydown", onKey, { capture: true, signal });
+});
+
 onEachPage(() => {
   for (const button of document.querySelectorAll("[data-opens]")) {
     button.hidden = false;
@@ -96,6 +153,8 @@ onEachPage(() => {
       for (const box of all.form.querySelectorAll("[name=_selected_action]")) box.checked = all.checked;
     });
   }
+  // On a phone, the reason for a refusal may stand far down the page.
+  document.querySelector(".notice.error[role=alert]")?.scrollIntoView({ block: "center" });
   document.querySelector("[data-prints]")?.addEventListener("click", () => print());
 });
 
@@ -111,8 +170,7 @@ onEachPage((signal) => {
   signal.addEventListener("abort", () => clearInterval(ticking));
 
   async function follow() {
-    const response = await fetch(toast.dataset.outcome, { signal, redirect: "error" }).catch(() => null);
-    const news = response?.ok && (await response.json());
+    const news = await fetchJson(toast.dataset.outcome, { signal });
     if (news && news.stage !== toast.dataset.stage) {
       toast.dataset.stage = news.stage;
       toast.querySelector(".outcome").innerHTML = news.html;

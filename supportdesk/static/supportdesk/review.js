@@ -1,11 +1,8 @@
-// The review screen: keys, live warnings, and news of the ticket. It builds on pages.js.
+// The review screen's decisions and keys. It builds on pages.js, and sets up review-edits.js and review-news.js.
 "use strict";
 
-const WATCH_EVERY = 2000;
-const IDLE_AFTER = 120000;
 // After a decision, the next draft can't be decided until it has been on screen this long.
 const READING_PAUSE = 700;
-const REPLY_FIELD = /^(body|recipient|cc|addCc|subject|format|uploaded|removeFile|newAction|removeAction|argument-.*)$/s;
 
 const button = (value) => document.querySelector(`button[value=${value}]`);
 const tickBox = () => document.querySelector("[name=acknowledge]");
@@ -14,8 +11,7 @@ const seriousKeys = () => document.querySelector("[name=warnings]").value.split(
 async function ask(form, url, fields) {
   const body = new URLSearchParams(fields);
   body.set("csrfmiddlewaretoken", form.elements.csrfmiddlewaretoken.value);
-  const response = await fetch(url, { method: "POST", body, redirect: "error" }).catch(() => null);
-  return response?.ok ? response.json() : null;
+  return fetchJson(url, { method: "POST", body });
 }
 
 // Turns the deciding buttons off for as long as there is a reason.
@@ -83,7 +79,7 @@ function setUpDecisions(form, guard, signal) {
   document.addEventListener("keydown", hammered, { capture: true, signal });
 
   const stillUnseen = watchUnseen(form, signal);
-  button("approve")?.addEventListener("click", (event) => {
+  const approve = (event) => {
     const tick = tickBox();
     const [unseen] = stillUnseen;
     if (event.detail > 1) event.preventDefault();
@@ -96,7 +92,8 @@ function setUpDecisions(form, guard, signal) {
       event.preventDefault();
       askFor(tick, tick.labels[0].dataset.needed);
     }
-  });
+  };
+  for (const each of document.querySelectorAll("[data-approves]")) each.addEventListener("click", approve);
   const reject = (event) => {
     const wasOpen = "open" in rejecting.dataset;
     if (form.elements.reason.value && wasOpen) return;
@@ -116,15 +113,23 @@ function askFor(field, message) {
   setTimeout(() => field.setCustomValidity(""), 2500);
 }
 
+// How long the draft has been on the screen, for the figures by reviewer.
+function setUpClock(form, signal) {
+  const field = form.elements.secondsOnScreen;
+  const ticking = setInterval(() => document.hidden || (field.value = Number(field.value) + 1), 1000);
+  signal.addEventListener("abort", () => clearInterval(ticking));
+}
+
 // Someone who works by keyboard gets the next draft in place. If that fails, the form is posted as usual.
-function setUpQuickSubmit(form, guard, signal) {
+function setUpQuickSubmit(form, guard, ahead, signal) {
   let byKey = false;
   document.addEventListener("click", (event) => (byKey = !event.isTrusted), { capture: true, signal });
   form.addEventListener("submit", (event) => {
     if (!byKey) return;
     event.preventDefault();
     if (guard.reasons.has("sending")) return;
-    const sending = submitInPlace(form, event.submitter);
+    const movesOn = ["approve", "reject", "skip"].includes(event.submitter?.value);
+    const sending = submitInPlace(form, event.submitter, movesOn ? ahead.picture : null);
     guard.set("sending", true);
     sending.catch(() => {
       guard.set("sending", (byKey = false));
@@ -178,7 +183,7 @@ function setUpKeys(form, warnings, signal) {
   const commands = commandsFor(form, warnings);
   const onKey = (event) => {
     const key = event.key.toLowerCase();
-    if (event.isComposing || document.querySelector("dialog[open]")) return;
+    if (event.isComposing || !form.isConnected || document.querySelector("dialog[open]")) return;
     if (key === "escape") {
       if (event.target !== form.elements.body) rejecting?.removeAttribute("data-open");
       document.activeElement.blur();
@@ -207,123 +212,19 @@ function setUpKeys(form, warnings, signal) {
   form.elements.then?.addEventListener("change", (event) => event.target.matches(":hover") && event.target.blur());
 }
 
-// The warnings, the envelope and the preview follow the reply as it is edited. A tick stays only while it covers all.
-function setUpChecks(form, warnings) {
-  const body = form.elements.body;
-  const marks = form.querySelector(".marks");
-  const typed = () => new URLSearchParams([...new FormData(form)].filter(([name]) => REPLY_FIELD.test(name)));
-  let timer;
-
-  async function check() {
-    const reply = typed().toString();
-    const answer = await ask(form, form.dataset.check, reply);
-    if (!answer || typed().toString() !== reply || !form.isConnected) return;
-    const ticked = tickBox()?.checked ? seriousKeys() : [];
-    const hadFocus = document.activeElement === tickBox();
-    marks.innerHTML = answer.marks;
-    for (const part of ["warnings", "preview", "addressing", "approvers"]) {
-      const box = document.getElementById(part);
-      if (box) box.innerHTML = answer[part];
-    }
-    for (const [key, summary] of Object.entries(answer.summaries)) {
-      const card = form.querySelector(`[data-action="${key}"] [data-summary]`);
-      if (card) card.innerHTML = summary;
-    }
-    if (tickBox()) tickBox().checked = seriousKeys().every((key) => ticked.includes(key));
-    warnings.watch();
-    if (hadFocus) tickBox()?.focus();
-  }
-
-  function edited() {
-    marks.textContent = body.value;
-    document.getElementById("length").textContent = [...body.value].length;
-    document.getElementById("edited").hidden = false;
-    clearTimeout(timer);
-    timer = setTimeout(check, 250);
-  }
-
-  // What was typed may have been put back after a reload.
-  const isChanged = (field) => {
-    if (field.type === "checkbox") return field.checked !== field.defaultChecked;
-    return field.options ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;
-  };
-  form.addEventListener("input", (event) => REPLY_FIELD.test(event.target.name) && edited());
-  if ([...form.elements].some((field) => REPLY_FIELD.test(field.name) && isChanged(field))) edited();
-}
-
-// Files that have been chosen add up, and each is named. One that is too large stops the approval until it is removed.
-function setUpFiles(input, guard) {
-  let files = [];
-
-  function rowFor(file, isTooLarge) {
-    const row = document.createElement("span");
-    const remove = document.createElement("button");
-    row.textContent = isTooLarge ? `${file.name} ${input.dataset.tooLarge} ` : `${file.name} `;
-    row.classList.toggle("flag", isTooLarge);
-    Object.assign(remove, { type: "button", className: "small", textContent: input.dataset.remove });
-    remove.addEventListener("click", () => choose(files.filter((each) => each !== file)));
-    row.append(remove);
-    return row;
-  }
-
-  function choose(chosen) {
-    files = chosen;
-    const fitting = new DataTransfer();
-    let room = Number(input.dataset.limit);
-    const rows = files.map((file) => {
-      const fits = file.size <= room;
-      if (fits) fitting.items.add(file);
-      if (fits) room -= file.size;
-      return rowFor(file, !fits);
-    });
-    input.files = fitting.files;
-    document.getElementById("chosen").replaceChildren(...rows);
-    guard.set("too large", fitting.files.length < files.length);
-    if (files.length) document.getElementById("edited").hidden = false;
-  }
-
-  input.addEventListener("change", () => choose([...new Set([...files, ...input.files])]));
-  choose([...input.files]);
-}
-
-// News of the ticket. Asking also keeps the claim, for as long as the reviewer is at work.
-function setUpWatch(form, guard, signal) {
-  const box = document.getElementById("news");
-  let lastActive = Date.now();
-  let shown = "";
-  for (const kind of ["keydown", "pointermove", "scroll"]) {
-    addEventListener(kind, () => (lastActive = Date.now()), { capture: true, signal });
-  }
-
-  async function watch() {
-    if (signal.aborted) return;
-    const active = Date.now() - lastActive < IDLE_AFTER ? "on" : "";
-    const seen = { lastEvent: form.dataset.lastEvent, policy: form.elements.policy.value };
-    const news = !document.hidden && (await ask(form, form.dataset.watch, { active, ...seen }));
-    if (news && news.html !== shown && !guard.reasons.has("sending")) {
-      box.innerHTML = shown = news.html;
-      if (document.activeElement !== form.elements.body) box.scrollIntoView({ block: "nearest" });
-      form.elements.currentVersion.value = news.ticketVersion;
-      guard.set("stale", news.stale);
-      if (news.isNews) guard.pause();
-    }
-    setTimeout(watch, WATCH_EVERY);
-  }
-
-  setTimeout(watch, 500);
-}
-
 onEachPage((signal) => {
   const form = document.getElementById("review");
   if (!form) return;
   const guard = new Guard();
   setUpDecisions(form, guard, signal);
-  setUpQuickSubmit(form, guard, signal);
+  const ahead = new Ahead();
+  setUpQuickSubmit(form, guard, ahead, signal);
+  setUpClock(form, signal);
   const warnings = new ReadWarnings();
   warnings.watch();
   signal.addEventListener("abort", () => warnings.observer.disconnect());
   setUpKeys(form, warnings, signal);
   setUpChecks(form, warnings);
   if (form.elements.attach) setUpFiles(form.elements.attach, guard);
-  if (form.dataset.watch) setUpWatch(form, guard, signal);
+  if (form.dataset.watch) setUpWatch(form, guard, ahead, signal);
 });

@@ -1,5 +1,7 @@
 """Accounts, which stand apart from any tenant. Only its owner or an operator changes one."""
 
+from datetime import timedelta
+
 from allauth.account.models import EmailAddress
 from allauth.core import ratelimit
 from allauth.mfa.models import Authenticator
@@ -7,6 +9,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest
+from django.utils import timezone
 
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
@@ -15,6 +18,8 @@ from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.text import one_line
 from supportdesk.core.tenants.access import Actor, one
 from supportdesk.core.tenants.models import Membership, User
+
+LOCK_LASTS = timedelta(minutes=15)
 
 
 def create_account(email: str, name: str, password: str | None) -> User:
@@ -46,11 +51,32 @@ def is_vouched_for(user: User) -> bool:
     return EmailAddress.objects.filter(user=user, verified=True).exists()
 
 
+def _counts_of(user: User) -> tuple[str, str]:
+    """django-allauth's names for the wrong passwords and the wrong codes."""
+    return f"login:{user.email}", f"mfa-auth-user-{user.pk}"
+
+
+def _has_no_tries_left(user: User) -> bool:
+    attempt = HttpRequest()
+    attempt.method = "POST"
+    return not all(ratelimit.consume(attempt, action="login_failed", key=key, dry_run=True) for key in _counts_of(user))
+
+
+def note_wrong_try(email: str) -> None:
+    for user in User.objects.filter(email=email):
+        if _has_no_tries_left(user):
+            User.objects.filter(pk=user.pk).update(locked_at=timezone.now())
+
+
+def is_locked(user: User) -> bool:
+    return bool(user.locked_at and user.locked_at > timezone.now() - LOCK_LASTS) and _has_no_tries_left(user)
+
+
 @transaction.atomic
 def unlock_account(*, email: str, without_two_factor: bool = False) -> None:
     """For the command line alone. No admin may, since the account can belong to other tenants too."""
     user = one(User.objects.all(), email=email.strip().lower())
-    for key in (f"login:{user.email}", f"mfa-auth-user-{user.pk}"):
+    for key in _counts_of(user):
         ratelimit.clear(HttpRequest(), action="login_failed", key=key)
     if without_two_factor:
         Authenticator.objects.filter(user=user).delete()

@@ -23,6 +23,7 @@ from supportdesk.core.tenants.access import Actor, Permission, one
 from supportdesk.core.tenants.actions.accounts import create_account, is_vouched_for, set_password, vouch_for
 from supportdesk.core.tenants.actions.people import check_role, join
 from supportdesk.core.tenants.actions.tenants import team_ids
+from supportdesk.core.tenants.copies import may_mail_the_team
 from supportdesk.core.tenants.models import Invitation, Membership, User
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def invite(*, actor: Actor, email: str, role: str, teams: Sequence[str] = ()) ->
     key = secrets.token_urlsafe(32)
     invitation = _store(actor, clean_email(email, "email").lower(), role, teams, key)
     link = settings.SUPPORTDESK_URL + reverse("join", args=[key])
-    if not settings.EMAIL_IS_SET_UP:
+    if not may_mail_the_team():
         return link
     body = render_to_string("tenants/invitation.txt", {"actor": actor, "invitation": invitation, "link": link})
     try:
@@ -62,6 +63,7 @@ def _store(actor: Actor, email: str, role: str, teams: Sequence[str], key: str) 
         email=email,
         role=role,
         team_ids=limits,
+        invited_by=actor.user,
         fingerprint=fingerprint(key),
         expires_at=timezone.now() + INVITATION_LASTS,
     )

@@ -13,7 +13,7 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.addresses import clean_email
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid, NotFound
-from supportdesk.core.tenants.access import Actor, Permission, one, save, sign
+from supportdesk.core.tenants.access import ROLES, Actor, Permission, one, save, sign
 from supportdesk.core.tenants.actions.accounts import (
     create_account,
     is_vouched_for,
@@ -22,8 +22,9 @@ from supportdesk.core.tenants.actions.accounts import (
     vouch_for,
 )
 from supportdesk.core.tenants.actions.tenants import create_tenant, require_operator, team_ids
-from supportdesk.core.tenants.models import Membership, Role, Tenant, User
-from supportdesk.core.tenants.signals import approvals_may_have_lapsed
+from supportdesk.core.tenants.models import Invitation, Membership, Role, Tenant, User
+from supportdesk.core.tenants.signals import approvals_may_have_lapsed, member_removed
+from supportdesk.core.tenants.withdrawals import note_withdrawal
 
 _SETUP = "supportdesk.setup"
 
@@ -92,7 +93,11 @@ def add_member(
         vouch_for(user)
     user.is_superuser |= operator
     user.save()
-    return join(actor, user, role, team_ids(actor, teams))
+    limits = team_ids(actor, teams)
+    membership = user.memberships.filter(tenant=actor.tenant).first()
+    if membership and password is not None and not teams and role != Role.ADMIN:
+        limits = membership.team_ids  # Resetting a password opens no other team to them.
+    return join(actor, user, role, limits)
 
 
 @transaction.atomic
@@ -101,13 +106,25 @@ def change_member(*, actor: Actor, email: str, role: str, teams: Sequence[str] =
 
 
 @transaction.atomic
-def remove_member(*, actor: Actor, email: str) -> None:
+def remove_member(*, actor: Actor, email: str, is_listed: bool = False) -> None:
+    """`is_listed` says that the erasure list has this already."""
     membership = _access_member(actor, email)
     _keep_an_admin(actor, membership)
     audit.record(Event.MEMBER_REMOVED, actor=actor, target=membership, user=membership.user_id)
+    _end_invitations(actor, membership)
+    if not is_listed:
+        note_withdrawal(membership)
     sign(membership, by=actor)
     membership.delete()
+    member_removed.send(Membership, actor=actor, user_id=membership.user_id)
     approvals_may_have_lapsed.send(Membership, tenant_id=actor.tenant_id)
+
+
+def _end_invitations(actor: Actor, leaving: Membership) -> None:
+    """Or an admin who is removed could come back through a link that they had kept."""
+    for invitation in actor.scoped(Invitation.objects.filter(invited_by=leaving.user_id)):
+        audit.record(Event.INVITATION_WITHDRAWN, actor=actor, target=invitation, email=invitation.email)
+        invitation.delete()
 
 
 def _access_member(actor: Actor, email: str) -> Membership:
@@ -120,6 +137,9 @@ def join(actor: Actor, user: User, role: str, limits: list[int]) -> Membership:
     membership = Membership.objects.filter(tenant=actor.tenant, user=user).first()
     if membership and role != Role.ADMIN:
         _keep_an_admin(actor, membership)
+        _end_invitations(actor, membership)
+    if membership and _takes_away(membership, role, limits):
+        note_withdrawal(membership)
     event = Event.MEMBER_CHANGED if membership else Event.MEMBER_ADDED
     membership = membership or Membership(tenant=actor.tenant, user=user)
     membership.role = role
@@ -129,6 +149,12 @@ def join(actor: Actor, user: User, role: str, limits: list[int]) -> Membership:
     if event == Event.MEMBER_CHANGED:
         approvals_may_have_lapsed.send(Membership, tenant_id=actor.tenant_id)
     return membership
+
+
+def _takes_away(membership: Membership, role: str, limits: list[int]) -> bool:
+    loses_rights = bool(ROLES[membership.role] - ROLES[role])
+    keeps_teams = not limits or (membership.team_ids and set(membership.team_ids) <= set(limits))
+    return loses_rights or not keeps_teams
 
 
 def check_role(role: str, limits: list[int]) -> None:

@@ -17,7 +17,9 @@ from supportdesk.core.lib.addresses import clean_email, find_email, mailbox_of
 from supportdesk.core.lib.db import lock_names, validate
 from supportdesk.core.lib.errors import Conflict, Forbidden, Invalid
 from supportdesk.core.lib.text import canonical_name, one_line
+from supportdesk.core.tenants import hours
 from supportdesk.core.tenants.access import Actor, Permission, save
+from supportdesk.core.tenants.copies import require_live
 from supportdesk.core.tenants.models import Membership, Role, Team, Tenant, User
 from supportdesk.core.tenants.queries import team_called
 from supportdesk.core.tenants.signals import approvals_may_have_lapsed
@@ -32,6 +34,10 @@ SETTINGS = (
     "second_reviewer",
     "max_proposal_chars",
     "reply_target_minutes",
+    "time_zone",
+    "business_hours",
+    "holidays",
+    "standing_approvals",
     "domains",
     "phones",
     "own_addresses",
@@ -40,6 +46,7 @@ SETTINGS = (
     "require_two_factor",
     "paused",
 )
+LISTS = ("business_hours", "holidays", "domains", "phones", "own_addresses", "forbidden_phrases")
 OF_CHECKS = ("domains", "phones", "forbidden_phrases", "check_severities")
 MAX_LIST = 500
 
@@ -86,15 +93,23 @@ def lock_tenant(actor: Actor) -> Tenant:
 
 def store_settings(actor: Actor, tenant: Tenant, values: dict[str, Any]) -> Tenant:
     """The tenant is locked, and the caller has made sure that the actor may change these."""
+    if values.get("paused") is False:
+        require_live(tenant.pk)
     if "n8n_url" in values:
         values = values | _n8n_settings(actor, tenant, values["n8n_url"])
     before = {key: getattr(tenant, key) for key in values}
     for key, value in values.items():
         setattr(tenant, key, value)
+    for name in LISTS:
+        if len(getattr(tenant, name)) > MAX_LIST:
+            raise Invalid(f"{name} can have {MAX_LIST} entries.", field=name)
     tenant.domains = list(dict.fromkeys(map(_domain, tenant.domains)))
     tenant.phones = list(dict.fromkeys(map(_phone, tenant.phones)))
     own = (mailbox_of(clean_email(each, "own_addresses")) for each in tenant.own_addresses)
     tenant.own_addresses = list(dict.fromkeys(own))
+    tenant.time_zone = hours.clean_zone(tenant.time_zone)
+    tenant.business_hours = list(dict.fromkeys(map(hours.clean_hours, tenant.business_hours)))
+    tenant.holidays = list(dict.fromkeys(map(hours.clean_holiday, tenant.holidays)))
     validate(tenant, *values)
     if math.isnan(tenant.approval_ttl_hours):
         raise Invalid("approval_ttl_hours must be a number.", field="approval_ttl_hours")
@@ -104,18 +119,13 @@ def store_settings(actor: Actor, tenant: Tenant, values: dict[str, Any]) -> Tena
             "extra_missing",
             field="facts",
         )
-    if (
-        max(len(tenant.domains), len(tenant.phones), len(tenant.forbidden_phrases), len(tenant.own_addresses))
-        > MAX_LIST
-    ):
-        raise Invalid(f"A tenant can have {MAX_LIST} each of domains, phone numbers, addresses and forbidden phrases.")
     changed = {key: getattr(tenant, key) for key in values if getattr(tenant, key) != before[key]}
     if changed.keys() & OF_CHECKS:
         tenant.checks_changed_at = timezone.now()
     if changed:
         save(tenant, by=actor)
         audit.record(Event.TENANT_CHANGED, actor=actor, target=tenant, **changed)
-    if "second_reviewer" in changed:
+    if changed.keys() & {"second_reviewer", "standing_approvals"}:
         approvals_may_have_lapsed.send(Tenant, tenant_id=tenant.pk)
     return tenant
 

@@ -18,6 +18,7 @@ from supportdesk.core.tenants.actions.rates import count_call
 from supportdesk.core.tenants.actions.tenants import team_ids
 from supportdesk.core.tenants.models import Scope, Token
 from supportdesk.core.tenants.queries import token_with
+from supportdesk.core.tenants.withdrawals import note_withdrawal
 
 OVERLAP_HOURS = 24
 MAX_OVERLAP_HOURS = 720
@@ -36,14 +37,20 @@ def create_token(
 
 
 def _issue(actor: Actor, name: str, scopes: list[str], teams: list[int], lifetime: timedelta | None) -> str:
-    secret = f"sd_{secrets.token_urlsafe(32)}"
     token = Token(tenant=actor.tenant, name=name, scopes=scopes, team_ids=teams)
-    token.prefix = secret[:9]
-    token.fingerprint = fingerprint(secret)
+    secret = give_secret(token)
     token.expires_at = token.created_at + lifetime if lifetime else None
     validate(token, "name", "scopes")
     save(token, by=actor)
     audit.record(Event.TOKEN_CREATED, actor=actor, target=token, scopes=token.scopes, teams=token.team_ids)
+    return secret
+
+
+def give_secret(token: Token) -> str:
+    """Returns it. The caller saves the token."""
+    secret = f"sd_{secrets.token_urlsafe(32)}"
+    token.prefix = secret[:9]
+    token.fingerprint = fingerprint(secret)
     return secret
 
 
@@ -59,6 +66,7 @@ def rotate_token(*, actor: Actor, token_id: int, hours: float = OVERLAP_HOURS) -
         raise Conflict("token_ended", "This token has ended, or was rotated already. Create a new one.")
     lifetime = old.expires_at - old.created_at if old.expires_at else None
     secret = _issue(actor, old.name, old.scopes, old.team_ids, lifetime)
+    note_withdrawal(old)
     old.rotated_at = now
     old.expires_at = min(filter(None, [old.expires_at, now + timedelta(hours=hours)]))
     save(old, by=actor)
@@ -67,13 +75,17 @@ def rotate_token(*, actor: Actor, token_id: int, hours: float = OVERLAP_HOURS) -
 
 
 @transaction.atomic
-def revoke_token(*, actor: Actor, token_id: int) -> None:
+def revoke_token(*, actor: Actor, token_id: int, is_listed: bool = False) -> None:
+    """`is_listed` says that the erasure list has this already."""
     actor.require(Permission.CONFIGURE)
     token = one(actor.scoped(Token.objects.select_for_update()), pk=token_id)
-    if not token.revoked_at:
-        token.revoked_at = timezone.now()
-        save(token, by=actor)
-        audit.record(Event.TOKEN_REVOKED, actor=actor, target=token)
+    if token.revoked_at:
+        return
+    if not is_listed:
+        note_withdrawal(token)
+    token.revoked_at = timezone.now()
+    save(token, by=actor)
+    audit.record(Event.TOKEN_REVOKED, actor=actor, target=token)
 
 
 def authenticate(secret: str) -> Actor:

@@ -39,8 +39,18 @@ class Accounts(DefaultAccountAdapter):
         "too_many_login_attempts": _(
             "Ten wrong tries have locked this account. Reset its password, or wait 15 minutes."
         ),
+        "too_many_codes": _(
+            "Ten wrong codes have locked this account. Wait 15 minutes, or ask whoever runs this installation to run "
+            "“supportdesk user unlock EMAIL”. A new password doesn't lift this lock."
+        ),
         "enter_current_password": _("That isn't your current password."),
     }
+
+    def validation_error(self, code: str, *args: object) -> Exception:
+        """django-allauth has one message for both locks."""
+        if code == "too_many_login_attempts" and self.request.resolver_match.url_name.startswith("mfa_"):
+            code = "too_many_codes"
+        return super().validation_error(code, *args)
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
@@ -80,15 +90,34 @@ class TwoFactor(DefaultMFAAdapter):
         return not is_required_of(authenticator.user)
 
 
+def _confirmed_email(sent: dict[str, Any]) -> str:
+    """A provider's own word counts first. Microsoft Entra gives it as `xms_edov`, and only in the id token."""
+    answers = [sent.get("userinfo") or {}, sent.get("id_token") or {}]
+    email = next((str(each["email"]) for each in answers if each.get("email")), "")
+    about_it = [each for each in answers if str(each.get("email", "")).lower() == email.lower()]
+    said = [each[claim] for each in about_it for claim in ("email_verified", "xms_edov") if each.get(claim) is not None]
+    if said and all(str(each).lower() in ("true", "1") for each in said):
+        return email
+    if said or not email:
+        raise Forbidden("forbidden", gettext("Your provider didn't confirm your email address."))
+    if email.rpartition("@")[2].lower() in settings.OIDC_DOMAINS:
+        return email
+    detail = gettext(
+        "Your provider didn't confirm your email address, nor deny it. Whoever runs this installation can have it send "
+        "the claim email_verified or, in Microsoft Entra, xms_edov. Or they can set SUPPORTDESK_OIDC_DOMAINS."
+    )
+    raise Forbidden("forbidden", detail)
+
+
 class SingleSignOn(DefaultSocialAccountAdapter):
     """The provider vouches for an email, each time. No identity is linked to an account, so none can be planted."""
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        emails = [each.email for each in sociallogin.email_addresses if each.verified]
         try:
-            if sociallogin.state.get("process", "login") != "login" or not emails:
-                raise Forbidden("forbidden", gettext("Your provider didn't confirm your email address."))
-            sociallogin.user = accept_by_provider(email=emails[0], name=sociallogin.user.name)
+            if sociallogin.state.get("process", "login") != "login":
+                raise Forbidden("forbidden", gettext("Single sign-on is only for logging in."))
+            email = _confirmed_email(sociallogin.account.extra_data)
+            sociallogin.user = accept_by_provider(email=email, name=sociallogin.user.name)
         except Refusal as refusal:
             raise ImmediateHttpResponse(
                 render(request, "admin/refusal.html", {"refusal": refusal}, status=refusal.status)

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.text import one_line
-from supportdesk.core.tenants.actions.accounts import record_everywhere, vouch_for
+from supportdesk.core.tenants.actions.accounts import note_wrong_try, record_everywhere, vouch_for
 from supportdesk.core.tenants.login.two_factor import end_other_logins
 from supportdesk.core.tenants.models import User
 
@@ -28,7 +28,14 @@ def logged_out(user: User, **_: object) -> None:
 
 @receiver(signals.user_login_failed)
 def login_failed(credentials: dict[str, str], **_: object) -> None:
-    record_everywhere(Event.LOGIN_FAILED, one_line(credentials.get("email", ""), 254).lower())
+    email = one_line(credentials.get("email", ""), 254).lower()
+    record_everywhere(Event.LOGIN_FAILED, email)
+    note_wrong_try(email)
+
+
+@receiver(mfa.authentication_failed)
+def code_failed(user: User, **_: object) -> None:
+    note_wrong_try(user.email)
 
 
 @receiver([account.password_changed, account.password_set, account.password_reset])

@@ -8,7 +8,6 @@ from typing import Any
 from allauth.account import views
 from allauth.account.utils import perform_login
 from django import forms
-from django.conf import settings
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
@@ -21,13 +20,15 @@ from requests import RequestException
 from supportdesk.core.lib.errors import NotFound, Refusal
 from supportdesk.core.tenants.actions import invitations, people
 from supportdesk.core.tenants.actions.accounts import is_vouched_for
+from supportdesk.core.tenants.copies import may_mail_the_team
 from supportdesk.core.tenants.login.expiry import keep_typed
 from supportdesk.core.tenants.models import User
 
 
 class Login(views.LoginView):
     def get_context_data(self, **kwargs: object) -> dict[str, Any]:
-        return super().get_context_data(**kwargs) | {"typed": self.request.POST.get("typed")}
+        ours = {"typed": self.request.POST.get("typed"), "needs_set_up": not User.objects.exists()}
+        return super().get_context_data(**kwargs) | ours
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
@@ -37,7 +38,7 @@ class Login(views.LoginView):
 
 class ResetPassword(views.PasswordResetView):
     def dispatch(self, request: HttpRequest, *args: object, **kwargs: object) -> HttpResponse:
-        if not settings.EMAIL_IS_SET_UP:
+        if not may_mail_the_team():
             return render(request, "account/no_mail.html")
         return super().dispatch(request, *args, **kwargs)
 
@@ -68,6 +69,16 @@ class AccountForm(forms.Form):
         help_text=_("At least 8 characters."),
         widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
     )
+    again = forms.CharField(
+        label=_("The same again"), strip=False, widget=forms.PasswordInput(attrs={"autocomplete": "new-password"})
+    )
+
+    def clean(self) -> dict[str, Any]:
+        """A mistyped password could be mended only from a shell."""
+        again = self.cleaned_data.pop("again", None)
+        if again and again != self.cleaned_data.get("password", again):
+            self.add_error("again", _("The two passwords differ. Type both again."))
+        return self.cleaned_data
 
 
 class SetupForm(AccountForm):
@@ -114,6 +125,7 @@ def join(request: HttpRequest, key: str) -> HttpResponse:
         form.fields["password"].help_text = _("Yours was set through a link that an admin could also have opened.")
         if is_vouched_for(account):
             del form.fields["password"]
+            del form.fields["again"]
     if form.is_valid():
         try:
             member = invitations.accept_invitation(key=key, user=user, **form.cleaned_data).user

@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from approvals.catalogue.actions import remove_action_kind, save_action_kind
-from approvals.delivery.models import Approver
+from approvals.delivery.models import ActionKind, Approver
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.ops.commands import DestinationCommand, acting_on
 
 
 class Command(DestinationCommand):
     help = "Add, change, pause or remove something that an agent may propose to do."
+    model = ActionKind
     save = staticmethod(save_action_kind)
     fields = ("sentence", "schema", "approver", "limit_argument", "limit", "receipt_seconds", "dedupe_seconds")
     more_verbs = {"remove": "Take one out of the catalogue. What it did stays on record."}

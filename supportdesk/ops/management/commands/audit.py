@@ -1,12 +1,17 @@
 from argparse import ArgumentParser
+from itertools import chain
 
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.audit.seals import latest_seal, seal_events
+from supportdesk.core.lib.db import in_two_lanes
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.core.tenants.access import Actor
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.ops.commands import DeskCommand, acting_on
 from supportdesk.privacy.verifying import parse_seal, verify_trail
+
+# From this many on, another connection is worth its cost.
+MANY_TENANTS = 5
 
 
 class Command(DeskCommand):
@@ -32,11 +37,16 @@ class Command(DeskCommand):
 
     def verify(self, tenant: str | None, seal: list[str], **_: object) -> None:
         actors = self._actors(tenant)
-        faults = []
         owners = {each: parse_seal(each)[0] for each in seal}
-        for actor in actors:
-            kept = [each for each, owner in owners.items() if owner == actor.tenant_id]
-            faults += [f"{actor.tenant.slug}: {fault}" for fault in verify_trail(actor=actor, kept_seals=kept)]
+        with self.progress("Verified", "events and texts") as progress:
+
+            def faults_of(actor: Actor) -> list[str]:
+                kept = [each for each, owner in owners.items() if owner == actor.tenant_id]
+                found = verify_trail(actor=actor, kept_seals=kept, progress=progress)
+                return [f"{actor.tenant.slug}: {fault}" for fault in found]
+
+            by_tenant = in_two_lanes(faults_of, actors) if len(actors) >= MANY_TENANTS else map(faults_of, actors)
+            faults = list(chain.from_iterable(by_tenant))
         if not tenant:
             known = [actor.tenant_id for actor in actors]
             strays = AuditEvent.objects.exclude(tenant_id__in=known).values_list("tenant_id", flat=True)[:1]

@@ -22,5 +22,7 @@ class Command(DeskCommand):
             raise Invalid(
                 "There is no tenant here, so nothing to back up. Check DATABASE_URL and SUPPORTDESK_DATA_DIR."
             )
-        write_backup(file)
+        left_out = write_backup(file)
+        if left_out:
+            self.tell(f"These aren't supportdesk's and can't be read, so they are left out: {', '.join(left_out)}.")
         self.stdout.write(str(file))

@@ -2,12 +2,14 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
 from approvals.delivery.actions.channels import retire_channel, save_channel
+from approvals.delivery.models import Channel
 from approvals.edits import clean_extras
 from supportdesk.ops.commands import DestinationCommand, acting_on, add_oauth_options
 
 
 class Command(DestinationCommand):
     help = "Add, change, pause or retire a channel: smtp://, smtps:// or http(s)://."
+    model = Channel
     save = staticmethod(save_channel)
     fields = (
         "from_address",

@@ -13,12 +13,12 @@ from conversations.actions.sources import save_source
 from conversations.models import Source
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.vault import new_password
-from supportdesk.core.tenants.access import Actor
+from supportdesk.core.tenants.access import Actor, save
 from supportdesk.core.tenants.actions.people import add_member
 from supportdesk.core.tenants.actions.tenants import change_settings, create_tenant
-from supportdesk.core.tenants.actions.tokens import authenticate, create_token, revoke_token
+from supportdesk.core.tenants.actions.tokens import authenticate, create_token, give_secret
 from supportdesk.core.tenants.models import Membership, Role, Scope, Tenant, Token
-from supportdesk.ops.demo import memory, past, shop, stories
+from supportdesk.ops.demo import memory, past, routine, shop, stories
 from supportdesk.ops.demo.mailbox import start_mail_server
 from supportdesk.ops.demo.stage import Story
 from supportdesk.ops.management.commands import serve
@@ -46,12 +46,10 @@ class Command(serve.Command):
             people[role] = add_member(
                 actor=operator, email=f"{role}@example.com", role=role, password=password, operator=role == Role.ADMIN
             )
-        for old in operator.scoped(Token.objects.filter(name="n8n")):
-            revoke_token(actor=operator, token_id=old.pk)
-        token = create_token(actor=operator, name="n8n", scopes=Scope.values)
+        token = _new_token(operator)
         if not known:
             self.tell("Making the sample data, once.")
-            _tell_stories(operator, token, people[Role.REVIEWER].pk)
+            _tell_stories(operator, token, people)
         # The ports of the mail server and of an embedded database can differ from one start to the next.
         is_new = not operator.scoped(Source.objects.filter(name="n8n")).exists()
         save_source(actor=operator, name="n8n", new=is_new, url=os.environ["DATABASE_URL"], table=memory.TABLE)
@@ -60,19 +58,34 @@ class Command(serve.Command):
         return f"\nThe demo is running at {url}\nWhat it sends is at {url}mailbox/\n\n{logins}\n  TOKEN={token}\n"
 
 
-def _tell_stories(operator: Actor, token: str, membership_id: int) -> None:
+def _new_token(operator: Actor) -> str:
+    """A restart gives the same token a new secret, so that the standing approval which it has earned goes on."""
+    token = operator.scoped(Token.objects.filter(name="n8n", revoked_at=None, expires_at=None)).order_by("pk").first()
+    if not token:
+        return create_token(actor=operator, name="n8n", scopes=Scope.values)
+    secret = give_secret(token)
+    save(token, by=operator)
+    return secret
+
+
+def _tell_stories(operator: Actor, token: str, people: dict[str, Membership]) -> None:
     change_settings(
         actor=operator, values={"hold_seconds": 0, "domains": ["acme.example"], "facts": bool(find_spec("fastembed"))}
     )
     for topic, instruction in stories.POLICIES.items():
         revise_policy(actor=operator, topic=topic, instruction=instruction)
-    ticket = partial(Story, authenticate(token), Actor.member(Membership.objects.get(pk=membership_id)))
+    change_settings(actor=operator, values={"standing_approvals": True})
+    reviewer, lead = (Actor.member(Membership.objects.get(pk=people[role].pk)) for role in (Role.REVIEWER, Role.LEAD))
+    ticket = partial(Story, authenticate(token), reviewer)
     for chapter in (
         past.live_through,
+        partial(routine.earn_a_standing_approval, lead=lead),
         stories.answered,
+        partial(stories.erased, lead=lead),
         stories.in_trouble,
         stories.without_a_draft,
         stories.to_review,
+        partial(routine.put_aside, lead=lead),
     ):
         chapter(ticket)
     memory.write_memory(authenticate(token))

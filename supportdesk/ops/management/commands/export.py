@@ -30,8 +30,10 @@ class Command(DeskCommand):
             about: Any = find_customer(actor, options["customer"])
         else:
             about = access_ticket(actor, need=Permission.AUDIT, external_id=options["ticket"].strip())
-        with written_whole(output) as file:
-            left_out = export_record(actor=actor, about=about, file=file, include_shared=options["include_shared"])
+        with written_whole(output) as file, self.progress("Written", "tickets and sessions") as progress:
+            left_out = export_record(
+                actor=actor, about=about, file=file, include_shared=options["include_shared"], progress=progress
+            )
         if left_out:
             self.tell(f"Sessions shared with others, left out without --include-shared: {left_out}")
         self.stdout.write(str(output))

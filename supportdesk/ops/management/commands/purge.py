@@ -26,8 +26,11 @@ class Command(DeskCommand):
             validate(tenant, "retention_days")
         if not (tenant.retention_days or tenant.transcript_retention_days):
             raise Invalid(f"No period is set. Set one with `supportdesk tenant set {tenant.slug} retention_days=365`.")
-        counts = (
-            purge(actor=actor, now=timezone.now())[0] if options["yes"] else preview_purge(actor=actor, tenant=tenant)
-        )
+        counts: dict[str, int]
+        if options["yes"]:
+            with self.progress("Deleted", "turns and tickets") as progress:
+                counts = purge(actor=actor, now=timezone.now(), progress=progress)[0]
+        else:
+            counts = preview_purge(actor=actor, tenant=tenant)
         for name in ("tickets", "turns"):
             self.stdout.write(f"{name.capitalize()} {'deleted' if options['yes'] else 'that would go'}: {counts[name]}")

@@ -1,3 +1,4 @@
+import re
 from argparse import ArgumentParser
 from typing import Any
 
@@ -31,9 +32,14 @@ def _setting(pair: str) -> tuple[str, Any]:
     match key:
         case "domains" | "phones" | "own_addresses" | "forbidden_phrases":
             return key, [item.strip() for item in value.split(",") if item.strip()]
+        case "business_hours":
+            return key, [line.strip() for line in value.split(";") if line.strip()]
+        case "holidays":
+            # The comma in "Dec 25, 2027" separates nothing.
+            return key, [day.strip() for day in re.split(r";|,(?! ?\d{4} *(?:[,;]|$))", value) if day.strip()]
         case "retention_days" | "transcript_retention_days" if value.lower() in ("", "off", "none", "0"):
             return key, None
-        case "paused" | "legal_hold" | "facts" | "require_two_factor":
+        case "paused" | "legal_hold" | "facts" | "require_two_factor" | "standing_approvals":
             return key, switch(value)
         case "second_reviewer":
             return key, value.lower()

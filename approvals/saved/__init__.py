@@ -1,0 +1,1 @@
+"""Saved replies, and the standing approvals that they can earn."""

@@ -7,7 +7,7 @@ from django.db import connection
 
 from approvals.delivery.actions.outbox import claim_deliveries
 from approvals.models import Decision, Draft
-from supportdesk.ops.commands import turn_to_migrate
+from supportdesk.ops.migrating import turn_to_migrate
 from tests.support.cast import DANA, at_once, later, work
 from tests.support.installation import until
 from tickets.models import Customer

@@ -133,3 +133,15 @@ def test_a_released_backup_restores(tmp_path, empty_database, smtp):
         again = client.api(f"/proposals/{held['draftId']}")["final"]
         approve(client, again | {"reviewUrl": f"/admin/drafts/{again['draftId']}/"}, acknowledge="on")
         until(lambda: smtp.texts == ["An answer to held."])
+
+
+@pytest.mark.long
+def test_a_migration_that_was_cut_off_after_it_built_its_index_goes_on(tmp_path, empty_database):
+    with Installation(tmp_path, DATABASE_URL=empty_database) as desk:
+        desk.run("migrate", "procrastinate", "0046")
+        with psycopg.connect(empty_database) as database:
+            database.execute("DELETE FROM django_migrations WHERE name = '0046_pre_add_todo_doing_lock_index'")
+        desk.run("tenant", "add", "acme")
+    with psycopg.connect(empty_database) as database:
+        index = "indexrelid = 'procrastinate_jobs_todo_doing_lock_idx_v1'::regclass"
+        assert database.execute(f"SELECT indisvalid FROM pg_index WHERE {index}").fetchall() == [(True,)]

@@ -1,19 +1,15 @@
 """What the commands share."""
 
-import sys
-import time
 from abc import ABC, abstractmethod
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
-from django.core.management import BaseCommand, call_command
-from django.db import connection, connections
-from django.db.migrations.executor import MigrationExecutor
+from django.core.management import BaseCommand
 from tqdm import tqdm
 
-from supportdesk.core.lib.errors import Invalid, Refusal
+from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.lib.progress import Progress
 from supportdesk.core.mailing import oauth
 from supportdesk.core.tenants.access import Actor
@@ -22,8 +18,8 @@ from supportdesk.core.tenants.models import Tenant
 from supportdesk.core.webhooks.destinations import TOKEN_HEADER, rotate_signing_secret
 from supportdesk.core.webhooks.models import Destination
 from supportdesk.ops.after_restore import finish_restore
-from supportdesk.ops.binaries import OLDEST
 from supportdesk.ops.keys import require_right_key
+from supportdesk.ops.migrating import migrate
 
 SWITCH = {"on": True, "true": True, "yes": True, "1": True, "off": False, "false": False, "no": False, "0": False}
 
@@ -130,36 +126,6 @@ def prepare_database() -> None:
     migrate()
     require_right_key()
     finish_restore()
-
-
-def pending_migrations() -> int:
-    executor = MigrationExecutor(connection)
-    return len(executor.migration_plan(executor.loader.graph.leaf_nodes()))
-
-
-def migrate() -> None:
-    if not pending_migrations():
-        return
-    if connection.pg_version < OLDEST * 10_000:  # type: ignore[attr-defined]
-        raise Refusal("old_postgresql", f"supportdesk needs PostgreSQL {OLDEST} or later.")
-    print("Preparing the database.", file=sys.stderr)
-    with turn_to_migrate():
-        call_command("migrate", verbosity=0, skip_checks=True)
-
-
-@contextmanager
-def turn_to_migrate() -> Iterator[None]:
-    """Processes that start together take turns. Migrations commit as they go, so the lock has a connection of its own.
-
-    A migration that builds an index concurrently waits for every statement that began before it. A statement that
-    waited for this lock would be one of those, and neither would ever end. So we ask for the lock again and again.
-    """
-    with closing(connections.create_connection("default")) as holder:
-        holder.set_autocommit(False)
-        cursor = holder.cursor()
-        while not cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended('migrate', 0))").fetchone()[0]:
-            time.sleep(0.2)
-        yield
 
 
 def acting_on(slug: str) -> Actor:

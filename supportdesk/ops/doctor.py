@@ -33,8 +33,8 @@ from supportdesk.mail.actions.inboxes import try_inbox
 from supportdesk.mail.imap import Trouble
 from supportdesk.mail.models import Inbox
 from supportdesk.ops.binaries import OLDEST
-from supportdesk.ops.commands import migrate, pending_migrations
 from supportdesk.ops.keys import require_right_key
+from supportdesk.ops.migrating import migrate, pending_migrations
 from supportdesk.ops.readiness import why_not_ready
 
 EXPIRES_SOON = timedelta(days=14)
@@ -63,7 +63,7 @@ def examine() -> Iterator[Finding]:
     yield Finding("ok", "disk", "The database and this machine take writes.")
     if not connection.introspection.table_names():
         migrate()
-    pending = pending_migrations()
+    pending = len(pending_migrations())
     if pending:
         fix = "Start `supportdesk serve` or `supportdesk worker`, which apply them."
         yield Finding("FAIL", "migrations", f"{pending} are not applied, so nothing else was checked.", fix)

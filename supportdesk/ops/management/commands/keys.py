@@ -4,8 +4,9 @@ from allauth.mfa.models import Authenticator
 from django.core.management import call_command
 
 from supportdesk.core.lib.errors import Conflict
-from supportdesk.ops.commands import PlainCommand, migrate, prepare_database
+from supportdesk.ops.commands import PlainCommand, prepare_database
 from supportdesk.ops.keys import require_right_key, rotate_keys
+from supportdesk.ops.migrating import migrate
 from supportdesk.privacy.models import Erasure
 from tickets.models import Tombstone
 

@@ -198,6 +198,9 @@ def test_the_page_follows_along_in_a_browser(live_server, acme, tab, scheme, wid
     page.get_by_role("group", name="Deliver").get_by_role("button").click()
     page.get_by_role("button", name="Copied").wait_for()
     assert json.loads(page.evaluate("navigator.clipboard.readText()"))["name"] == "supportdesk: deliver (acme)"
+    page.locator("[data-copy=first]").click()
+    page.locator("[data-copy=first]", has_text="Copied").wait_for()
+    assert page.get_by_role("button", name="Copied").count() == 1
 
 
 def test_a_second_channel_keeps_the_header_token_until_it_is_replaced_on_purpose(acme, operator, hook):

@@ -142,8 +142,10 @@ onEachPage(() => {
   }
   for (const button of document.querySelectorAll("[data-copy]")) {
     button.hidden = !navigator.clipboard;
+    button.dataset.label = button.textContent;
     button.addEventListener("click", async () => {
       await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).value);
+      for (const each of document.querySelectorAll("[data-copy]")) each.textContent = each.dataset.label;
       button.textContent = button.dataset.copied;
     });
   }

@@ -173,6 +173,16 @@ def test_a_duplicate_that_came_after_the_reply_is_still_answered(acme):
     assert acme.snapshot("T-43")["needsReply"]
 
 
+def test_a_follow_up_that_may_yet_be_stopped_does_not_count_as_the_duplicates_answer(acme):
+    acme.approved()
+    work()
+    acme.says("It happened again.", ticket="T-43")
+    acme.approve(acme.propose("Is all well?", followUp=True))
+    join(acme)
+    assert unanswered(acme) == ["It happened again."]
+    assert acme.says(context={"order": "late"})["needsReply"]
+
+
 def test_undoing_a_duplicate_gives_each_ticket_its_own_draft_again(acme):
     acme.drafted()
     acme.says("Twice, I said.", ticket="T-43")
@@ -315,6 +325,32 @@ def test_a_blocked_senders_mail_is_kept_aside_and_not_drafted_for(acme, events):
     assert acme.says(ticket="T-44")["needsReply"]
     assert {"ticket.spam", "ticket.spam_undone", "customer.blocked", "customer.unblocked"} <= trail()
     assert verify_trail(actor=acme.operator) == []
+
+
+def test_not_spam_says_how_many_of_the_senders_tickets_are_still_kept_aside(acme):
+    acme.says(ticket="T-9", customer=SAM)
+    press(acme, "spam", "T-9")
+    acme.says()
+    press(acme, "spam", blockSender="on")
+    for ticket in ("T-43", "T-44"):
+        acme.says(ticket=ticket)
+    assert "2 other tickets of this sender are still under Spam." in press(acme, "unspam").text
+    assert "1 other ticket of this sender is still under Spam." in press(acme, "unspam", "T-43").text
+    assert "still under Spam" not in press(acme, "unspam", "T-44").text
+
+
+@pytest.mark.parametrize("button", ["unsnooze", "unjoin", "unspam"])
+def test_an_undo_that_finds_nothing_to_undo_says_so_and_changes_nothing(acme, button):
+    acme.says()
+    page = acme.ticket_page(acme.reviewer)
+    before = everything_stored()
+    assert "nothing left to undo" in page.submit(do=button).text
+    assert everything_stored() == before
+
+
+def test_a_tool_that_is_posted_as_a_decision_is_refused(acme):
+    assert "Use one of the buttons" in acme.reviewer.open(acme.drafted()).submit(decision="spam").text
+    assert not acme.snapshot()["spam"]
 
 
 def test_undoing_spam_brings_the_draft_back(acme):

@@ -83,8 +83,9 @@ def _still_to_answer(ticket: Ticket, main: Ticket) -> list[Message]:
 
 
 def _answered_at(main: Ticket) -> datetime | None:
+    """A follow-up on its way doesn't count. If it were stopped, the main ticket would ask for no other reply."""
     on_its_way = unresolved_delivery(main)
-    if on_its_way and on_its_way.draft.body:
+    if on_its_way and on_its_way.draft.body and on_its_way.draft.answers:
         return on_its_way.decision.created_at
     return main.replied_at if main.is_answered else None
 
@@ -108,11 +109,11 @@ def _await_on_main(actor: Actor, main: Ticket, messages: list[Message]) -> None:
 
 
 @transaction.atomic
-def undo_duplicate(*, actor: Actor, ticket_pk: int) -> None:
-    """Those of its messages that still await an answer come back to it."""
+def undo_duplicate(*, actor: Actor, ticket_pk: int) -> bool:
+    """Those of its messages that still await an answer come back to it. Returns whether it was a duplicate."""
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     if not ticket.duplicate_of_id:
-        return
+        return False
     main = lock_ticket(actor, need=Permission.REVIEW, pk=ticket.duplicate_of_id)
     returning = list(ticket.messages.filter(pk__in=main.unanswered).values_list("pk", flat=True))
     if returning and unresolved_delivery(main):
@@ -130,6 +131,7 @@ def undo_duplicate(*, actor: Actor, ticket_pk: int) -> None:
         ticket.replied_at = main.replied_at  # Its messages were answered there.
     audit.record(Event.DUPLICATE_UNDONE, actor=actor, target=ticket)
     reopen(actor, ticket)
+    return True
 
 
 def _take_from_main(actor: Actor, main: Ticket, message_pks: list[int]) -> None:

@@ -64,16 +64,19 @@ def snooze_ticket(
 
 
 @transaction.atomic
-def undo_snooze(*, actor: Actor, ticket_pk: int, until: str = "") -> None:
-    """`until` is the end that the person was shown, as a Unix time, so that an old page ends no later snooze."""
+def undo_snooze(*, actor: Actor, ticket_pk: int, until: str = "") -> bool:
+    """Returns whether it was snoozed.
+
+    `until` is the end that the person was shown, as a Unix time, so that an old page ends no later snooze.
+    """
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
-    if ticket.snoozed_until:
-        if until and until != dateformat.format(ticket.snoozed_until, "U"):
-            raise Conflict(
-                "stale_ticket", "The ticket has since been snoozed until another day, so nothing was undone."
-            )
-        end_snooze(actor, ticket, "undone")
-        put_back_in_line(actor, ticket)
+    if not ticket.snoozed_until:
+        return False
+    if until and until != dateformat.format(ticket.snoozed_until, "U"):
+        raise Conflict("stale_ticket", "The ticket has since been snoozed until another day, so nothing was undone.")
+    end_snooze(actor, ticket, "undone")
+    put_back_in_line(actor, ticket)
+    return True
 
 
 def end_due_snoozes(*, now: datetime) -> None:

@@ -49,16 +49,17 @@ def _require_customer_wrote_last(ticket: Ticket) -> None:
 
 
 @transaction.atomic
-def undo_spam(*, actor: Actor, ticket_pk: int) -> None:
-    """What isn't spam came from someone who isn't a spammer, so a block is lifted too."""
+def undo_spam(*, actor: Actor, ticket_pk: int) -> bool:
+    """What isn't spam came from someone who isn't a spammer, so a block is lifted too. Returns whether it was spam."""
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     if not ticket.is_spam:
-        return
+        return False
     ticket.is_spam = False
     audit.record(Event.SPAM_UNDONE, actor=actor, target=ticket)
     reopen(actor, ticket)
     if reaches_all_of(actor, ticket.customer):
         _set_blocked(actor, ticket.customer, is_blocked=False)
+    return True
 
 
 @transaction.atomic

@@ -2,15 +2,17 @@
 
 from django.contrib import messages
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from supportdesk.core.admin.pages import AdminRequest, whole_number
+from supportdesk.core.lib.errors import Invalid
+from supportdesk.desk import queues
 from supportdesk.desk.actions.duplicates import close_as_duplicate, undo_duplicate
 from supportdesk.desk.actions.snoozing import end_of_snooze, snooze_ticket, undo_snooze
 from supportdesk.desk.actions.spam import mark_as_spam, undo_spam
 from tickets.models import Ticket
 
-UNDOING = {"unjoin": undo_duplicate, "unspam": undo_spam}
-BUTTONS = ("snooze", "duplicate", "spam", "unsnooze", *UNDOING)
+BUTTONS = ("snooze", "duplicate", "spam", "unsnooze", "unjoin", "unspam")
 
 
 def use_tool(request: AdminRequest, ticket: Ticket, version: int) -> None:
@@ -18,7 +20,7 @@ def use_tool(request: AdminRequest, ticket: Ticket, version: int) -> None:
     posted = request.POST
     actor = request.actor
     cancel_reply = "cancelReply" in posted
-    match posted["do"]:
+    match posted.get("do"):
         case "snooze":
             snooze(request, ticket, version)
         case "duplicate":
@@ -31,12 +33,35 @@ def use_tool(request: AdminRequest, ticket: Ticket, version: int) -> None:
             mark_as_spam(
                 actor=actor, ticket_pk=ticket.pk, ticket_version=version, block=block, cancel_reply=cancel_reply
             )
-        case pressed if pressed != undo_button_for(ticket):
-            messages.info(request, _("There was nothing left to undo. The ticket has changed since."))
-        case "unsnooze":
-            undo_snooze(actor=actor, ticket_pk=ticket.pk, until=posted.get("snoozedUntil", ""))
-        case pressed:
-            UNDOING[pressed](actor=actor, ticket_pk=ticket.pk)
+        case "unsnooze" | "unjoin" | "unspam":
+            if not _undo(request, ticket):
+                messages.info(request, _("There was nothing left to undo. The ticket has changed since."))
+        case _:
+            raise Invalid("Use one of the buttons on this page.")
+
+
+def _undo(request: AdminRequest, ticket: Ticket) -> bool:
+    actor = request.actor
+    if request.POST["do"] == "unsnooze":
+        return undo_snooze(actor=actor, ticket_pk=ticket.pk, until=request.POST.get("snoozedUntil", ""))
+    if request.POST["do"] == "unjoin":
+        return undo_duplicate(actor=actor, ticket_pk=ticket.pk)
+    was_spam = undo_spam(actor=actor, ticket_pk=ticket.pk)
+    if was_spam:
+        _tell_of_other_spam(request, ticket)
+    return was_spam
+
+
+def _tell_of_other_spam(request: AdminRequest, ticket: Ticket) -> None:
+    """If one was a mistake, the others may be too, and nobody would look for them."""
+    count = queues.spam(request.actor).filter(customer=ticket.customer_id).count()
+    if count:
+        text = ngettext(
+            "%d other ticket of this sender is still under Spam.",
+            "%d other tickets of this sender are still under Spam.",
+            count,
+        )
+        messages.warning(request, text % count)
 
 
 def snooze(request: AdminRequest, ticket: Ticket, version: int, *, keeps_draft: bool = False) -> None:

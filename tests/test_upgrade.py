@@ -141,7 +141,7 @@ def test_a_migration_that_was_cut_off_after_it_built_its_index_goes_on(tmp_path,
         desk.run("migrate", "procrastinate", "0046")
         with psycopg.connect(empty_database) as database:
             database.execute("DELETE FROM django_migrations WHERE name = '0046_pre_add_todo_doing_lock_index'")
-        desk.run("tenant", "add", "acme")
+        desk.run("migrate")
     with psycopg.connect(empty_database) as database:
         index = "indexrelid = 'procrastinate_jobs_todo_doing_lock_idx_v1'::regclass"
         assert database.execute(f"SELECT indisvalid FROM pg_index WHERE {index}").fetchall() == [(True,)]

@@ -63,7 +63,7 @@ def examine() -> Iterator[Finding]:
     yield Finding("ok", "disk", "The database and this machine take writes.")
     if not connection.introspection.table_names():
         migrate()
-    pending = len(pending_migrations())
+    pending = pending_migrations()
     if pending:
         fix = "Start `supportdesk serve` or `supportdesk worker`, which apply them."
         yield Finding("FAIL", "migrations", f"{pending} are not applied, so nothing else was checked.", fix)

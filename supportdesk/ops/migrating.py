@@ -7,15 +7,16 @@ from contextlib import closing, contextmanager
 
 from django.core.management import call_command
 from django.db import connection, connections
+from django.db.migrations import Migration
 from django.db.migrations.executor import MigrationExecutor
 
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.ops.binaries import OLDEST
 
 
-def pending_migrations() -> list[str]:
+def pending_migrations() -> int:
     executor = MigrationExecutor(connection)
-    return [str(migration) for migration, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
+    return len(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 def migrate() -> None:
@@ -25,15 +26,7 @@ def migrate() -> None:
         raise Refusal("old_postgresql", f"supportdesk needs PostgreSQL {OLDEST} or later.")
     print("Preparing the database.", file=sys.stderr)
     with turn_to_migrate():
-        _drop_unfinished_index()
         call_command("migrate", verbosity=0, skip_checks=True)
-
-
-def _drop_unfinished_index() -> None:
-    """Procrastinate builds one index outside a transaction. If that is cut off, what is left fails each retry."""
-    if "procrastinate.0046_pre_add_todo_doing_lock_index" in pending_migrations():
-        with connection.cursor() as cursor:
-            cursor.execute("DROP INDEX IF EXISTS procrastinate_jobs_todo_doing_lock_idx_v1")
 
 
 @contextmanager
@@ -49,3 +42,10 @@ def turn_to_migrate() -> Iterator[None]:
         while not cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended('migrate', 0))").fetchone()[0]:
             time.sleep(0.2)
         yield
+
+
+def drop_unfinished_index(plan: list[tuple[Migration, bool]], **_: object) -> None:
+    """Procrastinate builds one index outside a transaction. If that is cut off, what is left fails each retry."""
+    if any(migration.name == "0046_pre_add_todo_doing_lock_index" for migration, _is_backwards in plan):
+        with connection.cursor() as cursor:
+            cursor.execute("DROP INDEX IF EXISTS procrastinate_jobs_todo_doing_lock_idx_v1")

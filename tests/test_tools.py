@@ -353,6 +353,25 @@ def test_a_tool_that_is_posted_as_a_decision_is_refused(acme):
     assert not acme.snapshot()["spam"]
 
 
+def test_not_spam_in_an_old_tab_lifts_no_later_block(acme):
+    acme.says()
+    acme.says(ticket="T-43")
+    old = press(acme, "spam")
+    press(acme, "spam", "T-43", blockSender="on")
+    assert old.submit(do="unspam").status == 409
+    assert acme.ticket().customer.is_blocked
+
+
+def test_someone_who_cannot_unblock_is_not_offered_to_and_is_told_that_the_block_stays(acme):
+    acme.says(team="billing")
+    acme.says(ticket="T-43", team="sales")
+    assert "Not spam, and unblock" in press(acme, "spam", blockSender="on").text
+    page = acme.ticket_page(acme.person("reviewer", "limited", teams=["billing"]))
+    assert "and unblock" not in page.text
+    assert "The sender stays blocked." in page.submit(do="unspam").text
+    assert not acme.snapshot()["spam"]
+
+
 def test_undoing_spam_brings_the_draft_back(acme):
     proposal = acme.drafted()
     acme.reviewer.open(proposal).submit(do="spam")
@@ -390,13 +409,13 @@ def test_an_old_tab_neither_replaces_nor_undoes_a_later_snooze(acme):
     proposal = acme.drafted()
     first, second = acme.reviewer.open(proposal), acme.reviewer.open(proposal)
     first.submit(do="snooze", snoozeUntil="2 days")
-    shown = str(int(acme.ticket().snoozed_until.timestamp()))
+    old = acme.ticket_page(acme.reviewer)
     assert second.submit(do="snooze", snoozeUntil="5 days", currentVersion=acme.ticket().revision).status == 409
     press(acme, "snooze", snoozeUntil="9 days")
-    assert "nothing was undone" in first.submit(do="unsnooze", snoozedUntil=shown).text
+    assert "nothing was undone" in old.submit(do="unsnooze").text
     assert acme.ticket().snoozed_until
     acme.says("Hello?")
-    assert "nothing left to undo" in first.submit(do="unsnooze", snoozedUntil=shown).text
+    assert "nothing left to undo" in old.submit(do="unsnooze").text
 
 
 def test_the_agent_gets_a_snoozes_note_if_the_customer_writes_first(acme):

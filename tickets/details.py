@@ -35,6 +35,8 @@ def _storable(value: Any) -> Any:
         return {storable(name): _storable(each) for name, each in value.items()}
     if isinstance(value, list):
         return [_storable(each) for each in value]
+    if isinstance(value, float):
+        return value + 0.0  # PostgreSQL has no negative zero.
     return storable(value) if isinstance(value, str) else value
 
 

@@ -71,7 +71,8 @@ def export_record(
             drafts = Draft.objects.filter(ticket__in=about.thread_pks)
         theirs, doubtful = record.memory(among=sessions)
         if isinstance(about, Ticket):
-            theirs, doubtful = ([each for each in found if each.ticket_id == about.pk] for found in (theirs, doubtful))
+            theirs = [each for each in theirs if each.ticket_id in about.thread_pks]
+            doubtful = [each for each in doubtful if each.ticket_id in about.thread_pks]
         head = _head(actor, customer, tickets)
         head["sharedSessionsLeftOut"] = 0 if include_shared else len(doubtful)
         lists = {

@@ -197,6 +197,15 @@ class Ticket(models.Model):
         return bool(self.unanswered) or self.wants_follow_up
 
     @property
+    def put_aside_as(self) -> str:
+        """A page posts this back with Undo, so that an old page undoes nothing that was decided later."""
+        if self.duplicate_of_id:
+            return f"duplicate {self.duplicate_of_id}"
+        if self.is_spam:
+            return "spam blocked" if self.customer.is_blocked else "spam"
+        return f"snoozed {self.snoozed_until.timestamp():.0f}" if self.snoozed_until else ""
+
+    @property
     def thread_pks(self) -> list[int]:
         """The tickets whose messages make up its thread."""
         return [self.pk, *self.duplicate_ids]

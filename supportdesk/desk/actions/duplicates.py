@@ -11,14 +11,16 @@ from django.db import transaction
 from approvals.actions import drafts
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.revisions import forget_failures, put_aside, raise_revision
-from approvals.models import Stop
+from approvals.models import Draft, Stop
 from approvals.queries import live_draft, pending_draft, unresolved_delivery
 from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.db import lock_names
 from supportdesk.core.lib.errors import Conflict, Invalid
 from supportdesk.core.tenants.access import Actor, Permission, save
-from supportdesk.desk.actions.restoring import reopen
+from supportdesk.desk.actions.changes import instruct_agent
+from supportdesk.desk.actions.restoring import reopen, require_put_aside_as
+from supportdesk.desk.actions.snoozing import FOLLOW_UP
 from tickets.actions.threads import await_answer, end_snooze, mark_unanswered, stop_awaiting
 from tickets.models import Message, Status, Ticket
 from tickets.queries import lock_ticket
@@ -94,6 +96,7 @@ def _await_on_main(actor: Actor, main: Ticket, messages: list[Message]) -> None:
     """Its unsent draft stays, as a new version, so that a workflow which waits can still send the one reply."""
     live = live_draft(main)
     pks = [message.pk for message in messages]
+    owes_follow_up = main.wants_follow_up or (bool(main.snoozed_until) and main.is_answered)
     end_snooze(actor, main, "duplicate_joined")
     if live and drafts.has_anything_left(live):
         mark_unanswered(main, pks)
@@ -103,17 +106,19 @@ def _await_on_main(actor: Actor, main: Ticket, messages: list[Message]) -> None:
         return
     raise_revision(actor, main, "duplicate_joined")
     await_answer(main, messages[0])
+    main.wants_follow_up = owes_follow_up  # It is still owed if the joining is undone.
     mark_unanswered(main, pks)
     save(main, by=actor)
     ask_for_draft(main, "duplicate_joined")
 
 
 @transaction.atomic
-def undo_duplicate(*, actor: Actor, ticket_pk: int) -> bool:
+def undo_duplicate(*, actor: Actor, ticket_pk: int, shown: str) -> bool:
     """Those of its messages that still await an answer come back to it. Returns whether it was a duplicate."""
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     if not ticket.duplicate_of_id:
         return False
+    require_put_aside_as(ticket, shown)
     main = lock_ticket(actor, need=Permission.REVIEW, pk=ticket.duplicate_of_id)
     returning = list(ticket.messages.filter(pk__in=main.unanswered).values_list("pk", flat=True))
     if returning and unresolved_delivery(main):
@@ -140,16 +145,30 @@ def _take_from_main(actor: Actor, main: Ticket, message_pks: list[int]) -> None:
         return
     pending = pending_draft(main)
     stop_awaiting(main, message_pks)
-    if pending and main.unanswered:
+    if pending and (main.unanswered or _came_before(pending, message_pks)):
+        pending.follows_up = _first_version_of(pending).follows_up
         pending.ticket = main
         pending.maybe_unseen = [pk for pk in pending.maybe_unseen if pk not in message_pks]
         drafts.copy(actor, pending, Stop.THREAD_PARTED)
         return
     raise_revision(actor, main, "duplicate_parted")
-    if main.is_answered and main.status == Status.OPEN:
+    if main.is_answered and main.wants_follow_up:
+        instruct_agent(main, FOLLOW_UP)
+    elif main.is_answered and main.status == Status.OPEN:
         main.status = Status.SENT
     save(main, by=actor)
     ask_for_draft(main, "duplicate_parted")
+
+
+def _came_before(draft: Draft, message_pks: list[int]) -> bool:
+    """Whether its text was first written without these messages, as a follow-up is."""
+    return set(_first_version_of(draft).answers).isdisjoint(message_pks)
+
+
+def _first_version_of(draft: Draft) -> Draft:
+    while draft.previous:
+        draft = draft.previous
+    return draft
 
 
 def require_unjoined(ticket: Ticket, *, together_with: list[int] | None = None) -> None:

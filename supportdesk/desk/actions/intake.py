@@ -165,6 +165,10 @@ def _refuse_earlier_context(ticket: Ticket, incoming: Incoming) -> None:
 
 
 def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
+    """A duplicate stores its message, and its main ticket takes all that follows from it, and the context.
+
+    The rest of a call to a duplicate, such as a subject, a team or a closing, is about it alone and changes nothing.
+    """
     known = addresses_of(ticket.customer) if incoming.customer.addresses else []
     is_customer = is_customer_of(ticket, incoming.customer, known)
     if not is_customer and incoming.ticket_id:
@@ -173,46 +177,45 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
     message = incoming.message and with_sender(
         ticket, incoming.message, incoming.customer, is_customer=is_customer, is_whole_mail=incoming.is_whole_mail
     )
-    main = lock_main_of(ticket) if ticket.duplicate_of_id else ticket
+    is_duplicate = bool(ticket.duplicate_of_id)
+    main = lock_main_of(ticket) if is_duplicate else ticket
     original = original_of(ticket, message, main=main, comes_with_draft=bool(incoming.draft)) if message else None
-    if main is not ticket:
-        said = store_message(actor, ticket, message, incoming) if message and not original else None
-        is_news = _pass_on(actor, ticket, main, said, incoming)
-        return Intake(main, added=said, repeated=original, is_news=is_news)
-    if incoming.draft and (original or not message) and _would_refuse_draft(ticket, original):
-        return Intake(ticket, repeated=original)
+    if incoming.draft and (original or not message) and _would_refuse_draft(main, original):
+        return Intake(main, repeated=original)
     is_new_call = _note_call(ticket, incoming)
     # Closing a ticket that has been answered undoes nothing, and a helpdesk sends the same call each time.
-    closes = incoming.close and (is_new_call or (not message and ticket.status == Status.SENT))
+    closes = incoming.close and not is_duplicate and (is_new_call or (not message and main.status == Status.SENT))
     if not is_new_call and not closes and (original or not message):
-        _refuse_earlier_context(ticket, incoming)
-        return Intake(ticket, repeated=original)
-    closes = closes and _may_close(ticket, incoming, original)
+        _refuse_earlier_context(main, incoming)
+        return Intake(main, repeated=original)
+    closes = closes and _may_close(main, incoming, original)
 
-    is_live = ticket.is_waiting and bool(ticket.unanswered) and ticket.attention != Attention.IMPORTED
-    said = store_message(actor, ticket, message, incoming) if message and not original else None
-    if said and incoming.is_import and is_live and said.sent_at < ticket.waiting_since:
-        return Intake(ticket, added=said)  # History from before what the customer is waiting on.
+    is_live = main.is_waiting and bool(main.unanswered) and main.attention != Attention.IMPORTED
+    said = store_message(actor, ticket, message, incoming, main=main) if message and not original else None
+    if said and incoming.is_import and is_live and said.sent_at < main.waiting_since:
+        return Intake(main, added=said)  # History from before what the customer is waiting on.
     changed = []
     if is_new_call:
         # An out-of-office, a bounce, an echo and a mail found by its references have subjects of their own.
         stands_for = original or said
         is_aside = message and message.author != Author.NOTE and (not stands_for or stands_for.author == Author.AUTO)
-        is_overtaken = incoming.draft and said and customer_wrote_after(said, ticket)
+        is_overtaken = incoming.draft and said and customer_wrote_after(said, main)
         if incoming.ticket_id and not is_aside and not is_overtaken:
-            changed = apply_details(actor, ticket, _details(actor, incoming))
+            details = _context_alone(actor, incoming) if is_duplicate else _details(actor, incoming)
+            changed = apply_details(actor, main, details)
+    if is_new_call and not is_duplicate:
         if is_customer and _learn_recipient(actor, ticket, incoming.customer, known):
             changed.append("recipient")
         _set_priority(actor, ticket, incoming.priority)
 
     cause = f"{said.author}_message" if said else "ticket_changed"
     if said or changed:
-        raise_revision(actor, ticket, cause)
+        raise_revision(actor, main, cause)
     if said:
-        _take_message(actor, ticket, said, incoming)
-    if said or changed or (closes and ticket.status != Status.CLOSED):
-        _finish(actor, ticket, cause, closes=closes, incoming=incoming, is_history=incoming.is_import and not is_live)
-    return Intake(ticket, added=said, repeated=original, is_news=bool(said or changed))
+        _take_message(actor, main, said, incoming)
+    if said or changed or (closes and main.status != Status.CLOSED):
+        _finish(actor, main, cause, closes=closes, incoming=incoming, is_history=incoming.is_import and not is_live)
+    return Intake(main, added=said, repeated=original, is_news=bool(said or changed))
 
 
 def _take_message(actor: Actor, ticket: Ticket, said: Message, incoming: Incoming) -> None:
@@ -223,20 +226,6 @@ def _take_message(actor: Actor, ticket: Ticket, said: Message, incoming: Incomin
         end_snooze(actor, ticket, "customer_message")
     if is_from_blocked_sender(ticket, said):
         keep_aside(actor, ticket, quietly=True)
-
-
-def _pass_on(actor: Actor, duplicate: Ticket, main: Ticket, said: Message | None, incoming: Incoming) -> bool:
-    """A message and a context reach the main ticket. A subject, a team or a closing is about the duplicate alone."""
-    context = {"context": incoming.context} if incoming.context and _note_call(duplicate, incoming) else {}
-    changed = apply_details(actor, main, cleaned_details(actor, context))
-    if not said and not changed:
-        return False
-    cause = f"{said.author}_message" if said else "ticket_changed"
-    raise_revision(actor, main, cause)
-    if said:
-        _take_message(actor, main, said, incoming)
-    _finish(actor, main, cause, closes=False, incoming=incoming, is_history=False)
-    return True
 
 
 def _would_refuse_draft(ticket: Ticket, message: Message | None) -> bool:
@@ -260,6 +249,10 @@ def _details(actor: Actor, incoming: Incoming) -> dict[str, object]:
     given = {field: text for field, text in texts.items() if text.strip()}
     given |= {field: getattr(incoming, field) for field in ("context", "tags") if getattr(incoming, field)}
     return cleaned_details(actor, given)
+
+
+def _context_alone(actor: Actor, incoming: Incoming) -> dict[str, object]:
+    return cleaned_details(actor, {"context": incoming.context} if incoming.context else {})
 
 
 def _learn_recipient(actor: Actor, ticket: Ticket, identity: Identity, known: list[Address]) -> bool:

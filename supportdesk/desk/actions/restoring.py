@@ -3,8 +3,14 @@
 from approvals.actions import drafts
 from approvals.actions.asking import ask_for_draft
 from approvals.models import Draft, DraftState, Stop
+from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.tenants.access import Actor, save
 from tickets.models import Status, Ticket
+
+
+def require_put_aside_as(ticket: Ticket, shown: str) -> None:
+    if shown != ticket.put_aside_as:
+        raise Conflict("stale_ticket", "The ticket has since been put aside in another way, so nothing was undone.")
 
 
 def reopen(actor: Actor, ticket: Ticket) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.utils import dateformat, timezone
+from django.utils import timezone
 
 from approvals.actions.asking import ask_for_draft
 from approvals.actions.drafts import require_version
@@ -19,7 +19,7 @@ from supportdesk.core.tenants.access import Actor, Permission, save
 from supportdesk.core.tenants.hours import start_of_work_on, today_for
 from supportdesk.core.tenants.models import Tenant
 from supportdesk.desk.actions.changes import add_note, instruct_agent
-from supportdesk.desk.actions.restoring import put_back_in_line
+from supportdesk.desk.actions.restoring import put_back_in_line, require_put_aside_as
 from tickets.actions.threads import end_snooze
 from tickets.models import UNDELIVERED, Status, Ticket
 from tickets.queries import lock_if_free, lock_ticket
@@ -64,16 +64,12 @@ def snooze_ticket(
 
 
 @transaction.atomic
-def undo_snooze(*, actor: Actor, ticket_pk: int, until: str = "") -> bool:
-    """Returns whether it was snoozed.
-
-    `until` is the end that the person was shown, as a Unix time, so that an old page ends no later snooze.
-    """
+def undo_snooze(*, actor: Actor, ticket_pk: int, shown: str) -> bool:
+    """Returns whether it was snoozed."""
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     if not ticket.snoozed_until:
         return False
-    if until and until != dateformat.format(ticket.snoozed_until, "U"):
-        raise Conflict("stale_ticket", "The ticket has since been snoozed until another day, so nothing was undone.")
+    require_put_aside_as(ticket, shown)
     end_snooze(actor, ticket, "undone")
     put_back_in_line(actor, ticket)
     return True

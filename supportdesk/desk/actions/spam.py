@@ -8,7 +8,7 @@ from supportdesk.core.audit import actions as audit
 from supportdesk.core.audit.events import Event
 from supportdesk.core.lib.errors import Conflict, NotFound
 from supportdesk.core.tenants.access import Actor, Permission, one, save
-from supportdesk.desk.actions.restoring import reopen
+from supportdesk.desk.actions.restoring import reopen, require_put_aside_as
 from tickets.models import Author, Customer, Message, Ticket
 from tickets.people import lock_customer, reaches_all_of, visible_customers
 from tickets.queries import latest_messages, lock_ticket
@@ -49,11 +49,12 @@ def _require_customer_wrote_last(ticket: Ticket) -> None:
 
 
 @transaction.atomic
-def undo_spam(*, actor: Actor, ticket_pk: int) -> bool:
+def undo_spam(*, actor: Actor, ticket_pk: int, shown: str) -> bool:
     """What isn't spam came from someone who isn't a spammer, so a block is lifted too. Returns whether it was spam."""
     ticket = lock_ticket(actor, need=Permission.REVIEW, pk=ticket_pk)
     if not ticket.is_spam:
         return False
+    require_put_aside_as(ticket, shown)
     ticket.is_spam = False
     audit.record(Event.SPAM_UNDONE, actor=actor, target=ticket)
     reopen(actor, ticket)

@@ -47,10 +47,10 @@ def original_of(ticket: Ticket, message: IncomingMessage, *, main: Ticket, comes
     """
     stored = ticket.messages
     own_id = message.external_id or message.email_message_id
-    may_be_echo = message.author == Author.AGENT and ticket.draft_count
-    echoed = known_echo(ticket, own_id=own_id, body=message.body) if may_be_echo else None
-    if echoed:
-        return stored.filter(delivery_id=echoed.pk).first()
+    for replied_on in _may_be_echo_from(ticket, main, message):
+        echoed = known_echo(replied_on, own_id=own_id, body=message.body)
+        if echoed:
+            return replied_on.messages.filter(delivery_id=echoed.pk).first()
     by_id = stored.filter(external_id=message.external_id).first() if message.external_id else None
     if by_id:
         return by_id
@@ -66,6 +66,14 @@ def original_of(ticket: Ticket, message: IncomingMessage, *, main: Ticket, comes
     else:
         candidates = thread_messages(main).order_by("-pk")[:1]
     return next((each for each in candidates if _says_the_same(ticket, each, message)), None)
+
+
+def _may_be_echo_from(ticket: Ticket, main: Ticket, message: IncomingMessage) -> list[Ticket]:
+    """The tickets of whose replies it may be one. A helpdesk may copy the main ticket's reply to a duplicate."""
+    if message.author != Author.AGENT:
+        return []
+    tickets = [ticket] if main is ticket else [ticket, main]
+    return [each for each in tickets if each.draft_count]
 
 
 def _is_same_mail(ticket: Ticket, stored: Message, message: IncomingMessage) -> bool:
@@ -92,9 +100,11 @@ def _has_same_sender(ticket: Ticket, stored: Message, message: IncomingMessage) 
     return len(senders) == 1 or senders - {""} <= ticket.customer.address_keys
 
 
-def store_message(actor: Actor, ticket: Ticket, message: IncomingMessage, incoming: Incoming) -> Message | None:
+def store_message(
+    actor: Actor, ticket: Ticket, message: IncomingMessage, incoming: Incoming, *, main: Ticket
+) -> Message | None:
     """Add it to the thread, unless it is our own reply. Returns it if a right reply depends on it."""
-    if message.author == Author.AGENT and ticket.draft_count and _is_echo(actor, ticket, message):
+    if any(_is_echo(actor, each, message) for each in _may_be_echo_from(ticket, main, message)):
         return None
     require_room(ticket, message.author)
     subject = one_line(incoming.subject, MAX_SUBJECT)
@@ -103,7 +113,8 @@ def store_message(actor: Actor, ticket: Ticket, message: IncomingMessage, incomi
         message = replace(message, subject=subject)
     store_files(ticket, message.files)
     # A mail's date is its sender's word. One that reaches us after our reply is shown after it.
-    not_before = ticket.replied_at if incoming.is_whole_mail and not incoming.is_import else None
+    replied_at = max(filter(None, [ticket.replied_at, main.replied_at]), default=None)
+    not_before = replied_at if incoming.is_whole_mail and not incoming.is_import else None
     stored = append_message(
         actor, ticket, is_import=incoming.is_import, not_before=not_before, **message.fields_on(ticket)
     )
@@ -124,7 +135,9 @@ def _is_echo(actor: Actor, ticket: Ticket, message: IncomingMessage) -> bool:
 
 
 def _has_later_reply(ticket: Ticket, message: Message) -> bool:
-    return ticket.messages.filter(author=Author.AGENT, sent_at__gt=message.sent_at).exists()
+    """On the main ticket, or on the duplicate that the message came to."""
+    later = Message.objects.filter(author=Author.AGENT, sent_at__gt=message.sent_at)
+    return later.filter(ticket__in={ticket.pk, message.ticket_id}).exists()
 
 
 def _may_predate_restore(ticket: Ticket, incoming: Incoming) -> bool:

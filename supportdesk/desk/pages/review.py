@@ -213,6 +213,7 @@ def _show(
         "earlier": earlier,
         "mains": tools.may_be_main(ticket, earlier),
         "undo_button": tools.undo_button_for(ticket),
+        "undo_unblocks": tools.undo_unblocks(request.actor, ticket),
         "left_to_a_person": _why_left_to_a_person(draft),
         "is_picture": is_picture,
         **_previous_try(draft),

@@ -221,6 +221,7 @@ def _show(
         "earlier": earlier,
         "mains": tools.may_be_main(ticket, earlier),
         "undo_button": tools.undo_button_for(ticket),
+        "undo_unblocks": tools.undo_unblocks(request.actor, ticket),
         "triage": triage,
         "typed": typed,
         "refusal": refusal,

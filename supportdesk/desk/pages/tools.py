@@ -6,13 +6,16 @@ from django.utils.translation import ngettext
 
 from supportdesk.core.admin.pages import AdminRequest, whole_number
 from supportdesk.core.lib.errors import Invalid
+from supportdesk.core.tenants.access import Actor
 from supportdesk.desk import queues
 from supportdesk.desk.actions.duplicates import close_as_duplicate, undo_duplicate
 from supportdesk.desk.actions.snoozing import end_of_snooze, snooze_ticket, undo_snooze
 from supportdesk.desk.actions.spam import mark_as_spam, undo_spam
 from tickets.models import Ticket
+from tickets.people import reaches_all_of
 
-BUTTONS = ("snooze", "duplicate", "spam", "unsnooze", "unjoin", "unspam")
+UNDOING = {"unsnooze": undo_snooze, "unjoin": undo_duplicate, "unspam": undo_spam}
+BUTTONS = ("snooze", "duplicate", "spam", *UNDOING)
 
 
 def use_tool(request: AdminRequest, ticket: Ticket, version: int) -> None:
@@ -41,15 +44,19 @@ def use_tool(request: AdminRequest, ticket: Ticket, version: int) -> None:
 
 
 def _undo(request: AdminRequest, ticket: Ticket) -> bool:
-    actor = request.actor
-    if request.POST["do"] == "unsnooze":
-        return undo_snooze(actor=actor, ticket_pk=ticket.pk, until=request.POST.get("snoozedUntil", ""))
-    if request.POST["do"] == "unjoin":
-        return undo_duplicate(actor=actor, ticket_pk=ticket.pk)
-    was_spam = undo_spam(actor=actor, ticket_pk=ticket.pk)
-    if was_spam:
+    pressed = request.POST["do"]
+    is_undone = UNDOING[pressed](actor=request.actor, ticket_pk=ticket.pk, shown=request.POST.get("putAsideAs", ""))
+    if is_undone and pressed == "unspam":
+        _tell_of_block(request, ticket)
         _tell_of_other_spam(request, ticket)
-    return was_spam
+    return is_undone
+
+
+def _tell_of_block(request: AdminRequest, ticket: Ticket) -> None:
+    ticket.customer.refresh_from_db()
+    if ticket.customer.is_blocked:
+        text = _("The sender stays blocked. Other teams serve them too, so ask someone with access to every team.")
+        messages.warning(request, text)
 
 
 def _tell_of_other_spam(request: AdminRequest, ticket: Ticket) -> None:
@@ -82,6 +89,10 @@ def undo_button_for(ticket: Ticket) -> str:
     if ticket.is_spam:
         return "unspam"
     return "unsnooze" if ticket.snoozed_until else ""
+
+
+def undo_unblocks(actor: Actor, ticket: Ticket) -> bool:
+    return ticket.is_spam and ticket.customer.is_blocked and reaches_all_of(actor, ticket.customer)
 
 
 def may_be_main(ticket: Ticket, others: list[Ticket]) -> list[Ticket]:

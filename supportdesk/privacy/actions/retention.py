@@ -58,13 +58,17 @@ def expired_tickets(tenant: Tenant, before: datetime) -> QuerySet[Ticket]:
     this = {"ticket": OuterRef("pk")}
     messages = Message.objects.filter(**this)
     arrivals = AuditEvent.objects.filter(ticket_id=OuterRef("pk"), event=Event.MESSAGE_ADDED)
+    has_recent_message = Exists(messages.filter(position__gte=before))
+    has_recent_arrival = Exists(arrivals.filter(at__gte=before).exclude(data__has_key="imported"))
+    duplicates = Ticket.objects.filter(duplicate_of=OuterRef("pk"))
     is_open = Q(state__in=UNRESOLVED, ticket__erased_at=None) | Q(needs_person=True)
     held = held_record(tenant.pk)
     return Ticket.objects.filter(
         Q(created_at__lt=before) | Exists(messages),
-        ~Exists(messages.filter(position__gte=before)),
-        ~Exists(arrivals.filter(at__gte=before).exclude(data__has_key="imported")),
-        ~Exists(Message.objects.filter(ticket__duplicate_of=OuterRef("pk"), position__gte=before)),
+        ~has_recent_message,
+        ~has_recent_arrival,
+        ~Exists(duplicates.filter(has_recent_message)),
+        ~Exists(duplicates.filter(has_recent_arrival)),
         ~Exists(Draft.objects.filter(**this, created_at__gte=before)),
         ~Exists(Fact.objects.filter(**this, confirmed_at__gte=before)),
         ~Exists(Delivery.objects.filter(is_open, **this)),
@@ -121,7 +125,7 @@ def _purge_tickets(actor: Actor, now: datetime) -> Iterator[Counter[str]]:
 
 @transaction.atomic
 def _delete_batch(actor: Actor, candidates: list[int], now: datetime) -> Counter[str]:
-    locked = list(lockable(Ticket.objects.filter(pk__in=candidates), skip_locked=True).values_list("pk", flat=True))
+    locked = _lock_free_threads(candidates)
     before = _current(actor, now)[0]
     if not before:
         return Counter()
@@ -139,6 +143,18 @@ def _delete_batch(actor: Actor, candidates: list[int], now: datetime) -> Counter
     delete_replies(pks)
     delete_tickets(pks)
     return Counter(tickets=len(pks), customers=_delete_customers(actor, customers))
+
+
+def _lock_free_threads(ticket_pks: list[int]) -> list[int]:
+    """Others lock a duplicate before its main ticket, so a ticket whose duplicate is busy is passed over too."""
+    locked = _lock_free(Ticket.objects.filter(pk__in=ticket_pks))
+    duplicates = Ticket.objects.filter(duplicate_of__in=locked)
+    busy = set(duplicates.exclude(pk__in=_lock_free(duplicates)).values_list("duplicate_of", flat=True))
+    return [pk for pk in locked if pk not in busy]
+
+
+def _lock_free(tickets: QuerySet[Ticket]) -> list[int]:
+    return list(lockable(tickets, skip_locked=True).values_list("pk", flat=True))
 
 
 def _everyone_on(ticket_pks: list[int]) -> set[int | None]:

@@ -458,3 +458,21 @@ def test_the_title_counts_what_waits_and_a_background_tab_notifies(acme, desk):
     page.clock.run_for(41_000)
     expect(page).to_have_title(re.compile(r"^\(1\) Notifications"))
     assert page.evaluate("told") == ["Drafts waiting for review: 1"]
+
+
+def test_the_warning_of_a_missing_file_follows_the_files_that_are_chosen(acme, desk):
+    page = desk(acme.reviewer, acme.drafted("The manual is attached."))
+    warning = page.get_by_text("No file is attached.")
+    expect(warning).to_be_visible()
+    page.locator("[name=attach]").set_input_files({"name": "manual.txt", "mimeType": "text/plain", "buffer": b"Hi"})
+    expect(warning).to_have_count(0)
+    page.locator("#chosen").get_by_role("button").click()
+    expect(warning).to_be_visible()
+
+
+def test_a_decided_saved_reply_fits_a_phone(acme, desk, routine):
+    proposal = routine.ask()
+    acme.approve(proposal, body="Other words.")
+    page = desk(acme.reviewer, proposal, viewport={"width": 375, "height": 700})
+    expect(page.get_by_text("Saved reply: order-status")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375

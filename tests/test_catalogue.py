@@ -68,7 +68,7 @@ def test_a_faulty_entry_is_refused_with_its_cause(shop, values, cause):
     ("actions", "cause"),
     [
         ([{"name": "wire"}], "no action “wire”. It has cancel, refund."),
-        ([refund(amount="lots")], "amount: 'lots' is not of type 'number'"),
+        ([refund(amount="lots")], "amount: 'lots' is not of type 'number'. Write it like 1000 or 49.90."),
         ([refund(amount="1,000")], "amount"),
         ([refund(amount=0.001)], "multiple of 0.01"),
         ([refund(iban="DE89")], "iban"),

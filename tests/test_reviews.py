@@ -26,6 +26,13 @@ def test_one_call_gives_a_draft_and_asks_nobody_for_another(acme, smtp, events):
     assert events.events("ticket.needs_draft") == []
 
 
+def test_the_message_that_came_with_a_draft_is_not_told_as_a_later_change(acme):
+    proposal = post(acme, message={"id": "m-1", "body": "My first words."}).json()
+    acme.says("My second words.")
+    text = acme.reviewer.open(proposal).text
+    assert (text.count("My first words."), text.count("My second words.")) == (1, 2)
+
+
 @pytest.mark.parametrize("then", ["nothing", "approve", "edit", "reject", "write again"])
 def test_a_repeat_changes_nothing(acme, then):
     first = post(acme).json()

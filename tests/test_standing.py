@@ -178,6 +178,18 @@ def test_the_daily_cap(acme, routine, monkeypatch):
     assert routine.ask()["state"] == "approved"
 
 
+def test_withdrawing_twice_claims_one_withdrawal_and_the_stopped_reply_says_why(acme, routine):
+    routine.stand()
+    acme.set(hold_seconds=10)
+    proposal = routine.ask()
+    old = routine.page()
+    withdraw = f"{routine.pairing.get_absolute_url()}withdraw/"
+    assert "Withdrawn." in old.submit(at=withdraw).text
+    assert "nothing to withdraw" in old.submit(at=withdraw).text
+    page = acme.reviewer.open(proposal)
+    assert page.text.index("Its standing approval ended") < page.text.index("Open draft 2")
+
+
 def lose_and_regain_rights(acme):
     for role in ("reviewer", "lead"):
         change_member(actor=acme.operator, email=acme.lead.email, role=role)

@@ -135,6 +135,7 @@ def test_one_reply_answers_a_ticket_and_its_duplicate(acme):
     second = acme.propose(ticket="T-43")
     page = acme.reviewer.open(second).submit(do="duplicate", mainTicket=acme.ticket().pk)
     assert "T-43 closed as a duplicate of T-42" in page.text
+    assert "was stopped" not in page.text
     assert "Twice, I said." in page.text
     assert "may not have seen 1 unanswered message" in page.text
     page.approve()
@@ -270,7 +271,7 @@ def test_a_colleagues_word_on_the_duplicate_does_not_answer_the_main_ticket(acme
 def test_joining_a_later_message_brings_an_unsent_reply_back_for_review(acme):
     acme.approved()
     acme.says("And another thing.", ticket="T-43")
-    join(acme)
+    assert "The approved reply on T-42 was stopped" in join(acme).text
     assert acme.delivery()["state"] == "cancelled"
     assert "review" in acme.queues_of()
 

@@ -79,6 +79,13 @@ def test_an_action_is_held_against_the_sentence_that_speaks_of_it(acme, shop, te
     assert "argument_differs" in codes(acme.propose(text.replace("ORD-55 ", "ORD-555 "), actions=[action]))
 
 
+def test_an_amount_that_differs_is_named_beside_the_texts(acme, shop):
+    acme.says("ORD-555 cost 49 EUR.")
+    action = {"name": "refund", "arguments": {"amount": 25, "currency": "EUR", "order": "ORD-555"}}
+    page = acme.reviewer.open(acme.propose("I have refunded 49.00 EUR.", actions=[action]))
+    assert "Refund has 25.00 €, and the text has 49.00 €." in page.text
+
+
 def test_a_language_that_we_cannot_check_is_said_so_and_needs_two_under_flagged(acme, smtp):
     acme.set(second_reviewer="flagged")
     acme.says("Hej, mitt paket har fortfarande inte kommit fram.")

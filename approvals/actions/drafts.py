@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from approvals import digests
 from approvals.actions.revisions import raise_revision
@@ -273,6 +274,7 @@ def add_version(
 
     A caller that may approve it at once must `announce_waiting` if it doesn't.
     """
+    draft.created_at = timezone.now()  # A proposal is built before the message that comes with it is stored.
     new_waits = [draft.wait] if draft.wait else []
     is_proposed = draft.origin == Origin.PROPOSED
     if not is_proposed:

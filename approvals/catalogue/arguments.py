@@ -136,6 +136,8 @@ def why_unfit(kind: ActionKind, arguments: Arguments) -> str:
         return ""
     where = ".".join(map(str, error.absolute_path))
     message = re.sub(r"Decimal\('([^']*)'\)", r"\1", error.message)
+    if error.validator == "type" and error.validator_value == "number":
+        message += ". Write it like 1000 or 49.90"
     return one_line(f"{where}: {message}" if where else message, 300) + "."
 
 

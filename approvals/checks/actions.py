@@ -121,10 +121,10 @@ def _differences(action: Action, actions: Sequence[Action], text: str) -> list[s
     naming = next((each for each in (near, text) if any(figures.find_references(each))), "")
     amounts, references = figures_of(action)
     differing = [
-        *(_shown(each) for each in amounts if stated and not _is_stated(each, stated, actions)),
-        *(each for each in references if naming and not _is_named_in(each, naming)),
+        *((_shown(each), _shown(stated[0])) for each in amounts if stated and not _is_stated(each, stated, actions)),
+        *((each, "another reference") for each in references if naming and not _is_named_in(each, naming)),
     ]
-    return [f"{name} has {shorten(figure)}, and the text has something else." for figure in differing]
+    return [f"{name} has {shorten(figure)}, and the text has {shorten(other)}." for figure, other in differing]
 
 
 def _total(actions: Sequence[Action]) -> Decimal:

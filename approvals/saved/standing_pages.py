@@ -134,8 +134,9 @@ class StandingApprovals(Screen):
         }
 
     def withdraw(self, request: AdminRequest, pk: int) -> HttpResponse:
-        withdraw_standing_approval(actor=request.actor, pairing_pk=pk)
-        messages.success(
-            request, gettext("Withdrawn. Its drafts go to a person again, as do any that haven't gone out.")
-        )
+        if withdraw_standing_approval(actor=request.actor, pairing_pk=pk):
+            text = gettext("Withdrawn. Its drafts go to a person again, as do any that haven't gone out.")
+            messages.success(request, text)
+        else:
+            messages.info(request, gettext("It had already ended, so there was nothing to withdraw."))
         return redirect(self.url("change", pk))

@@ -29,6 +29,14 @@ class News:
     new_policy: Policy | None = None
     newer_draft: Draft | None = None
 
+    @property
+    def why_it_came_back(self) -> str:
+        """For the newer draft, unless the stop says it already. An undo may be of an approval or of a closing."""
+        newer = self.newer_draft
+        if not newer or newer.returned_for in ("", self.stop, Stop.UNDONE):
+            return ""
+        return newer.get_returned_for_display()
+
     def __bool__(self) -> bool:
         return bool(self.stop or self.items or self.new_policy)
 

@@ -97,7 +97,10 @@ def _clean_types(pairing: Pairing, given: dict[str, tuple[str, list[str]]]) -> d
 
 
 @transaction.atomic
-def withdraw_standing_approval(*, actor: Actor, pairing_pk: int) -> None:
-    for approval in unended_approvals().filter(pairing=_lock_pairing(actor, pairing_pk)):
+def withdraw_standing_approval(*, actor: Actor, pairing_pk: int) -> bool:
+    """Returns whether there was one to withdraw."""
+    approvals = list(unended_approvals().filter(pairing=_lock_pairing(actor, pairing_pk)))
+    for approval in approvals:
         suspend(actor, approval, Suspension.WITHDRAWN)
     approvals_may_have_lapsed.send(StandingApproval, tenant_id=actor.tenant_id)
+    return bool(approvals)

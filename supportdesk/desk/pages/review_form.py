@@ -82,6 +82,8 @@ def as_typed(draft: Draft, posted: QueryDict, editor: str) -> dict[str, Any]:
         reply.warnings = warnings_for(reply, setting_of(draft.ticket))
     elif draft.state == DraftState.PENDING:
         refresh_warnings(reply)
+    if "hasChosenFiles" in posted:
+        reply.warnings = [each for each in reply.warnings if each["code"] != "missing_file"]
     if "recipient" in changes:
         reply.addresses = {}
     return {

@@ -4,6 +4,8 @@ from django.contrib import messages
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from approvals.models import Stop
+from approvals.queries import pending_draft
 from supportdesk.core.admin.pages import AdminRequest, whole_number
 from supportdesk.core.lib.errors import Invalid
 from supportdesk.core.tenants.access import Actor
@@ -28,9 +30,10 @@ def use_tool(request: AdminRequest, ticket: Ticket, version: int) -> None:
             snooze(request, ticket, version)
         case "duplicate":
             main_pk = whole_number(posted.get("mainTicket"))
-            close_as_duplicate(
+            main = close_as_duplicate(
                 actor=actor, ticket_pk=ticket.pk, ticket_version=version, main_pk=main_pk, cancel_reply=cancel_reply
             )
+            _tell_of_stopped_reply(request, main)
         case "spam":
             block = "blockSender" in posted
             mark_as_spam(
@@ -41,6 +44,12 @@ def use_tool(request: AdminRequest, ticket: Ticket, version: int) -> None:
                 messages.info(request, _("There was nothing left to undo. The ticket has changed since."))
         case _:
             raise Invalid("Use one of the buttons on this page.")
+
+
+def _tell_of_stopped_reply(request: AdminRequest, main: Ticket) -> None:
+    draft = pending_draft(main)
+    if draft and draft.returned_for == Stop.THREAD_JOINED and main.deliveries.filter(draft=draft.previous_id).exists():
+        messages.warning(request, _("The approved reply on %s was stopped, and is back for review.") % main)
 
 
 def _undo(request: AdminRequest, ticket: Ticket) -> bool:

@@ -12,7 +12,7 @@ REFUND = {
             "required": ["amount", "currency", "order"],
             "additionalProperties": False,
             "properties": {
-                "amount": {"type": "number", "exclusiveMinimum": 0},
+                "amount": {"type": "number", "exclusiveMinimum": 0, "multipleOf": 0.01},
                 "currency": {"enum": ["EUR", "USD"]},
                 "order": {"type": "string"},
             },

@@ -7,8 +7,14 @@ const REPLY_FIELD = /^(body|recipient|cc|addCc|subject|format|uploaded|removeFil
 function setUpChecks(form, warnings) {
   const body = form.elements.body;
   const marks = form.querySelector(".marks");
-  const typed = () => new URLSearchParams([...new FormData(form)].filter(([name]) => REPLY_FIELD.test(name)));
   let timer;
+
+  // Files are uploaded only with a decision, so the checks are just told that there are some.
+  function typed() {
+    const fields = new URLSearchParams([...new FormData(form)].filter(([name]) => REPLY_FIELD.test(name)));
+    if (form.elements.attach?.files.length) fields.set("hasChosenFiles", "on");
+    return fields;
+  }
 
   async function check() {
     const reply = typed().toString();
@@ -44,6 +50,7 @@ function setUpChecks(form, warnings) {
     return field.options ? !field.selectedOptions[0]?.defaultSelected : field.value !== field.defaultValue;
   };
   form.addEventListener("input", (event) => REPLY_FIELD.test(event.target.name) && edited());
+  form.addEventListener("fileschosen", edited);
   if ([...form.elements].some((field) => REPLY_FIELD.test(field.name) && isChanged(field))) edited();
 }
 
@@ -75,9 +82,9 @@ function setUpFiles(input, guard) {
     input.files = fitting.files;
     document.getElementById("chosen").replaceChildren(...rows);
     guard.set("too large", fitting.files.length < files.length);
-    if (files.length) document.getElementById("edited").hidden = false;
+    input.form.dispatchEvent(new Event("fileschosen"));
   }
 
   input.addEventListener("change", () => choose([...new Set([...files, ...input.files])]));
-  choose([...input.files]);
+  if (input.files.length) choose([...input.files]);
 }

@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.db import past_the_triggers
 from supportdesk.privacy.actions.retention import purge
+from supportdesk.privacy.verifying import verify_trail
 from tests.support.cast import DANA, command, later, work
 from tests.test_tools import causes, join, press, unanswered
 from tickets.models import Ticket
@@ -94,6 +95,29 @@ def test_our_own_reply_comes_back_as_an_echo(joined, ticket):
         snapshot = joined.says("The first reply.", ticket=ticket, message=echo)
     assert [each["body"] for each in snapshot["messages"]].count("The first reply.") == 1
     assert sorted(each["state"] for each in joined.deliveries()) == ["queued", "sent"]
+
+
+def test_a_duplicate_that_is_parted_has_its_latest_context_and_no_draft_from_before_it(acme):
+    acme.says()
+    acme.says("Twice, I said.", ticket="T-43", context={"order": "packing"})
+    acme.propose("It is being packed.", "T-43")
+    join(acme)
+    calls = [{"ticketId": "T-43", "context": {"order": "shipped"}}] * 2
+    assert [acme.api.post("/tickets", call).status_code for call in calls] == [200, 200]
+    press(acme, "unjoin", "T-43")
+    assert acme.snapshot("T-43")["context"] == {"order": "shipped"}
+    assert acme.queues_of("T-43") == {"needs-draft"}
+    assert verify_trail(actor=acme.operator) == []
+
+
+def test_a_new_context_does_not_hide_a_duplicates_own_reply_that_bounced(acme):
+    acme.says(ticket="T-1")
+    acme.approved()
+    work()
+    join(acme, "T-42", main="T-1")
+    acme.receipt("bounced")
+    acme.api.post("/tickets", {"ticketId": "T-42", "context": {"order": "shipped"}})
+    assert "came-back" in acme.queues_of()
 
 
 def test_the_rest_of_a_call_to_a_duplicate_leaves_the_main_ticket_alone(joined):

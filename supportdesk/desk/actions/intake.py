@@ -186,7 +186,7 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
     # Closing a ticket that has been answered undoes nothing, and a helpdesk sends the same call each time.
     closes = incoming.close and not is_duplicate and (is_new_call or (not message and main.status == Status.SENT))
     if not is_new_call and not closes and (original or not message):
-        _refuse_earlier_context(main, incoming)
+        _refuse_earlier_context(ticket, incoming)
         return Intake(main, repeated=original)
     closes = closes and _may_close(main, incoming, original)
 
@@ -201,7 +201,7 @@ def _update(actor: Actor, ticket: Ticket, incoming: Incoming) -> Intake:
         is_aside = message and message.author != Author.NOTE and (not stands_for or stands_for.author == Author.AUTO)
         is_overtaken = incoming.draft and said and customer_wrote_after(said, main)
         if incoming.ticket_id and not is_aside and not is_overtaken:
-            details = _context_alone(actor, incoming) if is_duplicate else _details(actor, incoming)
+            details = _take_context(actor, ticket, incoming) if is_duplicate else _details(actor, incoming)
             changed = apply_details(actor, main, details)
     if is_new_call and not is_duplicate:
         if is_customer and _learn_recipient(actor, ticket, incoming.customer, known):
@@ -251,8 +251,15 @@ def _details(actor: Actor, incoming: Incoming) -> dict[str, object]:
     return cleaned_details(actor, given)
 
 
-def _context_alone(actor: Actor, incoming: Incoming) -> dict[str, object]:
-    return cleaned_details(actor, {"context": incoming.context} if incoming.context else {})
+def _take_context(actor: Actor, duplicate: Ticket, incoming: Incoming) -> dict[str, object]:
+    """Returns it for the main ticket. The duplicate keeps it too, to know a repeat and in case it is parted again."""
+    details = cleaned_details(actor, {"context": incoming.context} if incoming.context else {})
+    if apply_details(actor, duplicate, details):
+        attention = duplicate.attention  # It gets no new draft, so a reply of its own that failed still needs a person.
+        raise_revision(actor, duplicate, "ticket_changed")
+        duplicate.attention = attention
+        save(duplicate, by=actor)
+    return details
 
 
 def _learn_recipient(actor: Actor, ticket: Ticket, identity: Identity, known: list[Address]) -> bool:

@@ -476,3 +476,11 @@ def test_a_decided_saved_reply_fits_a_phone(acme, desk, routine):
     page = desk(acme.reviewer, proposal, viewport={"width": 375, "height": 700})
     expect(page.get_by_text("Saved reply: order-status")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_the_buttons_of_a_long_notice_stay_in_view(acme, desk):
+    proposal = acme.drafted()
+    for number in range(8):
+        acme.says(f"One more thing, number {number}.")
+    page = desk(acme.reviewer, proposal)
+    expect(page.get_by_role("button", name="Keep my text as a new version")).to_be_in_viewport()

@@ -5,6 +5,7 @@ import pytest
 from conversations.actions.sources import save_source
 from conversations.models import Session, Turn
 from supportdesk.core.lib.errors import Refusal
+from supportdesk.privacy.actions import retention
 from supportdesk.privacy.actions.retention import purge, run_due_purges
 from tests.support.cast import at_once, command, everything_stored, later, work
 from tests.support.memory import chat, read_only, row
@@ -117,3 +118,14 @@ def test_a_period_past_the_limit_is_refused(acme):
     page = acme.admin.post("/admin/retention/", retention_days=999_999)
     assert "36500" in page.text
     assert page.status < 500
+
+
+@pytest.mark.django_db(transaction=True)
+def test_of_workers_that_see_a_new_period_together_exactly_one_purges(acme, monkeypatch):
+    purges = []
+    monkeypatch.setattr(retention, "purge", lambda **given: (purges.append(given), True))
+    for days in range(30, 60):
+        acme.set(retention_days=days)
+        purges.clear()
+        at_once(*[lambda: run_due_purges(now=later())] * 3)
+        assert len(purges) == 1

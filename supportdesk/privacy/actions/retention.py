@@ -24,7 +24,6 @@ from supportdesk.core.audit.events import Event
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.db import delete_rows, in_batches, validate
 from supportdesk.core.lib.progress import Progress, unwatched
-from supportdesk.core.lib.work import take
 from supportdesk.core.tenants.access import Actor, Permission
 from supportdesk.core.tenants.actions.tenants import RETENTION
 from supportdesk.core.tenants.models import Tenant
@@ -224,7 +223,8 @@ def run_due_purges(*, now: datetime) -> None:
         periods = [tenant.retention_days, tenant.transcript_retention_days]
         Purge.objects.get_or_create(tenant=tenant)
         mine = Purge.objects.filter(tenant=tenant)
-        mine.exclude(periods=periods).update(periods=periods, due_at=now)
-        if time.monotonic() - began < SLICE_SECONDS and take(mine.filter(due_at__lte=now), until=now + EVERY):
+        # One statement claims it, so that of several workers exactly one does.
+        due = mine.filter(Q(due_at__lte=now) | ~Q(periods=periods))
+        if time.monotonic() - began < SLICE_SECONDS and due.update(periods=periods, due_at=now + EVERY):
             is_over = purge(actor=Actor.worker(tenant), now=now, seconds=SLICE_SECONDS)[1]
             mine.update(**{"finished_at" if is_over else "due_at": timezone.now()})

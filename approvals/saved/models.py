@@ -1,3 +1,5 @@
+from datetime import date
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
@@ -135,3 +137,7 @@ class StandingApproval(models.Model):
 
     def __str__(self) -> str:
         return f"standing approval {self.pk}"
+
+    def uses_on(self, day: date) -> int:
+        """Only the last day on which it was used has a count."""
+        return self.used_that_day if self.used_on == day else 0

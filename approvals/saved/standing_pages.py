@@ -119,10 +119,9 @@ class StandingApprovals(Screen):
         suspend_lapsed(tenant_id=actor.tenant_id)
         approvals = list(row.approvals.select_related("lead").order_by("-pk"))
         standing = next((each for each in approvals if not each.ended_for), None)
-        is_used_today = standing and standing.used_on == today_for(actor.tenant, timezone.now())
         return {
             "standing": standing,
-            "used_today": standing.used_that_day if standing and is_used_today else 0,
+            "used_today": standing.uses_on(today_for(actor.tenant, timezone.now())) if standing else 0,
             "types": [
                 (blank, Kind(each["kind"]).label, each["given"])
                 for blank, each in (standing.blanks if standing else {}).items()

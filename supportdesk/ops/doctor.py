@@ -26,7 +26,7 @@ from supportdesk.core.lib.network import PROBE_TIMEOUT
 from supportdesk.core.lib.vault import Unreadable
 from supportdesk.core.lib.work import count_workers
 from supportdesk.core.tenants.access import Actor
-from supportdesk.core.tenants.copies import NOT_LIVE
+from supportdesk.core.tenants.copies import NOT_LIVE, is_any_a_copy
 from supportdesk.core.tenants.models import Tenant, Token
 from supportdesk.core.webhooks.models import Endpoint
 from supportdesk.mail.actions.inboxes import try_inbox
@@ -82,7 +82,7 @@ def examine() -> Iterator[Finding]:
     else:
         fix = "Start `supportdesk worker`, or `supportdesk serve` without --no-worker."
         yield Finding("FAIL", "worker", "None is running, so nothing is sent.", fix)
-    if Tenant.objects.filter(is_copy=True).exists():
+    if is_any_a_copy():
         yield Finding("note", "copy", NOT_LIVE, "Until then its channels, inboxes and sources aren't checked.")
         return
     yield from _surroundings()

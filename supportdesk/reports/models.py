@@ -58,6 +58,11 @@ class Score(models.Model):
     def __str__(self) -> str:
         return f"score of {self.pk}"
 
+    @property
+    def tally_ids(self) -> list[int]:
+        """Of every tally that it adds to."""
+        return [self.tally_id, *self.tag_tally_ids]
+
 
 class ReviewerTally(models.Model):
     """One person's decisions in a day, on one team's tickets. A standing approval is nobody's decision."""

@@ -64,7 +64,7 @@ def approve_in_advance(draft: Draft, filled: Filled, setting: Setting) -> bool:
         return False
     ticket = draft.ticket
     today = today_for(ticket.tenant, now)
-    used_today = approval.used_that_day if approval.used_on == today else 0
+    used_today = approval.uses_on(today)
     obstacle = obstacle_to(draft, approval, filled, setting) or _turn_of_a_person(approval, used_today)
     if obstacle:
         audit.record(Event.LEFT_TO_A_PERSON, actor=Actor.worker(ticket.tenant), target=draft, reason=obstacle)

@@ -12,10 +12,15 @@ def is_copy(tenant_id: int) -> bool:
     return Tenant.objects.filter(pk=tenant_id, is_copy=True).exists()
 
 
+def is_any_a_copy() -> bool:
+    """For what belongs to the whole installation, and to no one tenant."""
+    return Tenant.objects.filter(is_copy=True).exists()
+
+
 def require_live(tenant_id: int) -> None:
     if is_copy(tenant_id):
         raise Conflict("not_live", NOT_LIVE)
 
 
 def may_mail_the_team() -> bool:
-    return settings.EMAIL_IS_SET_UP and not Tenant.objects.filter(is_copy=True).exists()
+    return settings.EMAIL_IS_SET_UP and not is_any_a_copy()

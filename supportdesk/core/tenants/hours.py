@@ -139,14 +139,18 @@ def _open_times(tenant: Tenant, day: date) -> list[tuple[datetime, datetime]]:
     return [(at(start), at(end)) for start, end in _week(tuple(tenant.business_hours))[day.weekday()]]
 
 
+def _open_times_touching(tenant: Tenant, day: date) -> list[tuple[datetime, datetime]]:
+    """With those of the day before, whose night shift may reach into this day."""
+    return [*_open_times(tenant, day), *_open_times(tenant, day - timedelta(days=1))]
+
+
 def _open_times_before(tenant: Tenant, now: datetime) -> Iterator[tuple[datetime, datetime]]:
     """The latest first, and none overlapping another."""
     today = today_for(tenant, now)
     counted_from = now
     for back in range(DAYS_COUNTED):
         day = today - timedelta(days=back)
-        # Yesterday's night shift may reach into this day.
-        spans = [*_open_times(tenant, day), *_open_times(tenant, day - timedelta(days=1))]
+        spans = _open_times_touching(tenant, day)
         midnight = datetime.combine(day, time(), ZoneInfo(tenant.time_zone)).astimezone(UTC)
         for start, end in sorted(spans, key=lambda span: span[1], reverse=True):
             start = max(start, midnight)
@@ -169,8 +173,7 @@ def overdue_before(tenant: Tenant, now: datetime) -> datetime:
 
 
 def is_open_at(tenant: Tenant, now: datetime) -> bool:
-    today = today_for(tenant, now)
-    spans = [*_open_times(tenant, today), *_open_times(tenant, today - timedelta(days=1))]
+    spans = _open_times_touching(tenant, today_for(tenant, now))
     return any(start <= now < end for start, end in spans)
 
 

@@ -14,9 +14,10 @@ from supportdesk.core.lib.errors import Conflict
 from supportdesk.core.lib.text import unix_line_ends
 from supportdesk.core.lib.vault import fingerprint
 from supportdesk.core.tenants.access import Actor, Permission
+from supportdesk.desk.actions.changes import is_same
 from supportdesk.desk.actions.intake import Intake, take_in
 from supportdesk.desk.incoming import Incoming
-from tickets.details import as_text, clean_context
+from tickets.details import clean_context
 from tickets.models import Author, Status, Ticket
 from tickets.queries import customer_wrote_after, messages_to_answer
 
@@ -96,7 +97,7 @@ def _require_current(intake: Intake, incoming: Incoming) -> None:
     message = intake.added or intake.repeated
     if message and message.author == Author.CUSTOMER and customer_wrote_after(message, ticket):
         detail = "The customer has written again since this message, so its draft is out of date."
-    elif incoming.context and as_text(clean_context(incoming.context)) != as_text(ticket.context):
+    elif incoming.context and not is_same(ticket.context, clean_context(incoming.context)):
         detail = "The ticket's context has changed since you first sent this one. Draft again with the new context."
     else:
         return

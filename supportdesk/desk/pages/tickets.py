@@ -219,9 +219,7 @@ def _show(
         "explanation": unresolved
         and explain(unresolved, request.actor.tenant, None if unresolved.action else channel_of(ticket)),
         "earlier": earlier,
-        "mains": tools.may_be_main(ticket, earlier),
-        "undo_button": tools.undo_button_for(ticket),
-        "undo_unblocks": tools.undo_unblocks(request.actor, ticket),
+        **tools.offered(request.actor, ticket, earlier),
         "triage": triage,
         "typed": typed,
         "refusal": refusal,

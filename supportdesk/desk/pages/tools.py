@@ -100,10 +100,15 @@ def undo_button_for(ticket: Ticket) -> str:
     return "unsnooze" if ticket.snoozed_until else ""
 
 
-def undo_unblocks(actor: Actor, ticket: Ticket) -> bool:
-    return ticket.is_spam and ticket.customer.is_blocked and reaches_all_of(actor, ticket.customer)
+def offered(actor: Actor, ticket: Ticket, others: list[Ticket]) -> dict[str, object]:
+    """What the templates of the tools need. `others` are the same customer's other tickets."""
+    return {
+        "mains": _may_be_main(ticket, others),
+        "undo_button": undo_button_for(ticket),
+        "undo_unblocks": ticket.is_spam and ticket.customer.is_blocked and reaches_all_of(actor, ticket.customer),
+    }
 
 
-def may_be_main(ticket: Ticket, others: list[Ticket]) -> list[Ticket]:
+def _may_be_main(ticket: Ticket, others: list[Ticket]) -> list[Ticket]:
     of_its_team = [each for each in others if each.team_id == ticket.team_id]
     return [each for each in of_its_team if not (each.duplicate_of_id or each.is_spam or each.erased_at)]

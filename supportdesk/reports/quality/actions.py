@@ -59,13 +59,14 @@ def _rescore(tenant_id: int, tickets: list) -> None:
     before = {each.pk: each for each in Score.objects.filter(ticket_id__in=tickets)}
     fresh = list(_scores(tickets, before))
     tallies = _tallies(tenant_id, {kind for _, kinds in fresh for kind in kinds})
-    touched = Tally.objects.in_bulk({pk for each in before.values() for pk in (each.tally_id, *each.tag_tally_ids)})
+    touched = Tally.objects.in_bulk({pk for each in before.values() for pk in each.tally_ids})
     touched |= {each.pk: each for each in tallies.values()}
     for new, kinds in fresh:
         new.tally_id, *new.tag_tally_ids = (tallies[kind].pk for kind in kinds)
         for change, apply in ((before.get(new.pk), sub), (new, add)):
-            for pk in (change.tally_id, *change.tag_tally_ids) if change else ():
-                _count(touched[pk], change, apply)  # type: ignore[arg-type]
+            if change:
+                for pk in change.tally_ids:
+                    _count(touched[pk], change, apply)
     update_rows(list(touched.values()), ["sums", "checks"])
     delete_rows(Score.objects.filter(pk__in=[new.pk for new, _ in fresh if new.pk in before]))
     copy_rows(Score, SCORE_FIELDS, [attrgetter(*SCORE_FIELDS)(new) for new, _ in fresh])

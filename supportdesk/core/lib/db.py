@@ -50,9 +50,9 @@ def lock_names(*names: str) -> None:
         run("SELECT pg_advisory_xact_lock(hashtextextended(name, 0)) FROM unnest(%s::text[]) AS name", sorted(names))
 
 
-def wait_briefly_for_locks() -> None:
+def wait_briefly_for_locks(milliseconds: int = 100) -> None:
     """For the rest of this transaction."""
-    run("SELECT set_config('lock_timeout', '100ms', true)")
+    run("SELECT set_config('lock_timeout', %s, true)", f"{milliseconds}ms")
 
 
 def is_lock_timeout(error: Exception) -> bool:

@@ -316,7 +316,8 @@ def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
     actor = request.actor
     draft = _draft(request, pk)
     is_mine_to_decide = draft.state == DraftState.PENDING and Permission.REVIEW in actor.permissions
-    if request.POST.get("active") and is_mine_to_decide and gate.awaits(draft.ticket, draft, actor.id, timezone.now()):
+    is_at_work = is_mine_to_decide and bool(request.POST.get("active"))
+    if is_at_work:
         claim_ticket(actor=actor, ticket_pk=draft.ticket_id)
     after = whole_number(request.POST.get("lastEvent"))
     news = news_for(draft, after_event=after, policy_seen=_seen(request).policy_id)
@@ -327,7 +328,7 @@ def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
             "stale": bool(news.stop or news.new_policy or draft.state != DraftState.PENDING),
             "isNews": bool(news),
             "ticketVersion": draft.ticket.revision,
-            "ahead": whats_ahead(request, draft) if request.POST.get("active") and is_mine_to_decide else None,
+            "ahead": whats_ahead(request, draft) if is_at_work else None,
         }
     )
 

@@ -1,14 +1,18 @@
 """Which draft a reviewer gets next while other requests are changing the same tickets."""
 
 import threading
+from datetime import timedelta
+from functools import partial
+from unittest.mock import Mock
 
 import pytest
 from django.db import connection, transaction
 
 from supportdesk.desk.actions import claims
 from supportdesk.desk.pages import review
-from tests.support.cast import at_once
+from tests.support.cast import at_once, later
 from tests.support.installation import until
+from tickets.models import Ticket
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -23,8 +27,8 @@ def someone_waits_for_me():
         return cursor.execute(waiting).rowcount > 0
 
 
-def start_during(change, person, *, ends_when=someone_waits_for_me):
-    """The page that this person gets if they start reviewing while the change isn't committed."""
+def during(change, request, *, outlasts_the_wait=False):
+    """The page that this request gets if it comes while the change isn't committed. It has to wait for the change."""
     has_changed = threading.Event()
     has_page = threading.Event()
 
@@ -32,33 +36,46 @@ def start_during(change, person, *, ends_when=someone_waits_for_me):
         with transaction.atomic():
             change()
             has_changed.set()
-            until(lambda: has_page.is_set() or ends_when())
+            if outlasts_the_wait:
+                until(has_page.is_set)
+            else:
+                until(lambda: has_page.is_set() or someone_waits_for_me())
+                assert not has_page.is_set()
 
-    def start_meanwhile():
+    def ask_meanwhile():
         until(has_changed.is_set)
-        page = start(person)
+        page = request()
         has_page.set()
         return page
 
-    return at_once(change_slowly, start_meanwhile)[1]
+    return at_once(change_slowly, ask_meanwhile)[1]
 
 
-@pytest.fixture
-def patient(monkeypatch):
-    """So that a slow machine doesn't end the wait."""
+def note_on(desk, *tickets):
+    return lambda: [desk.says("Mind the VIP", ticket, message={"author": "note"}) for ticket in tickets]
+
+
+def poll(person, page):
+    assert person.client.post(f"{page.url.partition('?')[0]}watch/", {"active": "on"}).status_code == 200
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """So that on a slow machine no wait runs out, and no claim grows old."""
     monkeypatch.setattr(claims, "WAIT_MILLISECONDS", 60_000)
+    monkeypatch.setattr(claims, "JUST_CLAIMED", timedelta(minutes=1))
 
 
 @pytest.mark.parametrize("tickets", [["first"], ["first", "second"]])
-def test_a_draft_keeps_its_turn_while_its_ticket_gets_a_note(acme, patient, tickets):
+def test_a_draft_keeps_its_turn_while_its_ticket_gets_a_note(acme, tickets):
     for ticket in tickets:
         acme.drafted(ticket, ticket)
-    page = start_during(lambda: acme.says("Mind the VIP", "first", message={"author": "note"}), acme.reviewer)
-    assert page.fields.get("body") == "first"
+    page = during(note_on(acme, "first"), partial(start, acme.reviewer))
+    assert page.fields["body"] == "first"
 
 
 @pytest.mark.parametrize("change", ["message", "claim", "approval", "assignment"])
-def test_a_draft_that_is_taken_during_the_wait_is_passed_over(acme, patient, change):
+def test_a_draft_that_is_taken_during_the_wait_is_passed_over(acme, change):
     first = acme.drafted("first", "first")
     acme.drafted("second", "second")
     draft_page = acme.lead.open(first)
@@ -70,33 +87,66 @@ def test_a_draft_that_is_taken_during_the_wait_is_passed_over(acme, patient, cha
         "assignment": lambda: ticket_page.submit(do="triage", assignee=acme.lead.user.pk, priority="normal"),
     }
     acme.drafted("third", "third")
-    page = start_during(changes[change], acme.reviewer)
+    page = during(changes[change], partial(start, acme.reviewer))
     # Whoever approves the first draft is handed the second.
     assert page.fields["body"] == ("third" if change == "approval" else "second")
 
 
-def test_a_long_change_does_not_hold_up_the_queue(acme, monkeypatch):
+def test_a_long_change_is_waited_for_once(acme, monkeypatch):
     monkeypatch.setattr(claims, "WAIT_MILLISECONDS", 50)
+    waiting = Mock(wraps=claims.wait_briefly_for_locks)
+    monkeypatch.setattr(claims, "wait_briefly_for_locks", waiting)
     for ticket in ("first", "second", "third"):
         acme.drafted(ticket, ticket)
-
-    def note_on_two():
-        for ticket in ("first", "second"):
-            acme.says("Mind the VIP", ticket, message={"author": "note"})
-
-    assert start_during(note_on_two, acme.reviewer, ends_when=lambda: False).fields["body"] == "third"
+    page = during(note_on(acme, "first", "second"), partial(start, acme.reviewer), outlasts_the_wait=True)
+    assert (page.fields["body"], waiting.call_count) == ("third", 1)
     assert start(acme.reviewer).fields["body"] == "first"
 
 
-def test_a_poll_that_crosses_the_approval_leaves_the_claim_on_the_next_draft(acme, monkeypatch):
+def test_a_draft_that_is_skipped_during_a_note_is_free_for_a_colleague(acme):
+    acme.drafted("first", "first")
+    page = start(acme.reviewer)
+    during(note_on(acme, "first"), partial(page.submit, do="skip"))
+    assert start(acme.lead).fields["body"] == "first"
+
+
+def test_skipping_goes_on_past_a_long_change(acme, monkeypatch):
+    monkeypatch.setattr(claims, "WAIT_MILLISECONDS", 50)
+    for ticket in ("first", "second"):
+        acme.drafted(ticket, ticket)
+    skip = partial(start(acme.reviewer).submit, do="skip")
+    assert during(note_on(acme, "first"), skip, outlasts_the_wait=True).fields["body"] == "second"
+
+
+@pytest.mark.parametrize("button", [{"decision": "approve"}, {"do": "skip"}])
+def test_a_poll_that_crosses_a_decision_leaves_the_claim_on_the_next_draft(acme, monkeypatch, button):
     for ticket in ("first", "second", "third"):
         acme.drafted(ticket, ticket)
     page = start(acme.reviewer)
 
-    def approve_first(**arguments):
-        assert page.approve().fields["body"] == "second"
+    def decide_first(**arguments):
+        assert page.submit(**button).fields["body"] == "second"
         claims.claim_ticket(**arguments)
 
-    monkeypatch.setattr(review, "claim_ticket", approve_first)
-    acme.reviewer.client.post(f"{page.url}watch/", {"active": "on"})
+    monkeypatch.setattr(review, "claim_ticket", decide_first)
+    poll(acme.reviewer, page)
     assert start(acme.lead).fields["body"] == "third"
+
+
+def test_a_draft_that_was_left_by_a_link_is_let_go(acme):
+    acme.drafted("first", "first")
+    second = acme.drafted("second", "second")
+    start(acme.reviewer)
+    Ticket.objects.exclude(claimed_by=None).update(claimed_until=later(minutes=1))
+    poll(acme.reviewer, acme.reviewer.open(second))
+    assert start(acme.lead).fields["body"] == "first"
+
+
+@pytest.mark.parametrize(("button", "undo"), [({"decision": "approve"}, "undo"), ({"do": "spam"}, "unspam")])
+def test_an_undone_draft_is_not_handed_to_a_colleague(acme, button, undo):
+    acme.drafted("first", "first")
+    page = start(acme.reviewer)
+    toast = page.submit(**button)
+    page.submit(do=undo, putAsideAs=toast.fields["putAsideAs"])
+    assert acme.snapshot("first")["status"] == "drafted"
+    assert "Nothing more for you" in start(acme.lead).text

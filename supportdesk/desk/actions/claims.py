@@ -1,6 +1,7 @@
 """Claims give two reviewers different drafts. They are a courtesy: the gate alone keeps decisions apart."""
 
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from django.db import OperationalError, transaction
@@ -18,29 +19,23 @@ from tickets.models import Status, Ticket
 from tickets.queries import lockable, visible_tickets
 
 CLAIM_LASTS = timedelta(minutes=3)
+# The last poll of a page can arrive after the next draft was claimed, so a poll leaves a claim this new alone.
+JUST_CLAIMED = timedelta(seconds=2)
 # Polls, notes and claims lock a ticket for a moment. Only work such as an erasure locks it for longer than this.
 WAIT_MILLISECONDS = 2000
 
 
-def claim_next(*, actor: Actor, selection: Selection, skipping: Collection[int] = ()) -> Draft | None:
-    """Claim the most urgent draft that is free, and let go of any other.
+class _StillLocked(Exception):
+    """The wait for a ticket's lock ran out."""
 
-    A locked ticket is waited for, since its draft may well be free. Once one wait has run out, no other is begun.
-    """
+
+def claim_next(*, actor: Actor, selection: Selection, skipping: Collection[int] = ()) -> Draft | None:
+    """Claim the most urgent draft that is free, and let go of any other. Call it with no transaction open."""
     actor.require(Permission.REVIEW)
-    free = _free_tickets(actor, selection)
-    waits = True
-    for ticket in _one_by_one(free, skipping):
-        try:
-            if draft := _claim(actor, free.filter(pk=ticket.pk), waits=waits):
-                return draft
-        except OperationalError as error:
-            if not is_lock_timeout(error):
-                raise
-            waits = False
-    with transaction.atomic():
-        _hold_only(actor, None)
-    return None
+    draft = _claim_first(actor, _free_tickets(actor, selection), skipping)
+    claimed = _claimed_by(actor)
+    _let_go(claimed.exclude(pk=draft.ticket_id) if draft else claimed)
+    return draft
 
 
 def next_draft(actor: Actor, selection: Selection, skipping: Collection[int]) -> Draft | None:
@@ -52,14 +47,19 @@ def next_draft(actor: Actor, selection: Selection, skipping: Collection[int]) ->
 
 
 def claim_ticket(*, actor: Actor, ticket_pk: int) -> None:
-    """Take or renew the claim on an open page, unless someone else has it or its draft no longer waits."""
+    """Take or renew a claim on a free ticket that has a draft for this person. Call it with no transaction open."""
     actor.require(Permission.REVIEW)
-    free = visible_tickets(actor).filter(unclaimed(actor, timezone.now()))
-    _claim(actor, free.filter(pk=ticket_pk), waits=False)
+    now = timezone.now()
+    if _claim(actor, visible_tickets(actor).filter(unclaimed(actor, now), pk=ticket_pk), waits=False):
+        _let_go(_claimed_by(actor).filter(claimed_until__lt=now + CLAIM_LASTS - JUST_CLAIMED))
 
 
 def _free_tickets(actor: Actor, selection: Selection) -> QuerySet[Ticket]:
     return selection.tickets(actor).filter(up_for(actor, timezone.now()))
+
+
+def _claimed_by(actor: Actor) -> QuerySet[Ticket]:
+    return actor.scoped(Ticket.objects.filter(claimed_by=actor.user))
 
 
 def _one_by_one(tickets: QuerySet[Ticket], skipping: Collection[int]) -> Iterator[Ticket]:
@@ -78,23 +78,47 @@ def _draft_that_awaits(actor: Actor, ticket: Ticket) -> Draft | None:
     return draft
 
 
-@transaction.atomic
+def _claim_first(actor: Actor, free: QuerySet[Ticket], skipping: Collection[int]) -> Draft | None:
+    """A locked ticket is waited for, since its draft may well be free. Once one wait has run out, no other is begun."""
+    waits = True
+    for ticket in _one_by_one(free, skipping):
+        try:
+            if draft := _claim(actor, free.filter(pk=ticket.pk), waits=waits):
+                return draft
+        except _StillLocked:
+            waits = False
+    return None
+
+
 def _claim(actor: Actor, if_free: QuerySet[Ticket], *, waits: bool) -> Draft | None:
-    """Each ticket has a transaction of its own, so that no lock is held during a wait, which could deadlock."""
-    if waits:
-        wait_briefly_for_locks(WAIT_MILLISECONDS)
-    ticket = lockable(if_free, skip_locked=not waits).first()
-    draft = _draft_that_awaits(actor, ticket) if ticket else None
-    if draft:
-        _hold_only(actor, ticket)
-    return draft
+    with _waiting_for_one_ticket() if waits else transaction.atomic():
+        ticket = lockable(if_free, skip_locked=not waits).first()
+        draft = _draft_that_awaits(actor, ticket) if ticket else None
+        if draft:
+            until = timezone.now() + CLAIM_LASTS
+            Ticket.objects.filter(pk=draft.ticket_id).update(claimed_by=actor.user, claimed_until=until)
+        return draft
 
 
-def _hold_only(actor: Actor, ticket: Ticket | None) -> None:
-    held = lockable(actor.scoped(Ticket.objects.filter(claimed_by=actor.user)), skip_locked=True)
-    Ticket.objects.filter(pk__in=held.values("pk")).update(claimed_by=None, claimed_until=None)
-    if ticket:
-        Ticket.objects.filter(pk=ticket.pk).update(claimed_by=actor.user, claimed_until=timezone.now() + CLAIM_LASTS)
+def _let_go(claimed: QuerySet[Ticket]) -> None:
+    """A claim on a ticket that stays locked is left to run out."""
+    with suppress(_StillLocked):
+        for ticket_pk in claimed.values_list("pk", flat=True):
+            with _waiting_for_one_ticket():
+                claimed.filter(pk=ticket_pk).update(claimed_by=None, claimed_until=None)
+
+
+@contextmanager
+def _waiting_for_one_ticket() -> Iterator[None]:
+    """Each ticket has a transaction of its own, because a lock that is held during a wait could cause a deadlock."""
+    try:
+        with transaction.atomic():
+            wait_briefly_for_locks(WAIT_MILLISECONDS)
+            yield
+    except OperationalError as error:
+        if is_lock_timeout(error):
+            raise _StillLocked from error
+        raise
 
 
 def release_tickets_of(*, actor: Actor, user_id: int, **_: object) -> None:

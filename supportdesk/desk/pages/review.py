@@ -104,7 +104,8 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
             return open_next(request, after=_put_aside(request, draft, edits, version))
         case "unsnooze" | "unjoin" | "unspam":
             tools.use_tool(request, draft.ticket, version)
-            return redirect(pending_draft(draft.ticket) or draft.ticket)
+            restored = pending_draft(draft.ticket)
+            return _back_to(request, restored) if restored else redirect(draft.ticket)
         case "reject":
             reason = posted.get("reason", "").strip().lower()
             note = posted.get("note", "")
@@ -115,7 +116,7 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
         case "next":
             return open_next(request, after=last_decided(request))
         case "undo":
-            return redirect(undo_approval(actor=actor, draft_id=draft.pk))
+            return _back_to(request, undo_approval(actor=actor, draft_id=draft.pk))
         case "keep":
             return redirect(
                 keep_text(
@@ -136,6 +137,13 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
         case "resume" | "add_action":
             return None
     raise Invalid("Choose Approve or Reject.")
+
+
+def _back_to(request: AdminRequest, draft: Draft) -> HttpResponse:
+    """After an undo. The draft is claimed at once, or a colleague could be handed it while its page loads."""
+    if Permission.REVIEW in request.actor.permissions:
+        claim_ticket(actor=request.actor, ticket_pk=draft.ticket_id)
+    return redirect(draft)
 
 
 @transaction.atomic

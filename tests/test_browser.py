@@ -9,8 +9,9 @@ from playwright.sync_api import expect
 from approvals.delivery.actions.channels import save_channel
 from approvals.models import Decision, Draft
 from conversations.models import Session
-from tests.support.browser import log_in
+from tests.support.browser import log_in, requests_end
 from tests.support.cast import Person, work
+from tests.support.installation import until
 from tests.support.receivers import DROP
 
 expect.set_options(timeout=20_000)
@@ -73,6 +74,7 @@ def test_a_morning_by_keyboard(acme, desk, smtp):
     on_screen(page, "We will refund you.")
     page.keyboard.type("awo")
     expect(page.get_by_text("Nothing more for you")).to_be_visible()
+    requests_end()
     work(seconds=601)
     assert sorted(smtp.texts) == ["A fixed text", "Good", "We will refund you."]
     assert [acme.snapshot(each)["status"] for each in ("Good", "Typo", "Late", "We w")] == [
@@ -90,8 +92,9 @@ def test_a_held_key_or_a_double_press_approves_one_draft(acme, desk):
     page.clock.install()
     page.clock.pause_at("2100-01-01")
     page.keyboard.down("a")
+    # The picture of the next draft has no toast, so this waits for the real page.
+    expect(page.locator(".toast")).to_contain_text("approved")
     expect(reply(page)).to_have_value("Second")
-    page.wait_for_load_state()
     page.keyboard.press("Control+Enter")
     page.keyboard.press("c")
     page.clock.run_for(1000)
@@ -110,6 +113,7 @@ def test_a_long_draft_approved_untouched_is_unedited(acme, desk, smtp, scripts):
     page = desk(acme.reviewer, proposal, java_script_enabled=scripts)
     page.get_by_role("button", name="Approve and next").dblclick()
     expect(page.get_by_text("All clear")).to_be_visible()
+    requests_end()
     work()
     assert len(text) == 2000
     assert Draft.objects.count() == 1
@@ -328,6 +332,7 @@ def test_the_notice_of_two_approvals_follows_the_text_and_a_refused_c_closes_not
     expect(page.get_by_text("This needs two approvals")).to_have_count(0)
     page.keyboard.press("Control+Enter")
     expect(page.get_by_text("All clear")).to_be_visible()
+    requests_end()
     work()
     assert acme.snapshot()["status"] == "sent"
 
@@ -359,6 +364,8 @@ def test_after_a_lost_race_the_text_that_was_sent_is_shown(acme, desk, smtp):
     proposal = acme.drafted("Theirs")
     page = desk(acme.reviewer, proposal)
     page.route("**/watch/", lambda route: route.abort())
+    page.reload()  # The first poll may have left before the route was in place.
+    requests_end()
     reply(page).fill("Mine")
     acme.lead.open(proposal).approve()
     work()
@@ -367,17 +374,27 @@ def test_after_a_lost_race_the_text_that_was_sent_is_shown(acme, desk, smtp):
     expect(reply(page)).to_have_value("Theirs")
 
 
+# The picture isn't in the document until it is shown.
+SHOW_WHAT_IS_AHEAD = """() => {
+    const fetchAhead = Ahead.prototype.fetch;
+    Ahead.prototype.fetch = function (url) {
+        window.ahead = this;
+        return fetchAhead.call(this, url);
+    };
+}"""
+IS_PICTURED = "(text) => window.ahead?.picture?.querySelector('textarea[name=body]').value === text"
+
+
 def test_the_next_draft_is_painted_at_once_and_decides_nothing_until_the_server_has_answered(acme, desk):
     first = acme.drafted("First", "T-1")
     acme.drafted("Second", "T-2")
     acme.drafted("Third", "T-3")
     page = desk(acme.reviewer, first)
-    page.wait_for_function("() => performance.getEntriesByType('resource').some((each) => /ahead/.test(each.name))")
+    page.evaluate(SHOW_WHAT_IS_AHEAD)
+    page.wait_for_function(IS_PICTURED, arg="Second")
     # The picture is fetched again when the next draft is overtaken.
-    with page.expect_response(lambda response: "/ahead/" in response.url) as fetched:
-        acme.says("Never mind.", ticket="T-2")
-    fetched.value.finished()
-    page.wait_for_timeout(100)
+    acme.says("Never mind.", ticket="T-2")
+    page.wait_for_function(IS_PICTURED, arg="Third")
     held = []
     page.route(f"**/drafts/{first['draftId']}/", lambda route: held.append(route))
     page.keyboard.press("a")
@@ -385,6 +402,7 @@ def test_the_next_draft_is_painted_at_once_and_decides_nothing_until_the_server_
     expect(page.get_by_text("Saving…")).to_be_visible()
     page.keyboard.type("aco")
     acme.says("And another thing.", ticket="T-3")
+    until(lambda: page.title() and held)  # Playwright runs a route's handler only during a call to the page.
     held[0].continue_()
     expect(page.get_by_text("All clear")).to_be_visible()
     assert [each.draft.body for each in Decision.objects.all()] == ["First"]

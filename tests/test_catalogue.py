@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from approvals.delivery.models import ActionKind
 from supportdesk.core.lib.errors import Invalid
 from tests.support.actions import CANCEL, REFUND_SCHEMA, TEXT, refund
+from tests.support.browser import requests_end
 from tests.support.cast import command, everything_stored, work
 
 
@@ -254,6 +255,7 @@ def test_on_a_phone_an_action_is_on_screen_before_it_can_be_approved(acme, shop,
     expect(page.get_by_text("Refund 49.00 EUR on ORD-55 (reason: Lost)")).to_be_visible()
     page.get_by_role("button", name="Approve and next").click()
     expect(page.locator(".toast")).to_be_visible()
+    requests_end()
     work()
     assert shop.calls[0]["arguments"]["reason"] == "Lost"
 

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from supportdesk.core.lib.db import past_the_triggers
 from supportdesk.core.lib.errors import Refusal
 from supportdesk.desk.erasure import forget_abandoned_uploads
+from tests.support.browser import requests_end
 from tests.support.cast import Person, command, later, work
 from tests.support.mails import PDF, PHOTO, attachment, files_in, mail
 from tickets.models import File
@@ -242,6 +243,7 @@ def test_in_a_browser_the_photo_shows_and_a_file_goes_with_the_approval(acme, sm
     expect(page.locator("#chosen")).to_contain_text("label.pdf")
     page.keyboard.press("a")
     expect(page.locator(".toast")).to_be_visible()
+    requests_end()
     work()
     [sent] = smtp.mails
     assert (files_in(sent), sent["Cc"]) == ({"label.pdf": PDF, "b.txt": b"Second"}, "al@z.example")

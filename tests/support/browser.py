@@ -1,11 +1,33 @@
 """Chromium from PATH. Without one these tests skip, except in CI."""
 
+import threading
+
 import pytest
+from django.core.handlers.wsgi import WSGIHandler
+from django.core.signals import request_finished, request_started
+from django.dispatch import receiver
 from playwright.sync_api import sync_playwright
 
-from tests.support.installation import PASSWORD, program
+from tests.support.installation import PASSWORD, program, until
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+_answering = set()
+
+
+@receiver(request_started, sender=WSGIHandler)
+def _note_start(**_):
+    _answering.add(threading.current_thread())
+
+
+@receiver(request_finished, sender=WSGIHandler)
+def _note_end(**_):
+    _answering.discard(threading.current_thread())
+
+
+def requests_end():
+    """A page's last poll can outlive it on the live server, and lock a ticket that `work` would then pass over."""
+    until(lambda: not any(thread.is_alive() for thread in _answering.copy()))
 
 
 def find_chromium():
@@ -37,6 +59,7 @@ def tab(chromium):
     yield open_tab
     for context in contexts:
         context.close()
+    requests_end()
     assert complaints == []
 
 

@@ -390,13 +390,21 @@ def test_the_next_draft_is_painted_at_once_and_decides_nothing_until_the_server_
     acme.drafted("Second", "T-2")
     acme.drafted("Third", "T-3")
     page = desk(acme.reviewer, first)
+    held = []
+
+    def hold_posts(route):
+        if route.request.method == "POST":
+            held.append(route)
+        else:
+            route.continue_()
+
+    page.route(f"**/drafts/{first['draftId']}/", hold_posts)
+    page.reload()  # A page that is already open can get a request past a new route.
     page.evaluate(SHOW_WHAT_IS_AHEAD)
     page.wait_for_function(IS_PICTURED, arg="Second")
     # The picture is fetched again when the next draft is overtaken.
     acme.says("Never mind.", ticket="T-2")
     page.wait_for_function(IS_PICTURED, arg="Third")
-    held = []
-    page.route(f"**/drafts/{first['draftId']}/", lambda route: held.append(route))
     page.keyboard.press("a")
     expect(page.locator("textarea[name=body]")).to_have_value("Third")
     expect(page.get_by_text("Saving…")).to_be_visible()

@@ -1,7 +1,6 @@
 """Which draft a reviewer gets next while other requests are changing the same tickets."""
 
 import threading
-from datetime import timedelta
 from functools import partial
 from unittest.mock import Mock
 
@@ -55,15 +54,18 @@ def note_on(desk, *tickets):
     return lambda: [desk.says("Mind the VIP", ticket, message={"author": "note"}) for ticket in tickets]
 
 
-def poll(person, page):
-    assert person.client.post(f"{page.url.partition('?')[0]}watch/", {"active": "on"}).status_code == 200
+def poll(page):
+    """What the page's script does every two seconds. Returns whether the page has the claim."""
+    url = f"{page.url.partition('?')[0]}watch/"
+    news = page.person.client.post(url, {"active": "on", "hasClaim": page.fields["hasClaim"]}).json()
+    page.fields["hasClaim"] = "on" if news["hasClaim"] else ""
+    return news["hasClaim"]
 
 
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
-    """So that on a slow machine no wait runs out, and no claim grows old."""
+    """So that on a slow machine no wait runs out."""
     monkeypatch.setattr(claims, "WAIT_MILLISECONDS", 60_000)
-    monkeypatch.setattr(claims, "JUST_CLAIMED", timedelta(minutes=1))
 
 
 @pytest.mark.parametrize("tickets", [["first"], ["first", "second"]])
@@ -118,28 +120,45 @@ def test_skipping_goes_on_past_a_long_change(acme, monkeypatch):
     assert during(note_on(acme, "first"), skip, outlasts_the_wait=True).fields["body"] == "second"
 
 
-@pytest.mark.parametrize("button", [{"decision": "approve"}, {"do": "skip"}])
-def test_a_poll_that_crosses_a_decision_leaves_the_claim_on_the_next_draft(acme, monkeypatch, button):
-    for ticket in ("first", "second", "third"):
-        acme.drafted(ticket, ticket)
-    page = start(acme.reviewer)
+def test_a_poll_that_crosses_the_approval_leaves_the_claim_on_the_next_draft(acme, monkeypatch):
+    first, *_ = [acme.drafted(ticket, ticket) for ticket in ("first", "second", "third")]
+    page = acme.reviewer.open(first)
 
-    def decide_first(**arguments):
-        assert page.submit(**button).fields["body"] == "second"
-        claims.claim_ticket(**arguments)
+    def approve_first(**arguments):
+        assert page.approve().fields["body"] == "second"
+        return claims.claim_ticket(**arguments)
 
-    monkeypatch.setattr(review, "claim_ticket", decide_first)
-    poll(acme.reviewer, page)
+    monkeypatch.setattr(review, "claim_ticket", approve_first)
+    poll(page)
     assert start(acme.lead).fields["body"] == "third"
 
 
-def test_a_draft_that_was_left_by_a_link_is_let_go(acme):
+def test_a_poll_that_comes_after_a_skip_moves_no_claim(acme):
+    for ticket in ("first", "second", "third"):
+        acme.drafted(ticket, ticket)
+    page = start(acme.reviewer)
+    assert page.submit(do="skip").fields["body"] == "second"
+    poll(page)
+    assert [start(person).fields["body"] for person in (acme.lead, acme.admin)] == ["first", "third"]
+
+
+def test_a_poll_keeps_the_claim_from_running_out(acme):
+    acme.drafted()
+    page = start(acme.reviewer)
+    Ticket.objects.update(claimed_until=later(seconds=-1))
+    poll(page)
+    assert "Nothing more for you" in start(acme.lead).text
+
+
+def test_the_claim_follows_the_page_that_is_at_work(acme):
     acme.drafted("first", "first")
     second = acme.drafted("second", "second")
-    start(acme.reviewer)
-    Ticket.objects.exclude(claimed_by=None).update(claimed_until=later(minutes=1))
-    poll(acme.reviewer, acme.reviewer.open(second))
-    assert start(acme.lead).fields["body"] == "first"
+    first_page = start(acme.reviewer)
+    assert poll(acme.reviewer.open(second))
+    assert acme.ticket("first").claimed_by is None
+    # The first page learns that it has lost its claim, and takes it again.
+    assert [poll(first_page), poll(first_page)] == [False, True]
+    assert start(acme.lead).fields["body"] == "second"
 
 
 @pytest.mark.parametrize(("button", "undo"), [({"decision": "approve"}, "undo"), ({"do": "spam"}, "unspam")])

@@ -19,8 +19,6 @@ from tickets.models import Status, Ticket
 from tickets.queries import lockable, visible_tickets
 
 CLAIM_LASTS = timedelta(minutes=3)
-# The last poll of a page can arrive after the next draft was claimed, so a poll leaves a claim this new alone.
-JUST_CLAIMED = timedelta(seconds=2)
 # Polls, notes and claims lock a ticket for a moment. Only work such as an erasure locks it for longer than this.
 WAIT_MILLISECONDS = 2000
 
@@ -46,12 +44,20 @@ def next_draft(actor: Actor, selection: Selection, skipping: Collection[int]) ->
     return None
 
 
-def claim_ticket(*, actor: Actor, ticket_pk: int) -> None:
-    """Take or renew a claim on a free ticket that has a draft for this person. Call it with no transaction open."""
+def claim_ticket(*, actor: Actor, ticket_pk: int) -> bool:
+    """Claim a free ticket whose draft awaits this person, and let go of others. Call it with no transaction open."""
     actor.require(Permission.REVIEW)
-    now = timezone.now()
-    if _claim(actor, visible_tickets(actor).filter(unclaimed(actor, now), pk=ticket_pk), waits=False):
-        _let_go(_claimed_by(actor).filter(claimed_until__lt=now + CLAIM_LASTS - JUST_CLAIMED))
+    free = visible_tickets(actor).filter(unclaimed(actor, timezone.now()))
+    if not _claim(actor, free.filter(pk=ticket_pk), waits=False):
+        return False
+    _let_go(_claimed_by(actor).exclude(pk=ticket_pk))
+    return True
+
+
+def renew_claim(*, actor: Actor, ticket_pk: int) -> None:
+    """It never takes a claim back, because a page's last poll can arrive after its reviewer has moved on."""
+    actor.require(Permission.REVIEW)
+    _claim(actor, _claimed_by(actor).filter(pk=ticket_pk), waits=False)
 
 
 def _free_tickets(actor: Actor, selection: Selection) -> QuerySet[Ticket]:

@@ -36,7 +36,7 @@ from supportdesk.core.tenants.hours import overdue_before
 from supportdesk.core.tenants.login.expiry import typed_before_login
 from supportdesk.core.tenants.models import SecondReviewer
 from supportdesk.desk.actions.changes import add_note
-from supportdesk.desk.actions.claims import claim_ticket
+from supportdesk.desk.actions.claims import claim_ticket, renew_claim
 from supportdesk.desk.news import news_for
 from supportdesk.desk.pages import tools
 from supportdesk.desk.pages.queues import just_decided, last_decided, open_next, whats_ahead
@@ -231,6 +231,7 @@ def _show(
         if ticket.draft_count > 1
         else [],
         "is_open": is_open,
+        "has_claim": ticket.claimed_by_id == actor.id,
         "is_editable": Permission.WRITE in actor.permissions and not is_read_only,
         "can": {} if is_read_only else actor.can,
         "is_overdue": ticket.is_overdue(overdue_before(actor.tenant, now)),
@@ -325,8 +326,11 @@ def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
     draft = _draft(request, pk)
     is_mine_to_decide = draft.state == DraftState.PENDING and Permission.REVIEW in actor.permissions
     is_at_work = is_mine_to_decide and bool(request.POST.get("active"))
-    if is_at_work:
-        claim_ticket(actor=actor, ticket_pk=draft.ticket_id)
+    has_claim = draft.ticket.claimed_by_id == actor.id
+    if is_at_work and request.POST.get("hasClaim"):
+        renew_claim(actor=actor, ticket_pk=draft.ticket_id)
+    elif is_at_work and claim_ticket(actor=actor, ticket_pk=draft.ticket_id):
+        has_claim = True
     after = whole_number(request.POST.get("lastEvent"))
     news = news_for(draft, after_event=after, policy_seen=_seen(request).policy_id)
     context = {"news": news, "draft": draft, "ticket": draft.ticket, "is_live": True}
@@ -335,6 +339,7 @@ def watch(request: AdminRequest, pk: UUID) -> HttpResponse:
             "html": render_to_string("desk/review/news.html", context, request).strip(),
             "stale": bool(news.stop or news.new_policy or draft.state != DraftState.PENDING),
             "isNews": bool(news),
+            "hasClaim": has_claim,
             "ticketVersion": draft.ticket.revision,
             "ahead": whats_ahead(request, draft) if is_at_work else None,
         }

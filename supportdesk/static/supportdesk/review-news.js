@@ -38,7 +38,9 @@ function setUpWatch(form, guard, ahead, signal) {
     if (signal.aborted) return;
     const active = Date.now() - lastActive < IDLE_AFTER ? "on" : "";
     const seen = { lastEvent: form.dataset.lastEvent, policy: form.elements.policy.value };
-    const news = !document.hidden && (await ask(form, form.dataset.watch, { active, ...seen }));
+    const hasClaim = form.elements.hasClaim.value;
+    const news = !document.hidden && (await ask(form, form.dataset.watch, { active, hasClaim, ...seen }));
+    if (news) form.elements.hasClaim.value = news.hasClaim ? "on" : "";
     if (!signal.aborted) ahead.fetch(news?.ahead ?? null);
     if (news && news.html !== shown && !guard.reasons.has("sending")) {
       box.innerHTML = shown = news.html;

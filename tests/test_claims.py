@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from supportdesk.desk.actions import claims
 from supportdesk.desk.pages import review
@@ -169,3 +170,18 @@ def test_an_undone_draft_is_not_handed_to_a_colleague(acme, button, undo):
     page.submit(do=undo, putAsideAs=toast.fields["putAsideAs"])
     assert acme.snapshot("first")["status"] == "drafted"
     assert "Nothing more for you" in start(acme.lead).text
+
+
+def test_overdue_tickets_without_a_draft_cost_no_queries(acme):
+    def queries_to_start():
+        with CaptureQueriesContext(connection) as queries:
+            acme.reviewer.client.post("/admin/queues/overdue/start/")
+        return len(queries)
+
+    acme.drafted(message={"sentAt": later(days=-8).isoformat()})
+    queries_to_start()  # The first call also fills caches.
+    before = queries_to_start()
+    for ticket in "abc":
+        acme.says(ticket=ticket, message={"sentAt": later(days=-9).isoformat()})
+    assert queries_to_start() == before
+    assert acme.ticket().claimed_by == acme.reviewer.user

@@ -61,7 +61,8 @@ def renew_claim(*, actor: Actor, ticket_pk: int) -> None:
 
 
 def _free_tickets(actor: Actor, selection: Selection) -> QuerySet[Ticket]:
-    return selection.tickets(actor).filter(up_for(actor, timezone.now()))
+    """Some queues also hold tickets that have no draft yet."""
+    return selection.tickets(actor).filter(up_for(actor, timezone.now()), status=Status.DRAFTED)
 
 
 def _claimed_by(actor: Actor) -> QuerySet[Ticket]:

@@ -1,54 +1,20 @@
 """Which draft a reviewer gets next while other requests are changing the same tickets."""
 
-import threading
 from functools import partial
 from unittest.mock import Mock
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from supportdesk.desk.actions import claims
 from supportdesk.desk.pages import review
-from tests.support.cast import at_once, later
-from tests.support.installation import until
+from tests.support.cast import later
+from tests.support.locks import during
+from tests.test_review import start
 from tickets.models import Ticket
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-def start(person):
-    return person.post("/admin/queues/review/start/")
-
-
-def someone_waits_for_me():
-    waiting = "SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
-    with connection.cursor() as cursor:
-        return cursor.execute(waiting).rowcount > 0
-
-
-def during(change, request, *, outlasts_the_wait=False):
-    """The page that this request gets if it comes while the change isn't committed. It has to wait for the change."""
-    has_changed = threading.Event()
-    has_page = threading.Event()
-
-    def change_slowly():
-        with transaction.atomic():
-            change()
-            has_changed.set()
-            if outlasts_the_wait:
-                until(has_page.is_set)
-            else:
-                until(lambda: has_page.is_set() or someone_waits_for_me())
-                assert not has_page.is_set()
-
-    def ask_meanwhile():
-        until(has_changed.is_set)
-        page = request()
-        has_page.set()
-        return page
-
-    return at_once(change_slowly, ask_meanwhile)[1]
 
 
 def note_on(desk, *tickets):

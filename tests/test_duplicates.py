@@ -1,19 +1,18 @@
 """A duplicate and its main ticket are one thread, for calls, retention and export alike."""
 
-import threading
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
 import pytest
-from django.db import connection, transaction
 
 from supportdesk.core.audit.models import AuditEvent
 from supportdesk.core.lib.db import past_the_triggers
 from supportdesk.privacy.actions.retention import purge
 from supportdesk.privacy.verifying import verify_trail
 from tests.support.cast import DANA, command, later, work
-from tests.test_tools import causes, join, press, unanswered
+from tests.support.locks import during
+from tests.test_tools import bounce_a_duplicates_own_reply, causes, join, press, unanswered
 from tickets.models import Ticket
 from tickets.queries import lock_if_free
 
@@ -111,11 +110,7 @@ def test_a_duplicate_that_is_parted_has_its_latest_context_and_no_draft_from_bef
 
 
 def test_a_new_context_does_not_hide_a_duplicates_own_reply_that_bounced(acme):
-    acme.says(ticket="T-1")
-    acme.approved()
-    work()
-    join(acme, "T-42", main="T-1")
-    acme.receipt("bounced")
+    bounce_a_duplicates_own_reply(acme)
     acme.api.post("/tickets", {"ticketId": "T-42", "context": {"order": "shipped"}})
     assert "came-back" in acme.queues_of()
 
@@ -142,21 +137,8 @@ def test_retention_counts_a_message_from_when_we_got_it(joined, ticket):
 def test_a_purge_passes_over_a_ticket_whose_duplicate_is_being_written_to(joined):
     press(joined, "close")
     joined.set(retention_days=1)
-    duplicate_pk = joined.ticket("T-43").pk
-    is_locked, is_purged = threading.Event(), threading.Event()
-
-    def write():
-        with transaction.atomic():
-            lock_if_free(duplicate_pk)
-            is_locked.set()
-            is_purged.wait(10)
-        connection.close()
-
-    with ThreadPoolExecutor() as pool:
-        pool.submit(write)
-        is_locked.wait(10)
-        purge(actor=joined.operator, now=later(days=2))
-        is_purged.set()
+    lock_duplicate = partial(lock_if_free, joined.ticket("T-43").pk)
+    during(lock_duplicate, partial(purge, actor=joined.operator, now=later(days=2)), outlasts_the_wait=True)
     assert Ticket.objects.count() == 2
 
 

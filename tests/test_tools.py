@@ -286,12 +286,16 @@ def test_a_thread_is_one_teams(acme):
     assert acme.snapshot("T-44")["team"] == "hr"
 
 
-def test_a_duplicates_own_reply_that_bounces_can_be_written_again_once_it_is_a_ticket_of_its_own(acme):
+def bounce_a_duplicates_own_reply(acme):
     acme.says(ticket="T-1")
     acme.approved()
     work()
     join(acme, "T-42", main="T-1")
     acme.receipt("bounced")
+
+
+def test_a_duplicates_own_reply_that_bounces_can_be_written_again_once_it_is_a_ticket_of_its_own(acme):
+    bounce_a_duplicates_own_reply(acme)
     assert "came-back" in acme.queues_of()
     assert "or undo that first" in press(acme, "reply", body="Once more.").text
     press(acme, "unjoin")

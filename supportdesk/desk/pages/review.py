@@ -141,8 +141,7 @@ def _act(request: AdminRequest, draft: Draft, edits: Edits) -> HttpResponse | No
 
 def _back_to(request: AdminRequest, draft: Draft) -> HttpResponse:
     """After an undo. The draft is claimed at once, or a colleague could be handed it while its page loads."""
-    if Permission.REVIEW in request.actor.permissions:
-        claim_ticket(actor=request.actor, ticket_pk=draft.ticket_id)
+    claim_ticket(actor=request.actor, ticket_pk=draft.ticket_id)
     return redirect(draft)
 
 
